@@ -1,0 +1,148 @@
+import type { Failure } from './errors.js';
+import type { Prompt, RunEvent } from './events.js';
+import type { Json, JsonObject } from './json.js';
+import type { RunState, StepState } from './states.js';
+
+export const API_PREFIX = '/api/v1';
+
+export interface StartRunRequest {
+  /** A reference, `kind:id`. */
+  readonly playbook: string;
+  readonly inputs?: JsonObject;
+  /** The same actor, playbook, inputs and key within five minutes give the same run. */
+  readonly idempotency_key?: string;
+}
+
+export interface StartedRun {
+  readonly run_id: string;
+  readonly state: RunState;
+  readonly events_url: string;
+  /** False when the idempotency key found an earlier run. */
+  readonly created: boolean;
+}
+
+export interface AnswerRequest {
+  readonly step_id: string;
+  /** Left out, the prompt's default is taken. */
+  readonly value?: Json;
+  /** When given, the answer is refused unless this is still the step's open prompt. */
+  readonly prompt_id?: string;
+  readonly comment?: string;
+}
+
+export interface RunSummary {
+  readonly run_id: string;
+  readonly playbook: string;
+  readonly playbook_version: string;
+  readonly state: RunState;
+  readonly actor: string;
+  readonly parent_run_id: string | null;
+  readonly error: Failure | null;
+  readonly created_at: string;
+  readonly started_at: string | null;
+  readonly finished_at: string | null;
+}
+
+export interface StepDetail {
+  readonly step_id: string;
+  readonly step_index: number;
+  readonly type: string;
+  readonly target: string;
+  readonly state: StepState;
+  readonly attempt: number;
+  readonly outputs: JsonObject;
+  readonly error: Failure | null;
+  readonly started_at: string | null;
+  readonly finished_at: string | null;
+}
+
+export interface RunDetail extends RunSummary {
+  readonly inputs: JsonObject;
+  readonly outputs: JsonObject;
+  readonly report: string | null;
+  /** The run that holds the lock this one waits for. */
+  readonly blocked_by: string | null;
+  /** The steps that the run has reached, in that order. */
+  readonly steps: readonly StepDetail[];
+  /** Pass as `steps_cursor` for the next page of `steps`. */
+  readonly next_steps_cursor: string | null;
+  readonly awaiting: readonly Prompt[];
+  /** The newest event that this view takes account of. Watch from it to see only what is new. */
+  readonly last_event_id: number;
+}
+
+export interface RunQuery {
+  readonly kind?: string;
+  readonly status?: RunState;
+  readonly playbook?: string;
+  /** 50 by default. */
+  readonly limit?: number;
+  readonly cursor?: string;
+}
+
+export interface RunPage {
+  /** Newest first. */
+  readonly runs: readonly RunSummary[];
+  readonly next_cursor: string | null;
+}
+
+/** A fault or a warning at a place in a file. Lines and columns count from 1. */
+export interface Diagnostic {
+  readonly severity: 'error' | 'warning';
+  readonly file: string;
+  readonly line: number;
+  readonly column: number;
+  readonly message: string;
+  readonly fix?: string;
+}
+
+export interface InputDetail {
+  readonly name: string;
+  readonly schema: JsonObject;
+  readonly description?: string;
+  /** Absent when the input is required. */
+  readonly default?: Json;
+}
+
+export interface PlaybookSummary {
+  readonly ref: string;
+  readonly kind: string;
+  readonly id: string;
+  readonly title: string;
+  readonly version: string;
+  readonly file: string;
+  /** False for a guide, which has no `runtime`. */
+  readonly runnable: boolean;
+  readonly inputs: readonly InputDetail[];
+}
+
+export interface PlaybookDetail extends PlaybookSummary {
+  readonly guide: string | null;
+  readonly metadata: JsonObject;
+  readonly steps: readonly { readonly step_id: string; readonly type: string; readonly target: string }[];
+}
+
+export interface PlaybookListing {
+  readonly playbooks: readonly PlaybookSummary[];
+  readonly invalid: readonly { readonly file: string; readonly errors: readonly Diagnostic[] }[];
+}
+
+export interface WatchOptions {
+  /** Only events with a greater id. */
+  readonly after?: number;
+  /** Aborting ends the iteration without an error. */
+  readonly signal?: AbortSignal;
+}
+
+/** What one actor can do, the same over HTTP and in process. A refusal is an `ApiError`. */
+export interface PlaybookApi {
+  startRun(request: StartRunRequest): Promise<StartedRun>;
+  getRun(runId: string, page?: { readonly steps_cursor?: string }): Promise<RunDetail>;
+  listRuns(query?: RunQuery): Promise<RunPage>;
+  answer(runId: string, request: AnswerRequest): Promise<void>;
+  cancel(runId: string): Promise<void>;
+  /** Every event once and in order, live, ending after `run_completed`. */
+  watch(runId: string, options?: WatchOptions): AsyncIterable<RunEvent>;
+  listPlaybooks(): Promise<PlaybookListing>;
+  getPlaybook(ref: string): Promise<PlaybookDetail>;
+}

@@ -1,0 +1,110 @@
+import type { Json } from './json.js';
+
+export const STEP_ERROR_CODES = [
+  'exit_code',
+  'timeout',
+  'assertion',
+  'expression',
+  'rejected',
+  'interrupted',
+  'cancelled',
+  'connection',
+  'http_status',
+  'parse',
+  'claude_api',
+  'claude_refusal',
+  'claude_truncated',
+  'claude_json_parse',
+  'subrun',
+  'limit',
+  'internal',
+] as const;
+
+export type StepErrorCode = (typeof STEP_ERROR_CODES)[number];
+
+/** Why a step or a run did not complete, as events and rows show it. */
+export interface Failure {
+  readonly code: StepErrorCode;
+  readonly message: string;
+}
+
+/**
+ * Thrown by an executor to fail its step with a code that `on_error` can name.
+ * The code `interrupted` means that the outcome is unknown, so the operator is asked.
+ *
+ * @example
+ * throw new StepError('http_status', 'The ticket system answered 500.', { result: { status: 500 } });
+ */
+export class StepError extends Error {
+  override readonly name = 'StepError';
+  readonly code: StepErrorCode;
+  /** What the step produced before it failed. A tolerated failure keeps it. */
+  readonly result: Json | undefined;
+
+  constructor(code: StepErrorCode, message: string, options: { result?: Json; cause?: unknown } = {}) {
+    super(message, options);
+    this.code = code;
+    this.result = options.result;
+  }
+}
+
+const STATUS_OF = {
+  invalid_request: 400,
+  invalid_inputs: 400,
+  invalid_answer: 400,
+  invalid_playbook: 400,
+  not_runnable: 400,
+  unauthenticated: 401,
+  forbidden: 403,
+  local_execution_refused: 403,
+  not_found: 404,
+  playbook_not_found: 404,
+  run_not_found: 404,
+  method_not_allowed: 405,
+  not_waiting: 409,
+  stale_prompt: 409,
+  already_approved: 409,
+  run_ended: 409,
+  events_expired: 410,
+  too_large: 413,
+  too_many_viewers: 429,
+  internal: 500,
+  unavailable: 503,
+} as const;
+
+export type ApiErrorCode = keyof typeof STATUS_OF;
+
+/**
+ * A refused request, the same whether it came over HTTP or from the library.
+ *
+ * @example
+ * catch (error) { if (error instanceof ApiError && error.code === 'invalid_answer') askAgain(error.message); }
+ */
+export class ApiError extends Error {
+  override readonly name = 'ApiError';
+  readonly code: ApiErrorCode;
+  /** The HTTP status that carries it. */
+  readonly status: number;
+
+  constructor(code: ApiErrorCode, message: string, options: { status?: number; cause?: unknown } = {}) {
+    super(message, options);
+    this.code = code;
+    this.status = options.status ?? STATUS_OF[code];
+  }
+}
+
+/** The configuration or the machine stops the runtime from starting. The message says what to do. */
+export class SetupError extends Error {
+  override readonly name = 'SetupError';
+}
+
+export function messageOf(error: unknown): string {
+  // A failed connection to a name with several addresses is an AggregateError with no message of its own.
+  if (error instanceof AggregateError && error.message === '') return error.errors.map(messageOf).join('; ');
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Anything but a `StepError` is a fault in the code that threw it. */
+export function failureOf(error: unknown): Failure {
+  return { code: error instanceof StepError ? error.code : 'internal', message: messageOf(error) };
+}

@@ -1,0 +1,87 @@
+import type { Failure } from './errors.js';
+import type { Json, JsonObject } from './json.js';
+import type { RunOutcome, StepOutcome } from './states.js';
+
+export type PromptReason = 'prompt' | 'secret' | 'approval' | 'recovery';
+
+export type OutputStream = 'stdout' | 'stderr';
+
+/** An open question, as the `awaiting_input` event and a run's `awaiting` list show it. */
+export interface Prompt {
+  readonly step_id: string;
+  readonly prompt_id: string;
+  readonly question: string;
+  /** JSON Schema, or one of the short forms `{type: 'enum', values}` and `{type: 'host', values}`. */
+  readonly schema: JsonObject;
+  readonly default?: Json;
+  readonly reason: PromptReason;
+}
+
+interface RunStarted {
+  readonly event: 'run_started';
+  readonly playbook: string;
+  readonly actor: string;
+  readonly title: string;
+  /** How many steps the playbook lists at its top level. */
+  readonly step_count: number;
+}
+
+interface StepStarted {
+  readonly event: 'step_started';
+  readonly step_id: string;
+  readonly step_index: number;
+  readonly type: string;
+  readonly target: string;
+  readonly attempt: number;
+}
+
+interface OutputLine {
+  readonly event: OutputStream;
+  readonly step_id: string;
+  readonly line: string;
+  /** An unfinished line, which the next event of this step's stream replaces. */
+  readonly partial?: true;
+}
+
+interface AwaitingInput extends Prompt {
+  readonly event: 'awaiting_input';
+}
+
+interface InputReceived {
+  readonly event: 'input_received';
+  readonly step_id: string;
+  readonly prompt_id: string;
+  readonly actor: string;
+  /** Present while the prompt stays open for further approvers. */
+  readonly approvals_needed?: number;
+}
+
+interface StepCompleted {
+  readonly event: 'step_completed';
+  readonly step_id: string;
+  readonly state: StepOutcome;
+  readonly outputs: JsonObject;
+  readonly exit_code?: number;
+  readonly error?: Failure;
+}
+
+interface RunCompleted {
+  readonly event: 'run_completed';
+  readonly state: RunOutcome;
+  readonly outputs: JsonObject;
+  readonly error?: Failure;
+  readonly report?: string;
+}
+
+/** What an event says, before the log gives it an id and a time. */
+export type EventBody =
+  RunStarted | StepStarted | OutputLine | AwaitingInput | InputReceived | StepCompleted | RunCompleted;
+
+/** One event of a run. Over SSE, `id` and `event` are the frame's own fields and the rest is its `data`. */
+export type RunEvent = EventBody & {
+  /** Rises within the run. */
+  readonly id: number;
+  readonly v: 1;
+  readonly run_id: string;
+  readonly ts: string;
+};

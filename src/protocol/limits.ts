@@ -1,0 +1,16 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** The documented limits. Whatever refuses or caps something at one of these names it in its message. */
+export const LIMITS = {
+  playbookBytes: MIB,
+  requestBytes: MIB,
+  answerBytes: MIB,
+  stepsPerPlaybook: 1_000,
+  capturedBytes: MIB,
+  runResultBytes: 64 * MIB,
+  lineBytes: 64 * KIB,
+  stepsPerPage: 1_000,
+  runsPerPage: 500,
+  viewers: 10_000,
+} as const;

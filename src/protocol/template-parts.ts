@@ -1,0 +1,13 @@
+import type { Json } from './json.js';
+
+/** A piece of a template as its author wrote it: literal text, or one `{{ … }}`. */
+export type WrittenPart =
+  | { readonly text: string }
+  | {
+      readonly expression: string;
+      /** What the checker knows of the value before any run. */
+      readonly type: 'string' | 'number' | 'boolean' | 'list' | 'map' | 'unknown';
+    };
+
+/** A piece of a rendered template. The author's text stays apart from the values, so that they can stay data. */
+export type RenderedPart = { readonly text: string } | { readonly value: Json };
