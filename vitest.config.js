@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    globalSetup: ['test/support/global-setup.ts'],
     // Tests wait on signals, so these only bound a hang.
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -1,0 +1,39 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+
+/** Only names the socket file: the server opens no TCP port. */
+export const PORT = 5432;
+export const SOCKET_FILE = `.s.PGSQL.${PORT}`;
+export const SUPERUSER = 'playbook';
+
+/** macOS allows 104 bytes with the closing NUL, and Linux 108. */
+const LONGEST_SOCKET_PATH = 103;
+
+export interface Layout {
+  readonly dataDir: string;
+  /** Closed to all but the user that Postgres runs as. */
+  readonly home: string;
+  readonly cluster: string;
+  readonly socketDir: string;
+  readonly log: string;
+}
+
+/** The same for every start, so that a connection string stays good across restarts of Postgres. */
+export function layoutOf(realDataDir: string): Layout {
+  const home = join(realDataDir, 'postgres');
+  // Postgres reads its socket folders as a list, and psql does the same with hosts.
+  const fits = Buffer.byteLength(join(home, SOCKET_FILE)) <= LONGEST_SOCKET_PATH && !/[,"\n]/.test(home);
+  const digest = createHash('sha256').update(home).digest('hex').slice(0, 24);
+  return {
+    dataDir: realDataDir,
+    home,
+    cluster: join(home, 'data'),
+    socketDir: fits ? home : `/tmp/playbook-socket-${digest}`,
+    log: join(realDataDir, 'postgres.log'),
+  };
+}
+
+/** It spells out the port and `sslmode`, or the user's PGPORT and PGSSLMODE would apply. */
+export function connectionString({ socketDir }: Layout): string {
+  return `postgresql://${SUPERUSER}@localhost:${PORT}/postgres?host=${encodeURIComponent(socketDir)}&sslmode=disable`;
+}

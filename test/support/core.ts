@@ -1,0 +1,32 @@
+import { pino } from 'pino';
+import { createStepTypes } from '../../src/executors/registry.js';
+import type { StepTypes } from '../../src/protocol/step-type.js';
+import { openCore } from '../../src/runtime.js';
+import { loadProject } from '../../src/spec/project.js';
+import { createDatabase, dataDirNamed } from './database.js';
+import { createProject } from './project.js';
+
+/** A project, a database and the runtime, in this process. It is a worker too, unless `serve` is false. */
+export async function startCore(options: {
+  files: Record<string, string>;
+  stepTypes?: StepTypes;
+  serve?: boolean;
+}) {
+  const [dir, database] = await Promise.all([createProject(options.files), createDatabase()]);
+  const core = await openCore({
+    project: await loadProject({ cwd: dir }),
+    env: { DATABASE_URL: database.url, PLAYBOOK_DATA_DIR: dataDirNamed() },
+    stepTypes: options.stepTypes ?? createStepTypes(),
+    logger: pino({ level: process.env.TEST_LOG_LEVEL ?? 'silent' }),
+  });
+  if (options.serve ?? true) await core.serve();
+  return {
+    core,
+    dir,
+    databaseUrl: database.url,
+    async stop() {
+      await core.stop({ graceMs: 0 });
+      await database.drop();
+    },
+  };
+}
