@@ -1,0 +1,76 @@
+import type { OutputStream } from '../../protocol/events.js';
+import type { OutputMode } from '../../spec/playbook.js';
+import { BatchBuffer, type StoreBatches } from './batch-buffer.js';
+import { condenserFor, type Condenser } from './condensers.js';
+import { StreamLines } from './stream-lines.js';
+
+export type { OutputBatch } from './batch-buffer.js';
+
+/** How long a line stays unfinished before it is shown, and so the least time between two updates of it. */
+const PARTIAL_MS = 250;
+
+interface Stream {
+  readonly name: OutputStream;
+  readonly lines: StreamLines;
+  /** The unfinished line as viewers have it. */
+  shown: string;
+  timer?: NodeJS.Timeout;
+}
+
+/** The output of one attempt of a step, from bytes to stored batches of lines. */
+export class StepOutput {
+  readonly #buffer: BatchBuffer;
+  readonly #condenser: Condenser | undefined;
+  readonly #streams: Readonly<Record<OutputStream, Stream>> = {
+    stdout: { name: 'stdout', lines: new StreamLines(), shown: '' },
+    stderr: { name: 'stderr', lines: new StreamLines(), shown: '' },
+  };
+  #ended = false;
+
+  constructor(options: { mode: OutputMode; store: StoreBatches }) {
+    this.#buffer = new BatchBuffer((batches) => options.store(batches));
+    this.#condenser = condenserFor(options.mode);
+  }
+
+  /** Takes the chunk at once, and resolves when there is room for another. Rejects once the store has failed. */
+  async write(name: OutputStream, chunk: string | Uint8Array): Promise<void> {
+    if (this.#ended) return;
+    const stream = this.#streams[name];
+    this.#addLines(stream, stream.lines.push(chunk));
+    await this.#buffer.room();
+    // Only now, so that a line which is unfinished because its writer was held back is not shown as such.
+    if (!this.#ended && !this.#condenser && stream.lines.unfinished !== stream.shown) {
+      stream.timer ??= setTimeout(() => this.#showUnfinished(stream), PARTIAL_MS).unref();
+    }
+  }
+
+  /** Ends the unfinished lines, and resolves once everything is stored. */
+  async end(): Promise<void> {
+    if (!this.#ended) {
+      this.#ended = true;
+      for (const stream of Object.values(this.#streams)) this.#addLines(stream, stream.lines.end());
+      for (const batch of this.#condenser?.end() ?? []) this.#buffer.add(batch);
+    }
+    await this.#buffer.empty();
+  }
+
+  #addLines(stream: Stream, lines: readonly string[]): void {
+    if (lines.length === 0) return;
+    clearTimeout(stream.timer);
+    stream.timer = undefined;
+    stream.shown = '';
+    (this.#condenser ?? this.#buffer).add({ stream: stream.name, ts: new Date().toISOString(), lines });
+  }
+
+  #showUnfinished(stream: Stream): void {
+    stream.timer = undefined;
+    if (stream.lines.unfinished === stream.shown) return;
+    stream.shown = stream.lines.unfinished;
+    this.#buffer.add({
+      stream: stream.name,
+      ts: new Date().toISOString(),
+      lines: [stream.shown],
+      partial: true,
+    });
+  }
+}
