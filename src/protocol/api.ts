@@ -5,6 +5,9 @@ import type { RunState, StepState } from './states.js';
 
 export const API_PREFIX = '/api/v1';
 
+/** An event stream is never silent for longer. Proxies commonly cut a connection after 60 s. */
+export const HEARTBEAT_MS = 15_000;
+
 export interface StartRunRequest {
   /** A reference, `kind:id`. */
   readonly playbook: string;

@@ -5,6 +5,7 @@ const MIB = 1024 * KIB;
 export const LIMITS = {
   playbookBytes: MIB,
   requestBytes: MIB,
+  requestDepth: 100,
   answerBytes: MIB,
   stepsPerPlaybook: 1_000,
   capturedBytes: MIB,

@@ -1,0 +1,44 @@
+import type { PlaybookApi, StartedRun } from '../protocol/api.js';
+import { type ClientOptions, Transport } from './transport.js';
+import { watchEvents } from './watch.js';
+
+/**
+ * The HTTP API, for Node and for browsers. Every refusal and failure is an `ApiError`.
+ *
+ * @example
+ * const api = createClient({ url: 'http://127.0.0.1:8080', token });
+ * const { run_id } = await api.startRun({ playbook: 'service_runbook:host-health' });
+ * for await (const event of api.watch(run_id)) if (event.event === 'stdout') console.log(event.line);
+ */
+export function createClient(options: ClientOptions): PlaybookApi {
+  const transport = new Transport(options);
+  return {
+    async startRun(request) {
+      const response = await transport.post('/playbook-runs', request);
+      const run = await transport.read<Omit<StartedRun, 'created'>>(response);
+      return { ...run, created: response.status === 201 };
+    },
+    getRun: (runId, page) => transport.get(runPath(runId), page),
+    listRuns: (query) => transport.get('/playbook-runs', query),
+    async answer(runId, request) {
+      const response = await transport.post(`${runPath(runId)}/input`, request);
+      if (response.status !== 204) throw transport.unexpected(response);
+    },
+    async cancel(runId) {
+      const response = await transport.post(`${runPath(runId)}/cancel`);
+      if (response.status !== 202) throw transport.unexpected(response);
+    },
+    watch: (runId, watch = {}) => watchEvents(transport, `${runPath(runId)}/events`, watch),
+    listPlaybooks: () => transport.get('/playbooks'),
+    getPlaybook: (ref) => transport.get(`/playbooks/${segment(ref)}`),
+  };
+}
+
+function runPath(runId: string): string {
+  return `/playbook-runs/${segment(runId)}`;
+}
+
+/** URLs resolve an empty or all-dots segment to another route, even when it is escaped. Quoted, it is only not found. */
+function segment(name: string): string {
+  return encodeURIComponent(/^\.*$/.test(name) ? `"${name}"` : name);
+}

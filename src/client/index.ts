@@ -1,0 +1,23 @@
+export { createClient } from './create-client.js';
+export type { ClientOptions } from './transport.js';
+export { ApiError, type ApiErrorCode, type Failure, type StepErrorCode } from '../protocol/errors.js';
+export type {
+  AnswerRequest,
+  Diagnostic,
+  InputDetail,
+  PlaybookApi,
+  PlaybookDetail,
+  PlaybookListing,
+  PlaybookSummary,
+  RunDetail,
+  RunPage,
+  RunQuery,
+  RunSummary,
+  StartedRun,
+  StartRunRequest,
+  StepDetail,
+  WatchOptions,
+} from '../protocol/api.js';
+export type { Prompt, PromptReason, RunEvent } from '../protocol/events.js';
+export type { Json, JsonObject } from '../protocol/json.js';
+export type { RunOutcome, RunState, StepOutcome, StepState } from '../protocol/states.js';

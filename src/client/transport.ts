@@ -1,0 +1,123 @@
+import { API_PREFIX } from '../protocol/api.js';
+import { ApiError, type ApiErrorCode, messageOf } from '../protocol/errors.js';
+import { isJsonObject, type Json, parseJson, stringifyJson } from '../protocol/json.js';
+
+export interface ClientOptions {
+  /** Where the server is, such as `https://runbooks.example.com`. It may have a path. */
+  readonly url: string;
+  /** Sent as a bearer token. */
+  readonly token?: string;
+}
+
+/** What a proxy means when it answers with a page of its own. */
+const CODE_OF_STATUS: Readonly<Record<number, ApiErrorCode>> = {
+  401: 'unauthenticated',
+  403: 'forbidden',
+  404: 'not_found',
+  413: 'too_large',
+};
+
+/** Sends requests to one server, and turns every way that they fail into an `ApiError`. */
+export class Transport {
+  readonly #url: string;
+  readonly #headers: Readonly<Record<string, string>>;
+
+  constructor({ url, token }: ClientOptions) {
+    this.#url = url
+      .trim()
+      .replace(/\/+$/, '')
+      .replace(new RegExp(`${API_PREFIX}$`), '');
+    // Checked here, because fetch's own errors would quote the token or the password.
+    if (/^[^/]*\/\/[^/]*@/.test(this.#url)) {
+      throw new ApiError(
+        'invalid_request',
+        "The server's URL cannot hold a user or a password. Use a token.",
+      );
+    }
+    // A page may give a path on its own origin.
+    if (!/^https?:\/\//i.test(this.#url) && !('location' in globalThis)) {
+      throw new ApiError(
+        'invalid_request',
+        `The server's URL must begin with http:// or https://, unlike "${url}".`,
+      );
+    }
+    const bearer = token?.trim();
+    if (bearer && !/^[ -~]+$/.test(bearer)) {
+      throw new ApiError(
+        'unauthenticated',
+        'A token is one line of ASCII, and this one is not. Copy it again.',
+      );
+    }
+    this.#headers = bearer ? { Authorization: `Bearer ${bearer}` } : {};
+  }
+
+  async get<T>(path: string, query: object = {}): Promise<T> {
+    const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
+    const search = given.length > 0 ? `?${new URLSearchParams(given)}` : '';
+    return this.read(await this.send(path + search, {}));
+  }
+
+  post(path: string, body?: object): Promise<Response> {
+    return this.send(path, {
+      method: 'POST',
+      headers: { 'Content-Type': 'application/json' },
+      body: body && stringifyJson(body),
+      // Following a 301 or 302 would make it a GET, whose 200 would pass for success.
+      redirect: 'manual',
+    });
+  }
+
+  async send(path: string, init: RequestInit & { headers?: Record<string, string> }): Promise<Response> {
+    const headers = { ...this.#headers, ...init.headers };
+    const response = await this.#reach(fetch(this.#url + API_PREFIX + path, { ...init, headers }));
+    if (response.ok) return response;
+
+    const { status } = response;
+    const problem = await this.#json(response);
+    if (isJsonObject(problem) && typeof problem.code === 'string' && typeof problem.detail === 'string') {
+      throw new ApiError(problem.code as ApiErrorCode, problem.detail, { status });
+    }
+    throw this.unexpected(response);
+  }
+
+  async read<T>(response: Response): Promise<T> {
+    const body = await this.#json(response);
+    if (!isJsonObject(body)) throw this.unexpected(response);
+    return body as T;
+  }
+
+  /** The error for an answer that did not come from the API. */
+  unexpected({ status, headers }: Response): ApiError {
+    const location = headers.get('Location');
+    return new ApiError(
+      CODE_OF_STATUS[status] ?? 'unavailable',
+      location === null
+        ? `${this.#url} answered ${status}, but not as a playbook server does. Check the URL, and any proxy before it.`
+        : `${this.#url} redirects to ${location}. Give the URL that the server is really at.`,
+      status >= 400 ? { status } : {},
+    );
+  }
+
+  async #json(response: Response): Promise<Json | undefined> {
+    const text = await this.#reach(response.text());
+    try {
+      return parseJson(text);
+    } catch {
+      return undefined;
+    }
+  }
+
+  async #reach<T>(attempt: Promise<T>): Promise<T> {
+    try {
+      return await attempt;
+    } catch (cause) {
+      // Node's fetch says only "fetch failed", and keeps the reason one level down.
+      const reason = messageOf((cause instanceof Error && cause.cause) || cause);
+      throw new ApiError(
+        'unavailable',
+        `Cannot reach ${this.#url} (${reason}). Check the URL, and that the server is running.`,
+        { cause },
+      );
+    }
+  }
+}

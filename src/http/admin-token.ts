@@ -1,0 +1,38 @@
+import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { dataDirOf, ensurePrivateFile } from '../persistence/private-postgres/data-dir.js';
+import type { Actor } from '../protocol/actor.js';
+import { SetupError } from '../protocol/errors.js';
+import { type Authenticate, bearerTokenOf } from './authenticate.js';
+
+const ADMIN: Actor = { name: 'admin', role: 'admin' };
+
+/** `PLAYBOOK_ADMIN_TOKEN`, or else a token that is generated once and kept in `file`. */
+export async function loadAdminToken(
+  env: NodeJS.ProcessEnv,
+): Promise<{ token: string; file: string | undefined }> {
+  const { text, file } = env.PLAYBOOK_ADMIN_TOKEN
+    ? { text: env.PLAYBOOK_ADMIN_TOKEN, file: undefined }
+    : await ensurePrivateFile(dataDirOf(env), 'admin-token', () => `${randomBytes(32).toString('hex')}\n`);
+  const token = text.trim();
+  if (!/^[ -~]+$/.test(token)) {
+    throw new SetupError(
+      `${file ?? 'PLAYBOOK_ADMIN_TOKEN'} must hold one line of ASCII, since the token travels in an HTTP header.\n` +
+        '  Remove it, and a token is generated.',
+    );
+  }
+  return { token, file };
+}
+
+/** Knows the bearer of this token as `admin`, and nobody else. */
+export function bearerAuth(adminToken: string): Authenticate {
+  // Digests are of equal length, so the comparison's time tells nothing of the token's length either.
+  const expected = digest(adminToken);
+  return (ctx) => {
+    const token = bearerTokenOf(ctx);
+    return token !== undefined && timingSafeEqual(digest(token), expected) ? ADMIN : undefined;
+  };
+}
+
+function digest(token: string): Buffer {
+  return createHash('sha256').update(token).digest();
+}

@@ -1,0 +1,32 @@
+import type Koa from 'koa';
+import type { Actor } from '../protocol/actor.js';
+import { ApiError } from '../protocol/errors.js';
+
+/** Says who sent a request. Undefined gives a 401. */
+export type Authenticate = (ctx: Koa.Context) => Actor | undefined | Promise<Actor | undefined>;
+
+export function bearerTokenOf(ctx: Koa.Context): string | undefined {
+  return /^Bearer +(.+)$/i.exec(ctx.get('Authorization'))?.[1];
+}
+
+export async function requireActor(ctx: Koa.Context, authenticate: Authenticate): Promise<Actor> {
+  const actor = await authenticate(ctx);
+  if (!actor) {
+    const problem =
+      bearerTokenOf(ctx) === undefined ? 'This request has no token.' : 'This token is not valid.';
+    throw new ApiError('unauthenticated', `${problem} Send the header "Authorization: Bearer <token>".`);
+  }
+  if (couldBeCrossSiteForm(ctx)) {
+    throw new ApiError('forbidden', 'From a browser, send the header "Content-Type: application/json".');
+  }
+  return actor;
+}
+
+/**
+ * Bodies are read as JSON whatever their declared type, and a host app may authenticate by cookie. Any site can make
+ * a browser post a form with that cookie, but it cannot set either of these headers without the host's consent.
+ */
+function couldBeCrossSiteForm(ctx: Koa.Context): boolean {
+  if (ctx.method !== 'POST' || ctx.get('Origin') === '') return false;
+  return bearerTokenOf(ctx) === undefined && ctx.request.type.trim().toLowerCase() !== 'application/json';
+}

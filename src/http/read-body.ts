@@ -1,0 +1,68 @@
+import type Koa from 'koa';
+import getRawBody from 'raw-body';
+import { ApiError } from '../protocol/errors.js';
+import { parseJson } from '../protocol/json.js';
+import { LIMITS } from '../protocol/limits.js';
+
+/** What Koa's body parsers leave on a request. */
+interface ParsedRequest {
+  readonly body?: unknown;
+  readonly rawBody?: unknown;
+}
+
+/** The body as JSON, whatever its Content-Type: `curl -d` calls everything a form. */
+export async function readBody(ctx: Koa.Context): Promise<unknown> {
+  const body = ctx.req.readableEnded ? takeFromHost(ctx.request as ParsedRequest) : parse(await receive(ctx));
+  checkValues(body, 0);
+  return body;
+}
+
+/** The host app's parser has read the stream. Its text is better than its value, which has rounded long integers. */
+function takeFromHost({ body, rawBody }: ParsedRequest): unknown {
+  if (typeof rawBody !== 'string') return body;
+  if (Buffer.byteLength(rawBody) > LIMITS.requestBytes) throw tooLarge();
+  return parse(Buffer.from(rawBody));
+}
+
+async function receive({ req }: Koa.Context): Promise<Uint8Array> {
+  try {
+    return await getRawBody(req, { limit: LIMITS.requestBytes, length: req.headers['content-length'] });
+  } catch (cause) {
+    // Discard the rest: a client that is still sending would not read the refusal.
+    req.resume();
+    if ((cause as getRawBody.RawBodyError).type === 'entity.too.large') throw tooLarge();
+    throw new ApiError('invalid_request', 'The body did not arrive whole. Send it again.', { cause });
+  }
+}
+
+function parse(bytes: Uint8Array): unknown {
+  try {
+    return parseJson(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+  } catch {
+    // The parser's own message quotes the body, which may hold a secret.
+    const problem = bytes.length === 0 ? 'The request has no body.' : 'The body is not valid JSON in UTF-8.';
+    throw new ApiError(
+      'invalid_request',
+      `${problem} Send a JSON object, with names and text in double quotes.`,
+    );
+  }
+}
+
+/** Refuses what parses but could not be stored as it was sent. */
+function checkValues(value: unknown, depth: number): void {
+  if (typeof value === 'number' && !Number.isFinite(value)) {
+    throw new ApiError('invalid_request', 'The body holds a number that is too large. Send it as a string.');
+  }
+  if (typeof value !== 'object' || value === null) return;
+  if (depth === LIMITS.requestDepth) {
+    throw new ApiError(
+      'invalid_request',
+      `The body is nested past the limit of ${LIMITS.requestDepth} levels.`,
+    );
+  }
+  for (const member of Object.values(value)) checkValues(member, depth + 1);
+}
+
+function tooLarge(): ApiError {
+  return new ApiError('too_large', `The body is over the limit of ${LIMITS.requestBytes / 2 ** 20} MiB.`);
+}

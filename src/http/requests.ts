@@ -1,0 +1,82 @@
+import type Koa from 'koa';
+import { z } from 'zod';
+import { ApiError } from '../protocol/errors.js';
+import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js';
+import { LIMITS } from '../protocol/limits.js';
+import { RUN_STATES } from '../protocol/states.js';
+
+const name = z
+  .string()
+  .min(1)
+  .max(1024)
+  .regex(/^\P{Cc}*$/u, 'Control characters are not allowed');
+
+const wholeNumber = z
+  .string()
+  .regex(/^\d{1,15}$/, 'Expected a whole number')
+  .transform(Number);
+
+// Users' values pass through untouched: zod's own records would drop a key named `__proto__`.
+const anyValue = z.unknown() as z.ZodType<Json>;
+const anyObject = z
+  .unknown()
+  .refine(isJsonObject, 'Expected an object')
+  .meta({ type: 'object' }) as z.ZodType<JsonObject>;
+
+/** Many languages write an unset field as null. */
+function optional<T extends z.ZodType>(schema: T): z.ZodType<z.output<T> | undefined> {
+  return schema.nullish().transform((value) => value ?? undefined);
+}
+
+/** Refuses unknown keys, since a misspelt `value` would otherwise answer with the default. */
+function only<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  const known = Object.keys(shape).join(', ');
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys'
+        ? `Unknown key ${JSON.stringify(issue.keys[0])}. The keys are ${known}`
+        : `Expected an object with the keys ${known}`,
+  });
+}
+
+export const startRunBody = only({
+  playbook: name,
+  inputs: optional(anyObject),
+  idempotency_key: optional(name),
+});
+
+export const answerBody = only({
+  step_id: name,
+  value: anyValue.optional(),
+  prompt_id: optional(name),
+  comment: optional(z.string()),
+});
+
+export const listRunsQuery = only({
+  kind: name.optional(),
+  status: z.enum(RUN_STATES).optional(),
+  playbook: name.optional(),
+  limit: wholeNumber.pipe(z.number().min(1).max(LIMITS.runsPerPage)).optional(),
+  cursor: name.optional(),
+});
+
+export const getRunQuery = z.object({ steps_cursor: name.optional() });
+
+export const eventsQuery = z.object({ after: wholeNumber.optional() });
+
+export const eventsHeaders = z.object({ 'last-event-id': wholeNumber.optional() });
+
+/** Throws one `invalid_request` that names every fault. */
+export function check<T>(schema: z.ZodType<T>, value: unknown): T {
+  const result = schema.safeParse(value, {
+    error: (issue) => (issue.input === undefined ? 'Required' : undefined),
+  });
+  if (result.success) return result.data;
+  const faults = result.error.issues.map(({ path, message }) => [...path, `${message}.`].join(': '));
+  throw new ApiError('invalid_request', faults.join(' '));
+}
+
+/** For a query or headers, where a name with no value, as a form sends it, is the same as none. */
+export function checkParameters<T>(schema: z.ZodType<T>, parameters: Koa.Context['query']): T {
+  return check(schema, Object.fromEntries(Object.entries(parameters).filter(([, value]) => value !== '')));
+}

@@ -1,0 +1,27 @@
+import { STATUS_CODES } from 'node:http';
+import type Koa from 'koa';
+import type { ApiError } from '../protocol/errors.js';
+import { stringifyJson } from '../protocol/json.js';
+
+export function sendJson(ctx: Koa.Context, status: number, body: unknown, type = 'application/json'): void {
+  ctx.status = status;
+  ctx.set('Content-Type', type);
+  ctx.body = `${stringifyJson(body)}\n`;
+}
+
+export function sendEmpty(ctx: Koa.Context, status: number): void {
+  // In this order, or Koa turns the status into 204 or writes its name as the body.
+  ctx.body = null;
+  ctx.status = status;
+}
+
+/** RFC 9457. With no `type`, the title is the status's name, and `code` is what tells problems apart. */
+export function sendProblem(ctx: Koa.Context, { status, code, message }: ApiError): void {
+  if (status === 401) ctx.set('WWW-Authenticate', 'Bearer realm="playbook"');
+  sendJson(
+    ctx,
+    status,
+    { title: STATUS_CODES[status], status, code, detail: message },
+    'application/problem+json',
+  );
+}

@@ -1,0 +1,69 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
+import { type AddressInfo, isIPv6 } from 'node:net';
+import Koa from 'koa';
+import helmet from 'koa-helmet';
+import { messageOf, SetupError } from '../protocol/errors.js';
+import { apiMiddleware, type ApiOptions, unrouted } from './api-middleware.js';
+import { healthRoutes } from './health.js';
+import { sendProblem } from './responses.js';
+import { Viewers } from './viewers.js';
+
+/** Longer than a load balancer's usual 60 s, so that it never reuses a connection just as we close it. */
+const KEEP_ALIVE_MS = 75_000;
+/** How long requests in flight get to finish once the server is closing. */
+const CLOSE_GRACE_MS = 2_000;
+const SWEEP_MS = 20;
+
+const LISTEN_ADVICE: Readonly<Record<string, string>> = {
+  EADDRINUSE: 'That port is in use. Stop the program that has it, or choose another with --port.',
+  EACCES: 'This user may not open that port. Choose one above 1023 with --port.',
+  EADDRNOTAVAIL: "That address is not one of this machine's. Choose another with --host.",
+};
+
+interface ServerOptions extends ApiOptions {
+  readonly host: string;
+  /** 0 picks a free one. */
+  readonly port: number;
+}
+
+export async function startServer(options: ServerOptions): Promise<{ url: string; close(): Promise<void> }> {
+  const { core, host, port, logger, viewers = new Viewers() } = options;
+  const app = new Koa();
+  // Routes report their own faults, so what comes here is a connection that broke.
+  app.on('error', (error) => logger.debug({ err: error }, 'connection failed'));
+  // TLS ends at a proxy, and whether a domain insists on it is for that proxy to say.
+  app.use(helmet({ strictTransportSecurity: false }));
+  app.use(healthRoutes(core));
+  app.use(apiMiddleware({ ...options, viewers }));
+  app.use((ctx) => sendProblem(ctx, unrouted(ctx, [])));
+
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app.callback());
+  const address = isIPv6(host) ? `[${host}]` : host;
+  try {
+    await once(server.listen(port, host), 'listening');
+  } catch (cause) {
+    const advice =
+      LISTEN_ADVICE[(cause as NodeJS.ErrnoException).code ?? ''] ??
+      `${messageOf(cause)}. Check --host and --port.`;
+    throw new SetupError(`Cannot listen on ${address}:${port}.\n  ${advice}`, { cause });
+  }
+  // Running out of file descriptors fails an accept, which must not end the process and its runs.
+  server.on('error', (error) => logger.error({ err: error }, 'could not accept a connection'));
+
+  let closed: Promise<void> | undefined;
+  return {
+    url: `http://${address}:${(server.address() as AddressInfo).port}`,
+    close: () => (closed ??= close(server, viewers)),
+  };
+}
+
+async function close(server: Server, viewers: Viewers): Promise<void> {
+  viewers.endAll();
+  // Node closes only those connections that are idle at this instant, and not those that become so.
+  const sweep = setInterval(() => server.closeIdleConnections(), SWEEP_MS);
+  const cutOff = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS);
+  await new Promise((resolve) => server.close(resolve));
+  clearInterval(sweep);
+  clearTimeout(cutOff);
+}
