@@ -1,0 +1,38 @@
+import type { PlaybookListing, PlaybookSummary } from '../../protocol/api.js';
+import { formatDiagnostic } from '../../spec/diagnostics.js';
+import { serverApi } from '../connection.js';
+import { plainLine, plainText } from '../display/safe-text.js';
+import { screen } from '../display/screen.js';
+import { table } from '../display/table.js';
+import { counted, dim, inColourOf, indented } from '../display/wording.js';
+import { EXIT } from '../exit-codes.js';
+import type { GlobalOptions } from '../program.js';
+
+export default async function list(options: GlobalOptions & { readonly json?: boolean }): Promise<number> {
+  const listing = await readListing(options);
+  const { playbooks, invalid } = listing;
+  if (options.json) {
+    screen.printJson(listing);
+    return EXIT.completed;
+  }
+  if (playbooks.length > 0) screen.print(table(['PLAYBOOK', 'TITLE', 'INPUTS'], playbooks.map(rowOf)));
+  else if (invalid.length === 0)
+    screen.note('There are no playbooks yet. `playbook init` writes a first one.');
+  if (invalid.length > 0) screen.print(`\n${inColourOf('failed', counted(invalid.length, 'invalid file'))}`);
+  for (const error of invalid.flatMap((file) => file.errors)) {
+    screen.print(indented(plainText(formatDiagnostic(error))));
+  }
+  return EXIT.completed;
+}
+
+async function readListing(options: GlobalOptions): Promise<PlaybookListing> {
+  const server = await serverApi();
+  if (server) return server.listPlaybooks();
+  const { openWorkspace } = await import('../workspace.js');
+  return (await openWorkspace(options)).catalogue.list();
+}
+
+function rowOf({ ref, title, runnable, inputs }: PlaybookSummary): string[] {
+  const names = inputs.map((input) => (input.default === undefined ? input.name : `[${input.name}]`));
+  return [plainLine(ref), plainLine(title) + (runnable ? '' : dim(' (guide)')), plainLine(names.join(' '))];
+}

@@ -1,0 +1,33 @@
+import { createRunView } from '../../client/run-view.js';
+import { withConnection } from '../connection.js';
+import { RunDisplay } from '../display/run-display.js';
+import { screen } from '../display/screen.js';
+import { EXIT } from '../exit-codes.js';
+import { findRunId } from '../find-run.js';
+import type { GlobalOptions } from '../program.js';
+
+interface LogsOptions extends GlobalOptions {
+  readonly follow?: boolean;
+  readonly json?: boolean;
+}
+
+export default function logs(typed: string, options: LogsOptions): Promise<number> {
+  return withConnection(options, async ({ api, signals }) => {
+    const runId = await findRunId(api, typed);
+    const last = options.follow ? Infinity : (await api.getRun(runId)).last_event_id;
+    if (last === 0) return EXIT.completed;
+    const store = createRunView();
+    const display = new RunDisplay(store, options);
+    try {
+      for await (const event of api.watch(runId, { signal: signals.either })) {
+        store.apply(event);
+        display.show(event);
+        if (screen.isBehind) await screen.written(signals.either);
+        if (event.id >= last || screen.isClosed) break;
+      }
+    } finally {
+      display.close();
+    }
+    return signals.exitCode ?? EXIT.completed;
+  });
+}

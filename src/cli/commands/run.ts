@@ -1,0 +1,60 @@
+import type { StartedRun } from '../../protocol/api.js';
+import { stringifyJson } from '../../protocol/json.js';
+import { withConnection } from '../connection.js';
+import { screen } from '../display/screen.js';
+import { EXIT, UsageError } from '../exit-codes.js';
+import { followRun } from '../follow/follow-run.js';
+import type { GlobalOptions } from '../program.js';
+import { canAsk } from '../questions/keyboard.js';
+import { checkAnswers } from '../start/check-answers.js';
+import { detach } from '../start/detach.js';
+import { findPlaybook } from '../start/find-playbook.js';
+import { flagPairs } from '../start/flag-pairs.js';
+import { gatherInputs } from '../start/gather-inputs.js';
+import { launch } from '../start/launch.js';
+
+interface RunOptions extends GlobalOptions {
+  readonly input?: readonly string[];
+  readonly answer?: readonly string[];
+  readonly defaults?: boolean;
+  readonly noInput?: boolean;
+  readonly detach?: boolean;
+  readonly idempotencyKey?: string;
+  readonly json?: boolean;
+}
+
+export default async function run(name: string, options: RunOptions): Promise<number> {
+  const { config, json, defaults, noInput = false } = options;
+  const givenInputs = flagPairs('--input', options.input);
+  const interactive = canAsk() && !json && !noInput;
+  const answers = { given: flagPairs('--answer', options.answer), defaults, interactive };
+
+  const found = await findPlaybook(name, options);
+  const { detail, local } = found;
+  const { ref } = detail;
+  if (!detail.runnable) throw new UsageError(`${ref} is a guide. Give it a \`runtime\` section to run it.`);
+  checkAnswers(found, answers, noInput);
+  const inputs = await gatherInputs(detail.inputs, givenInputs, { interactive });
+  const request = { inputs, idempotency_key: options.idempotencyKey };
+
+  // A server works its own runs, so only answers that are still to be given need a process left behind.
+  if (options.detach && (local || defaults || answers.given.size > 0)) {
+    const source = local?.source;
+    const reply = await detach({ config, ref, source, request, answers: { ...answers, interactive: false } });
+    if ('started' in reply) return printStarted(reply.started, options);
+    screen.note(reply.message);
+    return reply.code;
+  }
+
+  return withConnection({ config, here: local !== undefined }, async (connection) => {
+    const started = await launch(connection, { ref, local, request });
+    if (options.detach) return printStarted(started, options);
+    if (!started.created) screen.note('The idempotency key belongs to an earlier run, which is shown here.');
+    return followRun(connection, started.run_id, { ...answers, json, onInterrupt: 'cancel' });
+  });
+}
+
+function printStarted(started: StartedRun, { json }: RunOptions): number {
+  screen.print(json ? stringifyJson(started) : started.run_id);
+  return EXIT.completed;
+}

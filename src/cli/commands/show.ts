@@ -1,0 +1,64 @@
+import type { PlaybookApi, RunDetail, StepDetail } from '../../protocol/api.js';
+import { withConnection } from '../connection.js';
+import { openQuestionText } from '../display/open-question.js';
+import { reportText } from '../display/report.js';
+import { plainLine, plainText } from '../display/safe-text.js';
+import { screen } from '../display/screen.js';
+import { table } from '../display/table.js';
+import { bold, dim, elapsed, inColourOf, localTime, valueLines } from '../display/wording.js';
+import { EXIT } from '../exit-codes.js';
+import { findRunId } from '../find-run.js';
+import type { GlobalOptions } from '../program.js';
+
+export default function show(
+  typed: string,
+  options: GlobalOptions & { readonly json?: boolean },
+): Promise<number> {
+  return withConnection(options, async (connection) => {
+    const run = await withAllSteps(connection.api, await findRunId(connection.api, typed));
+    if (options.json) {
+      screen.printJson(run);
+    } else {
+      screen.print(linesOf(run).join('\n'));
+      for (const prompt of run.awaiting) screen.print(openQuestionText(connection, run.run_id, prompt));
+    }
+    return EXIT.completed;
+  });
+}
+
+async function withAllSteps(api: PlaybookApi, runId: string): Promise<RunDetail> {
+  const run = await api.getRun(runId);
+  const steps = [...run.steps];
+  for (let page = run; page.next_steps_cursor !== null; steps.push(...page.steps)) {
+    page = await api.getRun(runId, { steps_cursor: page.next_steps_cursor });
+  }
+  return { ...run, steps, next_steps_cursor: null };
+}
+
+function linesOf(run: RunDetail): string[] {
+  const time = run.started_at ? dim(` (${elapsed(run.started_at, run.finished_at)})`) : '';
+  return [
+    `${bold(plainLine(run.playbook))} ${inColourOf(run.state)}${time}`,
+    `${dim('run')}      ${run.run_id}`,
+    `${dim('started')}  ${localTime(run.created_at)} by ${plainLine(run.actor)}`,
+    `${dim('version')}  ${run.playbook_version}`,
+    ...(run.error ? [`${dim('error')}    ${run.error.code}: ${plainText(run.error.message)}`] : []),
+    ...valueLines('Inputs', run.inputs),
+    ...(run.steps.length > 0
+      ? ['', table(['STEP', 'TYPE', 'TARGET', 'STATE', 'TIME', ''], run.steps.map(rowOf))]
+      : []),
+    ...(run.report ? ['', reportText(run.report)] : []),
+    ...valueLines('Outputs', run.outputs),
+  ];
+}
+
+function rowOf(step: StepDetail): string[] {
+  return [
+    plainLine(step.step_id),
+    plainLine(step.type),
+    plainLine(step.target),
+    inColourOf(step.state) + (step.attempt > 1 ? dim(` (attempt ${step.attempt})`) : ''),
+    step.started_at ? elapsed(step.started_at, step.finished_at) : '-',
+    plainLine(step.error?.message ?? ''),
+  ];
+}

@@ -1,0 +1,92 @@
+import { userInfo } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Actor } from '../protocol/actor.js';
+import type { PlaybookApi } from '../protocol/api.js';
+import type { Core } from '../runtime.js';
+import { screen } from './display/screen.js';
+import { EXIT } from './exit-codes.js';
+import type { GlobalOptions } from './program.js';
+import { Signals } from './signals.js';
+
+/** Long enough to hand a run back to the database, and short enough to feel like "at once". */
+const HASTY_STOP_MS = 1000;
+
+export interface Connection {
+  readonly api: PlaybookApi;
+  /** Absent when commands go to a server. */
+  readonly core: Core | undefined;
+  readonly signals: Signals;
+  /** The command line that reaches the same runs from this shell, for messages that say what to type. */
+  command(...words: string[]): string;
+}
+
+interface ConnectOptions extends GlobalOptions {
+  /** Use the database even if `PLAYBOOK_URL` is set. */
+  readonly here?: boolean;
+}
+
+/** Does the work over HTTP or on the database, and then leaves any run that this process holds in good order. */
+export async function withConnection(
+  options: ConnectOptions,
+  work: (connection: Connection) => Promise<number>,
+): Promise<number> {
+  const server = options.here ? undefined : await serverApi();
+  const core = server ? undefined : await openLocalCore(options);
+  const api = server ?? core!.as(localActor());
+  const signals = new Signals(() => void leaveAtOnce(core));
+  const prefix = core && process.env.PLAYBOOK_URL ? 'PLAYBOOK_URL= playbook' : 'playbook';
+  const config = core && options.config ? ['--config', options.config] : [];
+  const command = (...words: string[]): string => [prefix, ...[...config, ...words].map(shellWord)].join(' ');
+  try {
+    return await work({ api, core, signals, command });
+  } finally {
+    await core?.stop();
+  }
+}
+
+/** The server that `PLAYBOOK_URL` names, if it names one. */
+export async function serverApi(): Promise<PlaybookApi | undefined> {
+  const { PLAYBOOK_URL: url, PLAYBOOK_TOKEN: token } = process.env;
+  if (!url) return undefined;
+  const { createClient } = await import('../client/index.js');
+  return createClient(token ? { url, token } : { url });
+}
+
+/** Whoever can open the database can change any row of it, so a lesser role would protect nothing. */
+export function localActor(): Actor {
+  try {
+    return { name: userInfo().username, role: 'admin' };
+  } catch {
+    // Containers often run under a uid that has no entry in /etc/passwd.
+    return { name: `uid:${process.getuid?.()}`, role: 'admin' };
+  }
+}
+
+async function openLocalCore(options: GlobalOptions): Promise<Core> {
+  const [{ openWorkspace }, { openCore }, { pino }] = await Promise.all([
+    import('./workspace.js'),
+    import('../runtime.js'),
+    import('pino'),
+  ]);
+  const { project, stepTypes } = await openWorkspace(options);
+  const logger = pino({ level: 'warn' }, { write: noteLogLine });
+  return openCore({ project, stepTypes, logger, env: process.env });
+}
+
+function noteLogLine(line: string): void {
+  const { msg, err } = JSON.parse(line) as { msg?: string; err?: { message?: string } };
+  screen.note(`warning: ${[msg, err?.message].filter(Boolean).join(': ')}`);
+}
+
+async function leaveAtOnce(core: Core | undefined): Promise<never> {
+  screen.note('Left without waiting for the run to stop.');
+  await Promise.race([
+    Promise.allSettled([core?.stop({ graceMs: 0 }), screen.close()]),
+    sleep(HASTY_STOP_MS),
+  ]);
+  process.exit(EXIT.cancelled);
+}
+
+function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}

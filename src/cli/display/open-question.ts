@@ -1,0 +1,22 @@
+import type { Prompt } from '../../protocol/events.js';
+import type { Connection } from '../connection.js';
+import { choicesOf, describeSchema } from '../questions/schema-shape.js';
+import { plainText } from './safe-text.js';
+import { bold, dim, inColourOf, indented, valueText } from './wording.js';
+
+/** A question that is left open, with the command that answers it. */
+export function openQuestionText(connection: Connection, runId: string, prompt: Prompt): string {
+  const choices = choicesOf(prompt.schema);
+  const expects = choices ? `one of ${choices.map(valueText).join(', ')}` : describeSchema(prompt.schema);
+  const fallback =
+    prompt.default === undefined ? '' : `; leave it out for the default, ${valueText(prompt.default)}`;
+  return [
+    '',
+    inColourOf('awaiting_input', `Step ${plainText(prompt.step_id)} is waiting for an answer:`),
+    indented(bold(plainText(prompt.question).trimEnd())),
+    '',
+    `  ${plainText(connection.command('answer', runId, prompt.step_id, 'VALUE'))}`,
+    '',
+    dim(`VALUE is ${expects}${fallback}.`),
+  ].join('\n');
+}

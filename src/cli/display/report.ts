@@ -1,0 +1,36 @@
+import { styleText } from 'node:util';
+import { plainText } from './safe-text.js';
+import { screen } from './screen.js';
+import { table } from './table.js';
+import { bold, indented } from './wording.js';
+
+/** A report's Markdown: as written when piped, and with headings, emphasis and tables set on a terminal. */
+export function reportText(markdown: string): string {
+  const text = plainText(markdown).trimEnd();
+  if (!screen.isTerminal) return text;
+  // The pieces at odd places are fenced code.
+  const pieces = text.split(/^```.*(?:\n|$)/m);
+  const set = pieces.map((piece, at) => (at % 2 === 1 ? `${indented(piece)}\n` : prose(piece)));
+  return set.join('').trimEnd();
+}
+
+function prose(text: string): string {
+  return text.replace(
+    /^(\|.*)\n\|[-:| ]+((?:\n\|.*)*)$|^#{1,6} (.*)$|^.+$/gm,
+    (line, head, body, heading) => {
+      if (head) return table(cells(head), (body as string).split('\n').slice(1).map(cells));
+      return heading ? styleText('underline', bold(heading)) : inline(line);
+    },
+  );
+}
+
+function cells(row: string): string[] {
+  const inner = row.trim().replace(/^\||\|$/g, '');
+  return inner.split(/(?<!\\)\|/).map((cell) => inline(cell.trim().replaceAll('\\|', '|')));
+}
+
+function inline(text: string): string {
+  return text.replace(/`([^`]+)`|\*\*([^*]+)\*\*/g, (_, code?: string, strong?: string) =>
+    code === undefined ? bold(strong!) : styleText('cyan', code),
+  );
+}

@@ -1,0 +1,94 @@
+import { styleText } from 'node:util';
+import { stepsOf, type RunView, type StepView } from '../../client/run-view.js';
+import type { OutputStream, RunEvent } from '../../protocol/events.js';
+import { reportText } from './report.js';
+import { outputText, plainLine, plainText } from './safe-text.js';
+import { screen } from './screen.js';
+import { bold, counted, dim, elapsed, inColourOf, indented, valueLines, valueText } from './wording.js';
+
+/** Piped, a step's lines stand exactly as it printed them, so that `grep` and `diff` can use them. */
+const GUTTER = screen.isTerminal
+  ? { stdout: dim('  │ '), stderr: styleText('yellow', '  ┃ ') }
+  : { stdout: '', stderr: '' };
+
+const MARKS = { completed: '✓', skipped: '-', cancelled: '■', failed: '✗' } as const;
+
+/** The lasting text for an event, given the view that includes it. An unfinished line has none. */
+export function transcriptOf(event: RunEvent, view: RunView): string | undefined {
+  switch (event.event) {
+    case 'stdout':
+    case 'stderr':
+      return event.partial ? undefined : outputLine(view, event.step_id, event.event, event.line);
+    case 'run_started':
+      return `${bold(plainLine(event.title))} ${dim(`(${event.playbook})`)}\n${dim(`run ${event.run_id}`)}\n`;
+    case 'step_started': {
+      const attempt = event.attempt > 1 ? `, attempt ${event.attempt}` : '';
+      const facts = plainLine(`${event.type} on ${event.target}${attempt}`);
+      return `${stepTitle(view, view.live.get(event.step_id)!)} ${dim(`(${facts})`)}`;
+    }
+    case 'awaiting_input':
+      return `  ${inColourOf('awaiting_input', '?')} ${indented(plainText(event.question), '    ').trimStart()}`;
+    case 'input_received': {
+      const more = event.approvals_needed
+        ? `; waiting for ${counted(event.approvals_needed, 'more approval')}`
+        : '';
+      return dim(`  answered by ${plainLine(event.actor)}${more}`);
+    }
+    case 'step_completed': {
+      const step = view.ended!.step;
+      const answer = step.type === 'prompt' ? event.outputs.value : undefined;
+      return stepEnding(view, step) + (answer === undefined ? '' : `: ${plainLine(valueText(answer))}`);
+    }
+    case 'run_completed':
+      return runEnding(view, MARKS[event.state]);
+    default:
+      return undefined;
+  }
+}
+
+export function outputLine(view: RunView, stepId: string, stream: OutputStream, line: string): string {
+  const source = view.live.size > 1 ? dim(`${plainLine(stepId)}: `) : '';
+  return GUTTER[stream] + source + outputText(line);
+}
+
+export function stepTitle(view: RunView, step: StepView): string {
+  // The id of a nested step is a path, and its index says nothing of the run's progress.
+  const isCounted = !/[/[]/.test(step.id) && step.index < (view.stepCount ?? 0);
+  const progress = isCounted ? `${styleText('cyan', `[${step.index + 1}/${view.stepCount}]`)} ` : '';
+  return progress + bold(plainLine(step.id));
+}
+
+function stepEnding(view: RunView, step: StepView): string {
+  const title = step.startedAt ? '' : `${stepTitle(view, step)}\n`;
+  const time = step.startedAt ? dim(` in ${elapsed(step.startedAt, step.finishedAt)}`) : '';
+  const outcome = outcomeOf(step);
+  const name = view.live.size > 0 ? `${plainLine(step.id)} ` : '';
+  const words = outcome === 'failed' ? step.state.replace(/:(.*)/, ' ($1)') : outcome;
+  const ending = `${title}  ${inColourOf(step.state, `${MARKS[outcome]} ${name}${words}`)}`;
+  if (outcome === 'skipped') return ending;
+  const why =
+    outcome === 'failed' && step.error ? `\n${indented(plainText(step.error.message), '    ')}` : '';
+  return ending + time + why;
+}
+
+function outcomeOf({ state }: StepView): keyof typeof MARKS {
+  if (state === 'completed' || state === 'skipped') return state;
+  return state === 'failed:cancelled' ? 'cancelled' : 'failed';
+}
+
+function runEnding(view: RunView, mark: string): string {
+  const outcomes = stepsOf(view).map(outcomeOf);
+  const tally = Object.keys(MARKS)
+    .map((outcome) => ({ outcome, count: outcomes.filter((other) => other === outcome).length }))
+    .filter(({ count }) => count > 0)
+    .map(({ outcome, count }, at) => `${at === 0 ? counted(count, 'step') : count} ${outcome}`);
+  const time = view.startedAt ? ` in ${elapsed(view.startedAt, view.finishedAt)}` : '';
+  const verdict = bold(inColourOf(view.state, `${mark} Run ${view.state}`));
+  return [
+    ...(view.report ? ['', reportText(view.report)] : []),
+    ...valueLines('Outputs', view.outputs),
+    '',
+    verdict + dim(time + (tally.length > 0 ? ` (${tally.join(', ')})` : '')),
+    ...(view.error ? [indented(plainText(view.error.message))] : []),
+  ].join('\n');
+}

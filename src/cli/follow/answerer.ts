@@ -1,0 +1,104 @@
+import type { AnswerRequest } from '../../protocol/api.js';
+import { ApiError } from '../../protocol/errors.js';
+import type { Prompt } from '../../protocol/events.js';
+import type { Connection } from '../connection.js';
+import { screen } from '../display/screen.js';
+import { Dismissed } from '../questions/keyboard.js';
+
+/** Where answers come from. */
+export interface AnswerSources {
+  /** `--answer`, as typed, by step. */
+  readonly given?: ReadonlyMap<string, string>;
+  readonly defaults?: boolean | undefined;
+  /** A person is at the terminal. */
+  readonly interactive: boolean;
+}
+
+/**
+ * - `done`: it needs nothing more from this process.
+ * - `open`: it may still be open, and this process can do no more about it.
+ * - `postponed`: the user chose to leave it open.
+ */
+type Settlement = 'done' | 'open' | 'postponed';
+
+type Reply = Pick<AnswerRequest, 'value' | 'comment'>;
+
+/** Answers one run's questions from the command line's flags, and failing that from the terminal. */
+export class Answerer {
+  readonly #connection: Connection;
+  readonly #runId: string;
+  readonly #sources: AnswerSources;
+
+  constructor(connection: Connection, runId: string, sources: AnswerSources) {
+    this.#connection = connection;
+    this.#runId = runId;
+    this.#sources = sources;
+  }
+
+  /** Flags are written before anything has gone wrong, so they never decide what to do after a crash. */
+  hasFlagFor(prompt: Prompt): boolean {
+    if (prompt.reason === 'recovery') return false;
+    const { given, defaults } = this.#sources;
+    return given?.has(prompt.step_id) === true || (defaults === true && prompt.default !== undefined);
+  }
+
+  /** `after` is the id of an event at which the prompt was open. */
+  async settle(prompt: Prompt, after: number): Promise<Settlement> {
+    if (this.hasFlagFor(prompt)) {
+      const { readValue } = await import('../../spec/value-schema.js');
+      const text = this.#sources.given?.get(prompt.step_id);
+      const result = await this.#send(
+        prompt,
+        text === undefined ? {} : { value: readValue(prompt.schema, text) },
+      );
+      if (result !== 'unfit') return result;
+    }
+    return this.#sources.interactive ? this.#ask(prompt, after) : 'open';
+  }
+
+  async #ask(prompt: Prompt, after: number): Promise<Settlement> {
+    const { askPrompt } = await import('../questions/ask-prompt.js');
+    const { signals } = this.#connection;
+    const over = new AbortController();
+    const withdraw = (): void => over.abort();
+    // If watching fails, the question stays: the answer itself is still checked against the prompt's id.
+    this.#untilClosed(prompt, after, over.signal).then(withdraw, () => {});
+    signals.either.addEventListener('abort', withdraw);
+    if (signals.either.aborted) withdraw();
+    try {
+      for (;;) {
+        const result = await this.#send(prompt, await askPrompt(prompt, over.signal));
+        if (result !== 'unfit') return result;
+      }
+    } catch (error) {
+      if (!(error instanceof Dismissed)) throw error;
+      if (error.how === 'interrupted') signals.interrupt();
+      return error.how === 'postponed' ? 'postponed' : 'done';
+    } finally {
+      signals.either.removeEventListener('abort', withdraw);
+      withdraw();
+    }
+  }
+
+  /** A second reader of the log, so that the first can rest at the question and nothing has to be buffered. */
+  async #untilClosed(prompt: Prompt, after: number, signal: AbortSignal): Promise<void> {
+    for await (const event of this.#connection.api.watch(this.#runId, { after, signal })) {
+      if (event.event === 'step_completed' && event.step_id === prompt.step_id) return;
+      if (event.event === 'input_received' && event.prompt_id === prompt.prompt_id && !event.approvals_needed)
+        return;
+    }
+  }
+
+  async #send({ step_id, prompt_id, reason }: Prompt, reply: Reply): Promise<Settlement | 'unfit'> {
+    try {
+      await this.#connection.api.answer(this.#runId, { step_id, prompt_id, ...reply });
+      // An approval may need further approvers.
+      return reason === 'approval' ? 'open' : 'done';
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.status >= 500) throw error;
+      screen.note(`The answer to ${step_id} was refused: ${error.message}`);
+      if (error.code === 'invalid_answer' || error.code === 'too_large') return 'unfit';
+      return 'open';
+    }
+  }
+}

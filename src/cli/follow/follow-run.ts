@@ -1,0 +1,90 @@
+import { createRunView, openPrompts } from '../../client/run-view.js';
+import { ApiError, messageOf } from '../../protocol/errors.js';
+import type { Prompt } from '../../protocol/events.js';
+import { hasEnded } from '../../protocol/states.js';
+import type { Connection } from '../connection.js';
+import { openQuestionText } from '../display/open-question.js';
+import { RunDisplay } from '../display/run-display.js';
+import { screen } from '../display/screen.js';
+import { EXIT } from '../exit-codes.js';
+import { whenAborted } from '../signals.js';
+import { Answerer, type AnswerSources } from './answerer.js';
+
+export interface FollowOptions extends AnswerSources {
+  readonly json?: boolean | undefined;
+  /** Events up to this id are not shown. */
+  readonly shownAfter?: number;
+  /** A prompt that this user has answered already. */
+  readonly answered?: string;
+  /** The run has been told to stop, so its questions are about to close. */
+  readonly cancelled?: boolean;
+  readonly onInterrupt: 'cancel' | 'leave';
+}
+
+/** Shows a run and answers its questions, until it ends or waits for somebody else. Resolves to the exit code. */
+export async function followRun(
+  connection: Connection,
+  runId: string,
+  options: FollowOptions,
+): Promise<number> {
+  const { api, signals } = connection;
+  const leaving = options.onInterrupt === 'cancel' ? signals.terminated : signals.either;
+  if (options.onInterrupt === 'cancel')
+    whenAborted(signals.interrupted, () => void cancel(connection, runId));
+
+  const { last_event_id: present, awaiting } = await api.getRun(runId);
+  const store = createRunView();
+  const display = new RunDisplay(store, options);
+  const answerer = new Answerer(connection, runId, options);
+  /** Prompts that nobody has tried to answer yet. Those that closed before this command began never get in. */
+  const untried = new Set(awaiting.map((prompt) => prompt.prompt_id));
+
+  /** Resolves to false if the run is to be left waiting. */
+  async function attendTo(prompt: Prompt, eventId: number): Promise<boolean> {
+    const result =
+      prompt.prompt_id === options.answered
+        ? 'open'
+        : await display.aside(() => answerer.settle(prompt, eventId));
+    if (result === 'done' || signals.either.aborted) return true;
+    const now = await api.getRun(runId);
+    if (!now.awaiting.some((open) => open.prompt_id === prompt.prompt_id)) return true;
+    display.say(openQuestionText(connection, runId, prompt));
+    return result === 'open' && options.interactive;
+  }
+
+  try {
+    for await (const event of api.watch(runId, { signal: leaving })) {
+      const view = store.apply(event);
+      let isShown = event.id > (options.shownAfter ?? 0);
+      if (event.event === 'awaiting_input') {
+        if (event.id > present) untried.add(event.prompt_id);
+        // A question that is about to be asked, or left open, is put in full then.
+        if (untried.has(event.prompt_id) && !answerer.hasFlagFor(event) && !options.json) isShown = false;
+      }
+      if (isShown) display.show(event);
+      if (screen.isBehind) await screen.written(leaving);
+      if (untried.size === 0 || event.id < present || options.cancelled || signals.either.aborted) continue;
+      for (const prompt of openPrompts(view)) {
+        if (untried.has(prompt.prompt_id) && !(await attendTo(prompt, event.id))) return EXIT.waiting;
+      }
+      untried.clear();
+    }
+  } finally {
+    display.close();
+  }
+
+  const { state } = store.current();
+  if (hasEnded(state)) return EXIT[state];
+  screen.note(`Left the run, which has not ended. To pick it up: ${connection.command('attach', runId)}`);
+  return signals.exitCode ?? EXIT.failed;
+}
+
+async function cancel({ api }: Connection, runId: string): Promise<void> {
+  screen.note('Cancelling the run. Press Ctrl-C again to leave without waiting for it.');
+  try {
+    await api.cancel(runId);
+  } catch (error) {
+    if (error instanceof ApiError && error.code === 'run_ended') return;
+    screen.note(`The run was not cancelled: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,36 @@
+import { fork } from 'node:child_process';
+import type { StartedRun } from '../../protocol/api.js';
+import type { PlaybookSource } from '../../spec/playbook.js';
+import type { AnswerSources } from '../follow/answerer.js';
+import type { GlobalOptions } from '../program.js';
+import type { Launch } from './launch.js';
+
+export interface DetachedJob extends GlobalOptions, Omit<Launch, 'local'> {
+  readonly source: PlaybookSource | undefined;
+  readonly answers: AnswerSources;
+}
+
+export type DetachedReply =
+  { readonly started: StartedRun } | { readonly message: string; readonly code: number };
+
+/**
+ * Has a process with no terminal start the run and stay with it. Starting it here and handing it over could
+ * interrupt its first step. The job travels over a channel, which keeps inputs and answers out of `ps`.
+ */
+export function detach(job: DetachedJob): Promise<DetachedReply> {
+  const child = fork(new URL('./detached-worker.js', import.meta.url), {
+    detached: true,
+    stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+    serialization: 'advanced',
+  });
+  return new Promise((resolve, reject) => {
+    child.once('message', (reply) => resolve(reply as DetachedReply));
+    child.once('error', reject);
+    child.once('disconnect', () => {
+      reject(
+        new Error('The detached process ended before it started the run. Run without --detach to see why.'),
+      );
+    });
+    child.send(job);
+  });
+}

@@ -1,0 +1,38 @@
+import { once } from 'node:events';
+import { messageOf } from '../../protocol/errors.js';
+import type { Playbook, PlaybookSource } from '../../spec/playbook.js';
+import { withConnection } from '../connection.js';
+import { exitCodeOf } from '../exit-codes.js';
+import { followRun } from '../follow/follow-run.js';
+import type { DetachedJob, DetachedReply } from './detach.js';
+import { launch } from './launch.js';
+
+const [job] = (await once(process, 'message')) as [DetachedJob];
+try {
+  const local = job.source && (await parse(job.source));
+  await withConnection({ config: job.config, here: local !== undefined }, async (connection) => {
+    const started = await launch(connection, { ...job, local });
+    await reply({ started });
+    return followRun(connection, started.run_id, {
+      ...job.answers,
+      shownAfter: Infinity,
+      onInterrupt: 'cancel',
+    });
+  });
+} catch (error) {
+  await reply({ message: messageOf(error), code: exitCodeOf(error) });
+}
+process.exit();
+
+async function parse(source: PlaybookSource): Promise<Playbook> {
+  const { openWorkspace } = await import('../workspace.js');
+  const { parsePlaybook } = await import('../../spec/parse-playbook.js');
+  const { playbook } = parsePlaybook(source, await openWorkspace(job));
+  if (!playbook) throw new Error('The config changed while the run was starting. Run the command again.');
+  return playbook;
+}
+
+/** The command may have gone by now, which is no reason to stop. */
+function reply(message: DetachedReply): Promise<unknown> {
+  return new Promise((resolve) => process.send!(message, resolve));
+}

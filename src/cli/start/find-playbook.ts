@@ -1,0 +1,47 @@
+import { existsSync, statSync } from 'node:fs';
+import type { PlaybookDetail } from '../../protocol/api.js';
+import { serverApi } from '../connection.js';
+import { screen } from '../display/screen.js';
+import { UsageError } from '../exit-codes.js';
+import type { GlobalOptions } from '../program.js';
+import type { Playbook } from '../../spec/playbook.js';
+
+export interface FoundPlaybook {
+  readonly detail: PlaybookDetail;
+  /** Absent when the playbook is the server's, and runs there. */
+  readonly local?: Playbook;
+}
+
+/** The playbook that `run` names, with its inputs' host choices filled in. No database is opened for it. */
+export async function findPlaybook(name: string, options: GlobalOptions): Promise<FoundPlaybook> {
+  const isFile = /\/|\.(ya?ml|md)$/i.test(name) || existsSync(name);
+  const server = isFile ? undefined : await serverApi();
+  if (server) return { detail: await server.getPlaybook(name) };
+
+  const [{ openWorkspace }, { describePlaybook }, { withHostChoices }] = await Promise.all([
+    import('../workspace.js'),
+    import('../../spec/describe-playbook.js'),
+    import('../../spec/value-schema.js'),
+  ]);
+  const { catalogue, hosts } = await openWorkspace(options);
+  const local = isFile ? await readFile(name, options) : await catalogue.find(name);
+  const detail = describePlaybook(local);
+  const inputs = detail.inputs.map((input) => ({ ...input, schema: withHostChoices(input.schema, hosts) }));
+  return { local, detail: { ...detail, inputs } };
+}
+
+async function readFile(file: string, options: GlobalOptions): Promise<Playbook> {
+  if (statSync(file, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new UsageError(`${file} is a folder. Name one playbook; \`playbook list\` shows the project's.`);
+  }
+  const [{ openWorkspace }, { readPlaybookFile }, { formatDiagnostic }] = await Promise.all([
+    import('../workspace.js'),
+    import('../../spec/playbook-file.js'),
+    import('../../spec/diagnostics.js'),
+  ]);
+  const { playbook, diagnostics } = await readPlaybookFile(file, await openWorkspace(options));
+  const text = diagnostics.map(formatDiagnostic).join('\n');
+  if (!playbook) throw new UsageError(text);
+  if (text !== '') screen.note(text);
+  return playbook;
+}

@@ -1,0 +1,17 @@
+import type { StartedRun } from '../../protocol/api.js';
+import type { JsonObject } from '../../protocol/json.js';
+import type { Playbook } from '../../spec/playbook.js';
+import { localActor, type Connection } from '../connection.js';
+
+export interface Launch {
+  readonly ref: string;
+  /** Absent when the playbook is the server's. */
+  readonly local: Playbook | undefined;
+  readonly request: { readonly inputs: JsonObject; readonly idempotency_key?: string | undefined };
+}
+
+export function launch({ api, core }: Connection, { ref, local, request }: Launch): Promise<StartedRun> {
+  return core && local
+    ? core.startHere(localActor(), local, request)
+    : api.startRun({ playbook: ref, ...request });
+}

@@ -1,0 +1,144 @@
+import { createStore } from '@xstate/store';
+import type { Failure } from '../protocol/errors.js';
+import type { OutputStream, Prompt, RunEvent } from '../protocol/events.js';
+import type { JsonObject } from '../protocol/json.js';
+import type { RunState, StepState } from '../protocol/states.js';
+
+export interface StepView {
+  readonly id: string;
+  readonly index: number;
+  /** Unknown for a step that ended without starting, as a skipped one does. */
+  readonly type?: string;
+  readonly target?: string;
+  readonly attempt: number;
+  readonly state: StepState;
+  readonly startedAt?: string;
+  readonly finishedAt?: string;
+  readonly error?: Failure | undefined;
+  readonly prompt?: Prompt | undefined;
+  /** The unfinished line of each stream. Finished lines are not kept. */
+  readonly partial: { readonly [Stream in OutputStream]?: string | undefined };
+}
+
+/** A list that grows at its head, so that adding to it copies nothing. */
+interface EndedSteps {
+  readonly step: StepView;
+  readonly earlier: EndedSteps | undefined;
+}
+
+/** What a run's events have said so far. */
+export interface RunView {
+  readonly state: RunState;
+  readonly playbook?: string;
+  readonly title?: string;
+  readonly actor?: string;
+  readonly stepCount?: number;
+  readonly startedAt?: string;
+  readonly finishedAt?: string;
+  /** The steps that run or wait now, by id. The runtime caps their number, so copying this is constant work. */
+  readonly live: ReadonlyMap<string, StepView>;
+  /** Latest first. */
+  readonly ended: EndedSteps | undefined;
+  readonly outputs: JsonObject;
+  readonly error?: Failure | undefined;
+  readonly report?: string | undefined;
+}
+
+export interface RunViewStore {
+  /** Takes the run's next event. One that it does not know changes nothing. */
+  apply(event: RunEvent): RunView;
+  current(): RunView;
+  subscribe(listener: (view: RunView) => void): { unsubscribe(): void };
+}
+
+/**
+ * Folds a run's events into what a screen shows, in constant time for each.
+ *
+ * @example
+ * const store = createRunView();
+ * for await (const event of api.watch(runId)) draw(store.apply(event));
+ */
+export function createRunView(): RunViewStore {
+  const context: RunView = { state: 'pending', live: new Map(), ended: undefined, outputs: {} };
+  const store = createStore({
+    context,
+    on: { received: (view: RunView, { event }: { event: RunEvent }) => next(view, event) },
+  });
+  const current = (): RunView => store.getSnapshot().context;
+  return {
+    current,
+    apply(event) {
+      store.send({ type: 'received', event });
+      return current();
+    },
+    subscribe: (listener) => store.subscribe((snapshot) => listener(snapshot.context)),
+  };
+}
+
+export function openPrompts(view: RunView): Prompt[] {
+  return [...view.live.values()].flatMap((step) => step.prompt ?? []);
+}
+
+/** Each step once, in its latest state: the ended ones in order, then the live ones. */
+export function stepsOf(view: RunView): StepView[] {
+  const ended: StepView[] = [];
+  for (let link = view.ended; link; link = link.earlier) ended.push(link.step);
+  const latest = new Map([...ended.reverse(), ...view.live.values()].map((step) => [step.id, step]));
+  return [...latest.values()];
+}
+
+function next(view: RunView, event: RunEvent): RunView {
+  switch (event.event) {
+    case 'run_started': {
+      const { playbook, title, actor, step_count: stepCount, ts: startedAt } = event;
+      return { ...view, state: 'running', playbook, title, actor, stepCount, startedAt };
+    }
+    case 'step_started': {
+      const { step_id: id, step_index: index, type, target, attempt, ts: startedAt } = event;
+      return withStep(view, { id, index, type, target, attempt, startedAt, state: 'running', partial: {} });
+    }
+    case 'stdout':
+    case 'stderr': {
+      const step = view.live.get(event.step_id);
+      const line = event.partial ? event.line : undefined;
+      if (!step || step.partial[event.event] === line) return view;
+      return withStep(view, { ...step, partial: { ...step.partial, [event.event]: line } });
+    }
+    case 'awaiting_input': {
+      const { event: _event, id: _id, v: _v, run_id: _runId, ts: _ts, ...prompt } = event;
+      const step = stepFor(view, event.step_id);
+      return withStep(view, { ...step, state: 'awaiting_input', prompt, partial: {}, finishedAt: undefined });
+    }
+    case 'input_received': {
+      const step = view.live.get(event.step_id);
+      if (step?.prompt?.prompt_id !== event.prompt_id || event.approvals_needed) return view;
+      return withStep(view, { ...step, state: 'running', prompt: undefined });
+    }
+    case 'step_completed': {
+      const { state, error, ts: finishedAt } = event;
+      const step = stepFor(view, event.step_id);
+      return withStep(view, { ...step, state, error, finishedAt, prompt: undefined, partial: {} });
+    }
+    case 'run_completed': {
+      const { state, outputs, error, report, ts: finishedAt } = event;
+      return { ...view, state, outputs, error, report, finishedAt, live: new Map() };
+    }
+    default:
+      return view;
+  }
+}
+
+/** A step need not be live when an event names it: it may be skipped, or asked about just after an interruption. */
+function stepFor(view: RunView, id: string): StepView {
+  const last = view.ended?.step;
+  const known = view.live.get(id) ?? (last?.id === id ? last : undefined);
+  return known ?? { id, index: (last?.index ?? -1) + 1, attempt: 0, state: 'running', partial: {} };
+}
+
+function withStep(view: RunView, step: StepView): RunView {
+  const live = new Map(view.live).set(step.id, step);
+  const hasEnded = step.state !== 'running' && step.state !== 'awaiting_input';
+  if (hasEnded) live.delete(step.id);
+  const state = [...live.values()].some(({ prompt }) => prompt) ? 'awaiting_input' : 'running';
+  return { ...view, state, live, ended: hasEnded ? { step, earlier: view.ended } : view.ended };
+}
