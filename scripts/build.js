@@ -1,0 +1,3 @@
+import { ensureCompiled } from './set-up/compile.js';
+
+ensureCompiled();
