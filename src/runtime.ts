@@ -1,8 +1,22 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
 import type { Logger } from 'pino';
+import { EventStreams } from './actors/event-streams.js';
+import { findWorker } from './actors/find-worker.js';
+import { PinnedPlaybooks } from './actors/pinned-playbooks.js';
+import { apiFor } from './actors/requests/api-for.js';
+import { startRun } from './actors/requests/start-run.js';
+import { requireRunId } from './actors/run-id.js';
+import { Worker } from './actors/worker.js';
+import type { Inspect } from './machines/actor-tree.js';
+import { ping } from './persistence/database.js';
+import { Hints } from './persistence/hints.js';
+import { openDatabase } from './persistence/open-database.js';
 import type { Actor } from './protocol/actor.js';
 import type { PlaybookApi, StartedRun, StartRunRequest, WatchOptions } from './protocol/api.js';
 import type { RunEvent } from './protocol/events.js';
 import type { StepTypes } from './protocol/step-type.js';
+import { Catalogue } from './spec/catalogue.js';
 import type { Playbook } from './spec/playbook.js';
 import type { Project } from './spec/project.js';
 
@@ -12,6 +26,8 @@ export interface CoreOptions {
   readonly env: NodeJS.ProcessEnv;
   readonly stepTypes: StepTypes;
   readonly logger: Logger;
+  /** Observes the actors of every run that this process drives. */
+  readonly inspect?: Inspect;
 }
 
 /** The runtime without its front doors. It executes nothing until `serve`, `startHere` or `attach` is called. */
@@ -46,4 +62,69 @@ export interface Core {
 }
 
 /** Connects to the database, starting the private one if need be, and applies migrations. */
-export declare function openCore(options: CoreOptions): Promise<Core>;
+export async function openCore({
+  project,
+  env,
+  stepTypes,
+  logger: log,
+  inspect,
+}: CoreOptions): Promise<Core> {
+  const { db, connection, close } = await openDatabase(env, {
+    idleInTransactionMs: project.runtime.leaseMs * 0.8,
+    onError: (err) => log.warn({ reason: err.message }, 'A database connection dropped.'),
+  });
+  const hints = new Hints(connection);
+  const streams = new EventStreams(db, hints, log);
+  const catalogue = new Catalogue(project.playbooksDir, { stepTypes, hosts: project.hosts });
+  const playbooks = new PinnedPlaybooks(db, stepTypes);
+  const workers = new Map<string | null, Worker>();
+  let stopped: Promise<void> | undefined;
+
+  async function startWorker(attachedRunId: string | null): Promise<void> {
+    if (workers.has(attachedRunId) || stopped) return;
+    const worker = new Worker(
+      { db, connection, hints, log, project, playbooks, stepTypes, inspect },
+      attachedRunId,
+    );
+    workers.set(attachedRunId, worker);
+    await worker.start();
+  }
+
+  async function attach(text: string): Promise<'here' | 'server' | 'nobody'> {
+    const runId = requireRunId(text);
+    const who = workers.has(runId) ? 'here' : await findWorker(db, log, runId);
+    if (who === 'here') await startWorker(runId);
+    return who;
+  }
+
+  async function stop(graceMs: number): Promise<void> {
+    await Promise.all([...workers.values()].map((worker) => worker.stop(graceMs)));
+    await streams.close();
+    await hints.close();
+    await close();
+  }
+
+  return {
+    as: (actor) => apiFor(actor, { db, project, catalogue, streams }),
+    openStream: (runId, options) => streams.open(runId, options),
+    serve: () => startWorker(null),
+    async startHere(actor, playbook, request) {
+      const here = { runId: randomUUID(), home: { host: hostname(), dir: project.dir } };
+      playbooks.keep(playbook);
+      // Attached first, so that a server on this host never sees the run unclaimed.
+      await startWorker(here.runId);
+      const run = await startRun(db, project, { ...request, actor, playbook, here });
+      if (!run.created) await attach(run.run_id);
+      return run;
+    },
+    attach,
+    isReady: async () =>
+      !stopped &&
+      workers.size > 0 &&
+      ping(db).then(
+        () => true,
+        () => false,
+      ),
+    stop: ({ graceMs = project.runtime.shutdownGraceMs } = {}) => (stopped ??= stop(graceMs)),
+  };
+}

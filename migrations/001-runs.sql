@@ -1,0 +1,126 @@
+-- Users' values are `json`, not `jsonb`, which refuses \u0000 and lone surrogates and reorders keys.
+
+create type playbook_run_state as enum (
+  'pending', 'running', 'awaiting_input', 'completed', 'failed', 'cancelled'
+);
+
+-- One row for each live process that executes runs. Its id is new at every boot.
+create table playbook_workers (
+  id              uuid primary key,
+  host            text not null,
+  process_space   text not null, -- workers that share it can see each other's pids
+  pid             int not null,
+  lease_ms        bigint not null,
+  attached_run_id uuid,          -- a command line keeps its own run for as long as it lives
+  heartbeat_at    timestamptz not null default now()
+);
+
+-- The content that runs have pinned.
+create table playbook_sources (
+  version text primary key,
+  source  json not null
+);
+
+create table playbook_runs (
+  id               uuid primary key,
+  seq              bigint generated always as identity unique,
+  playbook_kind    text not null,
+  playbook_id      text not null,
+  playbook_version text not null references playbook_sources,
+  state            playbook_run_state not null default 'pending',
+  parent_run_id    uuid references playbook_runs check (parent_run_id <> id),
+  actor            text not null,
+  run_groups       text[] not null,
+  step_types       text[] not null, -- a worker that lacks one of these leaves the run to others
+  idempotency_hash text,
+  home_host        text,          -- set when a command line started it: only that host may execute it,
+  home_dir         text,          -- and in that folder
+  initial_inputs   json not null,
+  outputs          json not null default '{}',
+  error            json,
+  report           json,
+  snapshot         json,
+  snapshot_format  int not null,
+  worker_id        uuid references playbook_workers,
+  epoch            bigint not null default 0, -- raised by each change of owner; fences every write
+  commit_id        uuid,          -- the owner's last commit, to tell whether an unacknowledged one landed
+  wake_at          timestamptz,   -- when a run with no owner next needs one
+  created_at       timestamptz not null default now(),
+  updated_at       timestamptz not null default now(),
+  started_at       timestamptz,
+  finished_at      timestamptz
+);
+
+create index playbook_runs_due on playbook_runs (wake_at) where wake_at is not null;
+create index playbook_runs_owned on playbook_runs (worker_id) where worker_id is not null;
+create index playbook_runs_by_state on playbook_runs (state, seq);
+create index playbook_runs_by_kind on playbook_runs (playbook_kind, seq);
+create index playbook_runs_by_playbook on playbook_runs (playbook_kind, playbook_id, seq);
+create index playbook_runs_by_parent on playbook_runs (parent_run_id) where parent_run_id is not null;
+create index playbook_runs_by_idempotency on playbook_runs (idempotency_hash) where idempotency_hash is not null;
+
+create table playbook_run_steps (
+  run_id      uuid not null references playbook_runs on delete cascade,
+  position    text not null,
+  seq         bigint generated always as identity,
+  step_id     text not null,
+  step_index  int not null,
+  step_type   text not null,
+  target      text not null,
+  state       text not null,
+  attempt     int not null,
+  inputs      json not null,
+  result      json,              -- SQL null when the step produced nothing
+  error       json,
+  started_at  timestamptz,
+  finished_at timestamptz,
+  primary key (run_id, position)
+);
+
+create index playbook_run_steps_in_order on playbook_run_steps (run_id, seq);
+
+create table playbook_prompts (
+  id         uuid primary key,
+  run_id     uuid not null references playbook_runs on delete cascade,
+  position   text not null,
+  attempt    int not null,
+  state      text not null default 'open' check (state in ('open', 'answered', 'expired', 'withdrawn')),
+  prompt     json not null,
+  approval   json,
+  replies    json not null default '[]',
+  expires_at timestamptz,
+  created_at timestamptz not null default now(),
+  closed_at  timestamptz
+);
+
+create index playbook_prompts_of_run on playbook_prompts (run_id, state);
+create index playbook_prompts_open on playbook_prompts (run_id) where state = 'open';
+
+-- Mail for a run's owner. A row is inserted under the run's row lock and deleted by the commit that acts on it.
+create table playbook_run_inbox (
+  run_id uuid not null references playbook_runs on delete cascade,
+  id     bigint generated always as identity,
+  kind   text not null,
+  mail   json not null,
+  primary key (run_id, id)
+);
+
+-- Event ids are taken under this row's lock, so their order is the order of commits.
+create table playbook_event_logs (
+  id            uuid primary key references playbook_runs on delete cascade,
+  last_event_id bigint not null default 0
+);
+
+-- One event, or many lines of one stream: those have the ids from first_id to last_id.
+create table playbook_run_events (
+  log_id   uuid not null references playbook_event_logs on delete cascade,
+  first_id bigint not null,
+  last_id  bigint not null,
+  run_id   uuid not null,
+  kind     text not null,
+  step_id  text,
+  body     json not null,
+  bytes    int not null,
+  ts       timestamptz not null,
+  primary key (log_id, last_id)
+);

@@ -1,0 +1,96 @@
+import type { Logger } from 'pino';
+import type { Db } from '../persistence/database.js';
+import { readLogHeads } from '../persistence/event-log.js';
+import type { Hints } from '../persistence/hints.js';
+import type { WatchOptions } from '../protocol/api.js';
+import { ApiError } from '../protocol/errors.js';
+import type { RunEvent } from '../protocol/events.js';
+import { LogTail } from './log-tail.js';
+import { requireRunId, runNotFound } from './run-id.js';
+import { startTicker, type Ticker } from './ticker.js';
+
+const POLL_MS = 2_000;
+
+/** Serves runs' events to viewers. Live events and replayed ones are both read from the log, so they agree. */
+export class EventStreams {
+  readonly #db: Db;
+  readonly #hints: Hints;
+  readonly #tails = new Map<string, LogTail>();
+  readonly #viewers = new Set<AbortController>();
+  readonly #poller: Ticker;
+  #closed = false;
+
+  constructor(db: Db, hints: Hints, log: Logger) {
+    this.#db = db;
+    this.#hints = hints;
+    hints.on('events', (runId) => this.#tails.get(runId)?.noteGrowth());
+    this.#poller = startTicker(
+      POLL_MS,
+      () => this.#poll(),
+      (err) => log.warn({ err }, 'Could not poll the logs.'),
+    );
+  }
+
+  /** Null when the run has ended and nothing is left. */
+  async open(
+    runId: string,
+    { after = 0, signal }: WatchOptions,
+  ): Promise<AsyncIterable<readonly RunEvent[]> | null> {
+    const id = requireRunId(runId);
+    const [[head]] = await Promise.all([readLogHeads(this.#db, [id]), this.#hints.listen()]);
+    if (!head) throw runNotFound(runId);
+    if (head.ended && after >= head.lastEventId) return null;
+    if (!Number.isInteger(after) || after < 0 || after > head.lastEventId) {
+      throw new ApiError(
+        'invalid_request',
+        `This run has no event ${after}. Its newest is ${head.lastEventId}.`,
+      );
+    }
+    return this.#follow(id, after, signal);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const viewer of this.#viewers) viewer.abort();
+    await this.#poller.stop();
+  }
+
+  async *#follow(
+    runId: string,
+    after: number,
+    signal: AbortSignal | undefined,
+  ): AsyncIterable<readonly RunEvent[]> {
+    const tail = this.#tails.get(runId) ?? new LogTail(this.#db, runId);
+    const viewer = new AbortController();
+    const leave = (): void => viewer.abort();
+    const hasLeft = (): boolean => this.#closed || signal?.aborted === true;
+    this.#tails.set(runId, tail);
+    this.#viewers.add(viewer);
+    tail.viewers++;
+    signal?.addEventListener('abort', leave);
+    try {
+      for (let cursor = after; !hasLeft();) {
+        const events = await tail.next(cursor, viewer.signal);
+        const last = events.at(-1);
+        yield events;
+        if (!last || last.event === 'run_completed') return;
+        cursor = last.id;
+      }
+    } catch (error) {
+      if (!hasLeft()) throw error;
+    } finally {
+      signal?.removeEventListener('abort', leave);
+      this.#viewers.delete(viewer);
+      if (--tail.viewers === 0) this.#tails.delete(runId);
+    }
+  }
+
+  /** One query for all watched logs, in case a hint was lost. */
+  async #poll(): Promise<void> {
+    if (this.#tails.size === 0) return;
+    for (const head of await readLogHeads(this.#db, [...this.#tails.keys()])) {
+      const tail = this.#tails.get(head.id);
+      if (tail && head.lastEventId > tail.lastEventId) tail.noteGrowth();
+    }
+  }
+}

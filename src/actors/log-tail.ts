@@ -1,0 +1,63 @@
+import { EventEmitter, once } from 'node:events';
+import type { Db } from '../persistence/database.js';
+import { readEventsAfter } from '../persistence/event-log.js';
+import type { RunEvent } from '../protocol/events.js';
+
+const PAGES_KEPT = 4;
+
+interface Page {
+  readonly events: Promise<readonly RunEvent[]>;
+  /** How often the log had been said to grow when the read began. */
+  readonly growths: number;
+}
+
+/** The one reader of a log, for all its viewers in this process. Viewers at the same place share each query. */
+export class LogTail {
+  viewers = 0;
+  /** The newest event that any read has seen. */
+  lastEventId = 0;
+  readonly #db: Db;
+  readonly #logId: string;
+  readonly #pages = new Map<number, Page>();
+  readonly #signals = new EventEmitter().setMaxListeners(0);
+  #growths = 0;
+
+  constructor(db: Db, logId: string) {
+    this.#db = db;
+    this.#logId = logId;
+  }
+
+  noteGrowth(): void {
+    this.#growths++;
+    this.#signals.emit('grown');
+  }
+
+  /** Waits until there are events after `after`, and returns the next few. */
+  async next(after: number, signal: AbortSignal): Promise<readonly RunEvent[]> {
+    for (;;) {
+      const page = this.#pageAfter(after);
+      const events = await page.events.catch((error: unknown) => {
+        this.#drop(after, page);
+        throw error;
+      });
+      this.lastEventId = Math.max(this.lastEventId, events.at(-1)?.id ?? after);
+      if (events.length > 0) return events;
+      if (page.growths === this.#growths) await once(this.#signals, 'grown', { signal });
+      this.#drop(after, page);
+    }
+  }
+
+  #pageAfter(after: number): Page {
+    const kept = this.#pages.get(after);
+    if (kept) return kept;
+    const page = { growths: this.#growths, events: readEventsAfter(this.#db, this.#logId, after) };
+    this.#pages.set(after, page);
+    const [oldest = after] = this.#pages.keys();
+    if (this.#pages.size > PAGES_KEPT) this.#pages.delete(oldest);
+    return page;
+  }
+
+  #drop(after: number, page: Page): void {
+    if (this.#pages.get(after) === page) this.#pages.delete(after);
+  }
+}

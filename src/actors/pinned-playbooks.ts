@@ -1,0 +1,44 @@
+import type { Db } from '../persistence/database.js';
+import { loadSource } from '../persistence/load-run.js';
+import type { StepTypes } from '../protocol/step-type.js';
+import { formatDiagnostic } from '../spec/diagnostics.js';
+import { parsePlaybook } from '../spec/parse-playbook.js';
+import type { Playbook, PlaybookSource } from '../spec/playbook.js';
+
+const KEPT = 200;
+
+/** Playbooks as runs pinned them, by content hash, whatever has become of their files since. */
+export class PinnedPlaybooks {
+  readonly #db: Db;
+  readonly #stepTypes: StepTypes;
+  readonly #parsed = new Map<string, Playbook>();
+
+  constructor(db: Db, stepTypes: StepTypes) {
+    this.#db = db;
+    this.#stepTypes = stepTypes;
+  }
+
+  /** `read` wraps the query, so that the caller can ride out an outage without retrying a parse. */
+  async get(
+    version: string,
+    read: (query: () => Promise<PlaybookSource>) => Promise<PlaybookSource>,
+  ): Promise<Playbook> {
+    const playbook =
+      this.#parsed.get(version) ?? this.#parse(await read(() => loadSource(this.#db, version)));
+    this.keep(playbook);
+    return playbook;
+  }
+
+  keep(playbook: Playbook): void {
+    this.#parsed.delete(playbook.version);
+    this.#parsed.set(playbook.version, playbook);
+    const [oldest] = this.#parsed.keys();
+    if (this.#parsed.size > KEPT && oldest) this.#parsed.delete(oldest);
+  }
+
+  #parse(source: PlaybookSource): Playbook {
+    const { playbook, diagnostics } = parsePlaybook(source, { stepTypes: this.#stepTypes });
+    if (playbook) return playbook;
+    throw new Error(`The pinned playbook no longer parses:\n${diagnostics.map(formatDiagnostic).join('\n')}`);
+  }
+}

@@ -1,0 +1,101 @@
+import type { Mail, RecoveryChoice } from '../../machines/decision.js';
+import { attemptOf } from '../../machines/effects.js';
+import type { Db } from '../../persistence/database.js';
+import { appendEvents } from '../../persistence/event-log.js';
+import { postMail, readInbox, withLockedRun, type LockedRun } from '../../persistence/inbox.js';
+import { readOpenPrompts, saveReplies, type OpenPrompt } from '../../persistence/prompts.js';
+import type { Actor } from '../../protocol/actor.js';
+import type { AnswerRequest } from '../../protocol/api.js';
+import { ApiError } from '../../protocol/errors.js';
+import { stringifyJson } from '../../protocol/json.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { hasEnded } from '../../protocol/states.js';
+import type { Reply } from '../../protocol/step-type.js';
+import { requireMayAnswer, requireMayOperate } from '../../security/permissions.js';
+import { checkValue } from '../../spec/value-schema.js';
+import { requireRunId, runNotFound } from '../run-id.js';
+
+/** Accepts an answer under the run's row lock, so of two at once the second finds the prompt closed. */
+export async function answerPrompt(
+  db: Db,
+  actor: Actor,
+  runId: string,
+  request: AnswerRequest,
+): Promise<void> {
+  await withLockedRun(db, requireRunId(runId), async (transaction, run) => {
+    if (!run) throw runNotFound(runId);
+    requireMayOperate(actor, run.run_groups);
+    const open = await findPrompt(transaction, run, request);
+    const { prompt_id, step_id, reason } = open.prompt;
+    requireMayAnswer(actor, { reason, approval: open.approval, initiator: run.actor });
+
+    const reply = replyTo(open, actor, request);
+    const replies = [...open.replies, reply];
+    const needed =
+      open.approval && reply.value === 'approve' ? open.approval.minApprovals - replies.length : 0;
+    await saveReplies(transaction, prompt_id, replies, { closes: needed <= 0 });
+    if (needed <= 0) await postMail(transaction, run, mailOf(open, replies));
+    const received = {
+      step_id,
+      prompt_id,
+      actor: actor.name,
+      approvals_needed: needed > 0 ? needed : undefined,
+    };
+    await appendEvents(transaction, run.id, [
+      { event: 'input_received', ...received, ts: new Date().toISOString() },
+    ]);
+  });
+}
+
+async function findPrompt(db: Db, run: LockedRun, request: AnswerRequest): Promise<OpenPrompt> {
+  if (hasEnded(run.state)) throw notWaiting(`The run has ended as ${run.state}.`);
+  const prompts = await readOpenPrompts(db, run.id);
+  const open = prompts.find(({ prompt }) => prompt.step_id === request.step_id);
+  if (!open) {
+    const waiting = prompts.map(({ prompt }) => prompt.step_id).join(', ');
+    throw notWaiting(
+      `Step ${request.step_id} is not waiting for an answer.${waiting && ` The run waits at: ${waiting}.`}`,
+    );
+  }
+  if (request.prompt_id !== undefined && request.prompt_id !== open.prompt.prompt_id) {
+    throw new ApiError(
+      'stale_prompt',
+      `That prompt has closed, and step ${request.step_id} now asks another. Read the run again.`,
+    );
+  }
+  if (open.overdue) throw notWaiting(`The question of step ${request.step_id} has timed out.`);
+  const inbox = await readInbox(db, run.id);
+  if (inbox.some(({ mail }) => mail.type === 'cancel')) throw notWaiting('The run is being cancelled.');
+  return open;
+}
+
+function replyTo({ prompt, replies }: OpenPrompt, actor: Actor, request: AnswerRequest): Reply {
+  const value = request.value === undefined ? prompt.default : request.value;
+  if (value === undefined)
+    throw new ApiError('invalid_answer', `Step ${prompt.step_id} has no default. Give a value.`);
+  const bytes = Buffer.byteLength(stringifyJson(value)) + Buffer.byteLength(request.comment ?? '');
+  if (bytes > LIMITS.answerBytes) {
+    throw new ApiError('too_large', `An answer may be ${LIMITS.answerBytes / 2 ** 20} MiB at most.`);
+  }
+  const misfit = checkValue(prompt.schema, value);
+  if (misfit)
+    throw new ApiError('invalid_answer', `The answer does not fit step ${prompt.step_id}: ${misfit}`);
+  // Someone who has approved may still think again and reject.
+  if (value === 'approve' && replies.some((earlier) => earlier.actor === actor.name)) {
+    throw new ApiError(
+      'already_approved',
+      `${actor.name} has already approved. The step needs someone else's approval.`,
+    );
+  }
+  return { actor: actor.name, value, comment: request.comment };
+}
+
+function mailOf(open: OpenPrompt, replies: readonly Reply[]): Mail {
+  return open.prompt.reason === 'recovery'
+    ? { type: 'recovery', ...attemptOf(open), choice: replies[0]?.value as RecoveryChoice }
+    : { type: 'answer', ...attemptOf(open), replies };
+}
+
+function notWaiting(message: string): ApiError {
+  return new ApiError('not_waiting', message);
+}

@@ -1,0 +1,35 @@
+import type { Db } from '../../persistence/database.js';
+import type { Actor } from '../../protocol/actor.js';
+import type { PlaybookApi } from '../../protocol/api.js';
+import type { Catalogue } from '../../spec/catalogue.js';
+import { describePlaybook } from '../../spec/describe-playbook.js';
+import type { Project } from '../../spec/project.js';
+import type { EventStreams } from '../event-streams.js';
+import { answerPrompt } from './answer-prompt.js';
+import { cancelRun } from './cancel-run.js';
+import { getRun, listRuns } from './find-runs.js';
+import { startRun } from './start-run.js';
+
+interface RequestServices {
+  readonly db: Db;
+  readonly project: Project;
+  readonly catalogue: Catalogue;
+  readonly streams: EventStreams;
+}
+
+/** The API in process. HTTP, the command line and the library all go through it, so all get the same checks. */
+export function apiFor(actor: Actor, { db, project, catalogue, streams }: RequestServices): PlaybookApi {
+  return {
+    startRun: async ({ playbook, inputs, idempotency_key }) =>
+      startRun(db, project, { actor, inputs, idempotency_key, playbook: await catalogue.find(playbook) }),
+    getRun: (runId, page) => getRun(db, runId, page?.steps_cursor),
+    listRuns: (query = {}) => listRuns(db, query),
+    answer: (runId, request) => answerPrompt(db, actor, runId, request),
+    cancel: (runId) => cancelRun(db, actor, runId),
+    async *watch(runId, options = {}) {
+      for await (const events of (await streams.open(runId, options)) ?? []) yield* events;
+    },
+    listPlaybooks: () => catalogue.list(),
+    getPlaybook: async (ref) => describePlaybook(await catalogue.find(ref)),
+  };
+}

@@ -1,0 +1,17 @@
+import type { Db } from '../../persistence/database.js';
+import { postMail, withLockedRun } from '../../persistence/inbox.js';
+import type { Actor } from '../../protocol/actor.js';
+import { ApiError } from '../../protocol/errors.js';
+import { hasEnded } from '../../protocol/states.js';
+import { requireMayOperate } from '../../security/permissions.js';
+import { requireRunId, runNotFound } from '../run-id.js';
+
+/** Asks the run to stop. It ends once its owner has stopped its steps. */
+export async function cancelRun(db: Db, actor: Actor, runId: string): Promise<void> {
+  await withLockedRun(db, requireRunId(runId), async (transaction, run) => {
+    if (!run) throw runNotFound(runId);
+    requireMayOperate(actor, run.run_groups);
+    if (hasEnded(run.state)) throw new ApiError('run_ended', `The run has already ended as ${run.state}.`);
+    await postMail(transaction, run, { type: 'cancel', actor: actor.name });
+  });
+}

@@ -1,0 +1,46 @@
+import type { Db } from '../../persistence/database.js';
+import { readRunDetail, readRunPage } from '../../persistence/read-runs.js';
+import type { RunDetail, RunPage, RunQuery } from '../../protocol/api.js';
+import { ApiError } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { RUN_STATES } from '../../protocol/states.js';
+import { canonicalKind, canonicalRef } from '../../spec/reference.js';
+import { requireRunId, runNotFound } from '../run-id.js';
+
+const DEFAULT_PAGE = 50;
+
+export async function getRun(db: Db, runId: string, stepsCursor: string | undefined): Promise<RunDetail> {
+  const run = await readRunDetail(db, requireRunId(runId), readCursor(stepsCursor) ?? 0);
+  if (!run) throw runNotFound(runId);
+  return run;
+}
+
+export async function listRuns(db: Db, query: RunQuery): Promise<RunPage> {
+  const { status, limit = DEFAULT_PAGE } = query;
+  if (status !== undefined && !RUN_STATES.includes(status))
+    refuse(`The status is one of ${RUN_STATES.join(', ')}.`);
+  if (!Number.isInteger(limit) || limit < 1 || limit > LIMITS.runsPerPage) {
+    refuse(`The limit is a whole number from 1 to ${LIMITS.runsPerPage}.`);
+  }
+  const kind =
+    query.kind && (canonicalKind(query.kind) ?? refuse(`"${query.kind}" is not a kind of playbook.`));
+  const playbook = query.playbook ? readRef(query.playbook) : undefined;
+  return readRunPage(db, { kind, playbook, state: status, limit, before: readCursor(query.cursor) });
+}
+
+function readRef(text: string): { kind: string; id: string } {
+  const ref = canonicalRef(text) ?? refuse(`"${text}" is not a playbook reference. Write it as kind:id.`);
+  const colon = ref.indexOf(':');
+  return { kind: ref.slice(0, colon), id: ref.slice(colon + 1) };
+}
+
+function readCursor(cursor: string | undefined): number | undefined {
+  if (!cursor) return undefined;
+  return /^\d{1,15}$/.test(cursor)
+    ? Number(cursor)
+    : refuse('The cursor is not one that an earlier page gave.');
+}
+
+function refuse(message: string): never {
+  throw new ApiError('invalid_request', message);
+}

@@ -1,0 +1,120 @@
+import { claimDueRuns, readOwnedRuns, type Claimant, type ClaimFilter } from '../persistence/claim-runs.js';
+import type { Ownership } from '../persistence/commit.js';
+import { failCrashedRun } from './fail-crashed-run.js';
+import { RunDriver, type DriverServices } from './run-driver.js';
+
+const MAX_CRASHES = 3;
+
+interface Supervised {
+  readonly owner: Ownership;
+  driver: RunDriver;
+}
+
+/** Claims runs up to the worker's concurrency and gives each a driver. One that crashes is loaded again, alone. */
+export class Supervisor {
+  readonly #services: DriverServices;
+  readonly #claimant: Omit<Claimant, 'workerId'>;
+  /** By run and epoch: a run can be claimed again before its last driver has heard that it parked. */
+  readonly #runs = new Map<string, Supervised>();
+  readonly #work = new Set<Promise<unknown>>();
+  #reservedSlots = 0;
+  #mayHaveBacklog = false;
+
+  constructor(services: DriverServices, claimant: Omit<Claimant, 'workerId'>) {
+    this.#services = services;
+    this.#claimant = claimant;
+  }
+
+  /** A full worker leaves the run due, for its own next free slot or another worker's sweep. */
+  async wake(runId: string): Promise<void> {
+    const cancelledOnly = this.#freeSlots() <= 0;
+    this.#mayHaveBacklog ||= cancelledOnly;
+    await this.#claim({ runId, limit: 1, cancelledOnly });
+  }
+
+  /** Does by polling all that hints and jobs do sooner. */
+  async sweep(): Promise<void> {
+    const { db, heartbeat } = this.#services;
+    for (const { hasMail, ...owner } of await readOwnedRuns(db, heartbeat.workerId)) {
+      this.#supervise(owner);
+      if (hasMail) this.checkMail(owner.runId);
+    }
+    this.#mayHaveBacklog = true;
+    if (this.#freeSlots() > 0) await this.#fill();
+    else await this.#claim({ limit: this.#services.project.runtime.concurrency, cancelledOnly: true });
+  }
+
+  checkMail(runId: string): void {
+    for (const { owner, driver } of this.#runs.values()) if (owner.runId === runId) driver.checkMail();
+  }
+
+  interruptAll(why: string): void {
+    for (const { driver } of this.#runs.values()) void driver.interrupt(why);
+  }
+
+  abandonAll(): void {
+    for (const { driver } of this.#runs.values()) driver.abandon();
+  }
+
+  /** Resolves when no run is being claimed or driven. */
+  async whenIdle(): Promise<void> {
+    while (this.#work.size > 0) await Promise.allSettled(this.#work);
+  }
+
+  #freeSlots(): number {
+    return this.#services.project.runtime.concurrency - this.#runs.size - this.#reservedSlots;
+  }
+
+  async #fill(): Promise<void> {
+    const limit = this.#freeSlots();
+    if (!this.#mayHaveBacklog || limit <= 0) return;
+    this.#mayHaveBacklog = false;
+    await this.#claim({ limit });
+  }
+
+  async #claim(filter: ClaimFilter): Promise<void> {
+    const { db, heartbeat, draining } = this.#services;
+    if (draining.aborted) return;
+    const slots = filter.cancelledOnly ? 0 : filter.limit;
+    this.#reservedSlots += slots;
+    const claiming = claimDueRuns(db, { ...this.#claimant, workerId: heartbeat.workerId }, filter);
+    await this.#track(
+      claiming
+        .finally(() => (this.#reservedSlots -= slots))
+        .then((claimed) => {
+          for (const owner of claimed) this.#supervise(owner);
+          if (filter.runId === undefined && claimed.length === filter.limit) this.#mayHaveBacklog = true;
+        }),
+    );
+    await this.#fill();
+  }
+
+  #supervise(owner: Ownership): void {
+    const key = `${owner.runId} ${owner.epoch}`;
+    if (this.#runs.has(key)) return;
+    const run = { owner, driver: new RunDriver(this.#services, owner) };
+    this.#runs.set(key, run);
+    this.#track(this.#driveUntilDone(run).finally(() => this.#runs.delete(key)))
+      .then(() => this.#fill())
+      .catch((err: unknown) => this.#services.log.warn({ err }, 'Leaving the rest to the next sweep.'));
+  }
+
+  async #driveUntilDone(run: Supervised): Promise<void> {
+    const { db, log, heartbeat } = this.#services;
+    for (let crashes = 1; ; crashes++) {
+      try {
+        return await run.driver.drive();
+      } catch (err) {
+        log.error({ err, run_id: run.owner.runId, crashes }, 'A run crashed its driver.');
+        if (crashes === MAX_CRASHES) return failCrashedRun(db, run.owner, err, heartbeat.now());
+        run.driver = new RunDriver(this.#services, run.owner);
+      }
+    }
+  }
+
+  #track(work: Promise<void>): Promise<void> {
+    const tracked = work.finally(() => this.#work.delete(tracked));
+    this.#work.add(tracked);
+    return tracked;
+  }
+}

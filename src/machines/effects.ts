@@ -1,0 +1,55 @@
+import type { AnyActorRef } from 'xstate';
+import type { Failure } from '../protocol/errors.js';
+import type { RunOutcome, StepOutcome } from '../protocol/states.js';
+
+/**
+ * One try at one step. A position is the route to the step's actor: its index in each enclosing block, joined
+ * by dots. The charts know steps only by position, so a snapshot does not grow with the playbook.
+ */
+export interface Attempt {
+  readonly position: string;
+  readonly attempt: number;
+}
+
+export function attemptOf({ position, attempt }: Attempt): Attempt {
+  return { position, attempt };
+}
+
+/** A failure, with the position of the step that it came from if it came from one. */
+export interface RunFailure extends Failure {
+  readonly position?: string;
+}
+
+/** Questions for the evaluator, which answers each with an event before anything is committed. */
+type Evaluation =
+  | ({ readonly type: 'evaluate.start' } & Attempt)
+  | ({ readonly type: 'evaluate.verdict'; readonly failure: Failure | null } & Attempt)
+  | { readonly type: 'evaluate.conclusion'; readonly outcome: RunOutcome };
+
+/** What becomes rows and events in the commit, or is done once the commit has landed. */
+export type Act =
+  | { readonly type: 'run.started' }
+  | { readonly type: 'run.ended'; readonly outcome: RunOutcome; readonly failure: RunFailure | null }
+  | ({ readonly type: 'step.started' } & Attempt)
+  | ({ readonly type: 'step.ended'; readonly state: StepOutcome; readonly failure: Failure | null } & Attempt)
+  | ({ readonly type: 'ask'; readonly deadline: number | null } & Attempt)
+  | ({ readonly type: 'askRecovery' | 'expire' | 'withdraw' } & Attempt)
+  | ({ readonly type: 'execute' | 'stop' } & Attempt);
+
+export type Effect = Evaluation | Act;
+
+type ActorSystem = AnyActorRef['system'];
+
+// One machine definition serves every run, so a run's effects are found by its actor system.
+const outboxes = new WeakMap<ActorSystem, Effect[]>();
+
+/** The only action in the charts that reaches outside them. It performs nothing: it notes the effect. */
+export function noteEffect({ system }: { system: ActorSystem }, effect: Effect): void {
+  const outbox = outboxes.get(system);
+  if (outbox) outbox.push(effect);
+  else outboxes.set(system, [effect]);
+}
+
+export function takeEffects(system: ActorSystem): Effect[] {
+  return outboxes.get(system)?.splice(0) ?? [];
+}

@@ -1,0 +1,68 @@
+import { sql } from 'kysely';
+import { SNAPSHOT_FORMAT } from '../machines/actor-tree.js';
+import { NOW, type Db } from './database.js';
+import type { Ownership } from './commit.js';
+
+export interface Claimant {
+  readonly workerId: string;
+  readonly host: string;
+  readonly stepTypes: readonly string[];
+  /** A server takes runs that have no home too. A command line takes only the run that it is attached to. */
+  readonly serves: boolean;
+}
+
+export interface ClaimFilter {
+  readonly limit: number;
+  readonly runId?: string;
+  /** Only runs that have been told to cancel, which need no slot to do so. */
+  readonly cancelledOnly?: boolean;
+}
+
+/** Takes ownerless runs that are due, longest waiting first. Raising the epoch fences out every earlier owner. */
+export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): Promise<Ownership[]> {
+  const { workerId, host } = claimant;
+  const attached = sql`select from playbook_workers where attached_run_id = run.id`;
+  let due = db
+    .selectFrom('playbook_runs as run')
+    .select('id')
+    .where('wake_at', '<=', NOW)
+    .where('worker_id', 'is', null)
+    .where('snapshot_format', '<=', SNAPSHOT_FORMAT)
+    .where(sql<boolean>`step_types <@ ${claimant.stepTypes}`)
+    .where(
+      claimant.serves
+        ? sql<boolean>`(home_host is null or (home_host = ${host} and not exists (${attached})))`
+        : sql<boolean>`home_host = ${host} and exists (${attached} and id = ${workerId})`,
+    )
+    .orderBy('wake_at')
+    .limit(filter.limit)
+    .forNoKeyUpdate();
+  // One named run is worth waiting for: its lock may be held by the very request that woke it.
+  due = filter.runId === undefined ? due.skipLocked() : due.where('id', '=', filter.runId);
+  if (filter.cancelledOnly) {
+    due = due.where(
+      sql<boolean>`exists (select from playbook_run_inbox where run_id = run.id and kind = 'cancel')`,
+    );
+  }
+  return db
+    .with(
+      (cte) => cte('due').materialized(),
+      () => due,
+    )
+    .updateTable('playbook_runs')
+    .from('due')
+    .set({ worker_id: workerId, epoch: sql`epoch + 1`, wake_at: null })
+    .whereRef('playbook_runs.id', '=', 'due.id')
+    .returning(['playbook_runs.id as runId', 'epoch'])
+    .execute();
+}
+
+/** What the database says that this worker owns, to catch lost hints and claims whose reply never came. */
+export function readOwnedRuns(db: Db, workerId: string): Promise<(Ownership & { hasMail: boolean })[]> {
+  return db
+    .selectFrom('playbook_runs as run')
+    .select(['id as runId', 'epoch'])
+    .select(sql<boolean>`exists (select from playbook_run_inbox where run_id = run.id)`.as('hasMail'))
+    .where('worker_id', '=', workerId)
+    .execute();
+}

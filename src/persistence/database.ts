@@ -1,0 +1,68 @@
+import { Kysely, PostgresDialect, sql } from 'kysely';
+import pg from 'pg';
+import { parseJson, stringifyJson } from '../protocol/json.js';
+import type { Tables } from './tables.js';
+
+/** The database, or a transaction on it. */
+export type Db = Kysely<Tables>;
+
+export type Pool = pg.Pool;
+
+export interface ConnectionOptions {
+  readonly url: string;
+  /** A worker that freezes inside a transaction must lose its locks before another reaps it. */
+  readonly idleInTransactionMs: number;
+  readonly onError: (error: Error) => void;
+}
+
+/** The database's clock, which is the one that all workers share. */
+export const NOW = sql<Date>`now()`;
+
+const types = new pg.TypeOverrides();
+types.setTypeParser(pg.types.builtins.INT8, Number);
+types.setTypeParser(pg.types.builtins.JSON, parseJson);
+
+export function clientConfig({ url }: ConnectionOptions): pg.ClientConfig {
+  return {
+    connectionString: url,
+    application_name: 'playbook-runtime',
+    keepAlive: true,
+    keepAliveInitialDelayMillis: 5_000,
+    connectionTimeoutMillis: 30_000,
+    types,
+  };
+}
+
+export function createPool(options: ConnectionOptions, size: number): Pool {
+  const pool = new pg.Pool({
+    ...clientConfig(options),
+    max: size,
+    idle_in_transaction_session_timeout: Math.ceil(options.idleInTransactionMs),
+  });
+  // Unheard, a dropped connection would end the process. A client that is checked out needs its own listener.
+  pool.on('error', options.onError);
+  pool.on('connect', (client) => client.on('error', options.onError));
+  return pool;
+}
+
+export function queryWith(pool: Pool): Db {
+  return new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
+}
+
+export async function ping(db: Db): Promise<void> {
+  await sql`select 1`.execute(db);
+}
+
+/** Whether Postgres refused the statement itself, so that sending it again cannot help. */
+export function isRefusal(error: unknown): boolean {
+  // Bad data, a broken constraint, a bad statement, a program limit.
+  return error instanceof pg.DatabaseError && /^(22|23|42|54)/.test(error.code ?? '');
+}
+
+export function jsonOrNull(value: unknown): string | null {
+  return value === null || value === undefined ? null : stringifyJson(value);
+}
+
+export function dateOrNull(ms: number | null): Date | null {
+  return ms === null ? null : new Date(ms);
+}

@@ -1,0 +1,64 @@
+import { EventEmitter } from 'node:events';
+import { sql } from 'kysely';
+import pg from 'pg';
+import { clientConfig, type ConnectionOptions, type Db } from './database.js';
+
+const CHANNEL = 'playbook_hints';
+const RECONNECT_MS = 500;
+
+/** Each hint names a run: its log has grown, its owner has mail, or it needs a worker on its home host. */
+type HintKind = 'events' | 'mail' | 'due';
+
+/** Sent when the transaction commits. Whoever relies on a hint also polls, so a lost one only delays. */
+export function hint(kind: HintKind, runId: string): ReturnType<typeof sql<unknown>> {
+  return sql`pg_notify(${CHANNEL}, ${`${kind} ${runId}`})`;
+}
+
+export async function sendHint(db: Db, kind: HintKind, runId: string): Promise<void> {
+  await sql`select ${hint(kind, runId)}`.execute(db);
+}
+
+/** The process's one LISTEN connection, opened again whenever it drops. */
+export class Hints extends EventEmitter<Record<HintKind, [runId: string]>> {
+  readonly #options: ConnectionOptions;
+  #client: pg.Client | undefined;
+  #retry: NodeJS.Timeout | undefined;
+  #connecting: Promise<void> | undefined;
+  #closed = false;
+
+  constructor(options: ConnectionOptions) {
+    super();
+    this.#options = options;
+  }
+
+  /** Resolves once the first attempt to listen is over. */
+  listen(): Promise<void> {
+    return (this.#connecting ??= this.#connect());
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#retry);
+    await this.#connecting;
+    await this.#client?.end();
+  }
+
+  async #connect(): Promise<void> {
+    if (this.#closed) return;
+    const client = (this.#client = new pg.Client(clientConfig(this.#options)));
+    client.on('error', this.#options.onError);
+    client.on('notification', ({ payload = '' }) => {
+      const [kind, runId = ''] = payload.split(' ');
+      if (kind === 'events' || kind === 'mail' || kind === 'due') this.emit(kind, runId);
+    });
+    client.once('end', () => {
+      if (!this.#closed) this.#retry = setTimeout(() => (this.#connecting = this.#connect()), RECONNECT_MS);
+    });
+    try {
+      await client.connect();
+      await client.query(`listen ${CHANNEL}`);
+    } catch {
+      await client.end();
+    }
+  }
+}

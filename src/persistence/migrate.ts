@@ -1,0 +1,41 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { sql } from 'kysely';
+import { SetupError } from '../protocol/errors.js';
+import { queryWith, type Db, type Pool } from './database.js';
+import { migrateQueue } from './queue.js';
+
+const FOLDER = new URL('../../migrations/', import.meta.url);
+
+/** Brings the schema up to date. Processes that start together take turns, and all but the first find no work. */
+export async function migrate(pool: Pool): Promise<void> {
+  const names = (await readdir(FOLDER)).filter((name) => name.endsWith('.sql')).sort();
+  await queryWith(pool)
+    .transaction()
+    .execute(async (db) => {
+      // This transaction holds the lock, and sits idle while the queue migrates on another connection.
+      await sql`set local idle_in_transaction_session_timeout = '5min'`.execute(db);
+      await sql`select pg_advisory_xact_lock(hashtextextended('playbook-runtime migrations', 0))`.execute(db);
+      const applied = await appliedMigrations(db);
+      const unknown = applied.find((name) => !names.includes(name));
+      if (unknown) {
+        throw new SetupError(
+          `A newer playbook-runtime has migrated this database (${unknown}). Upgrade this one to use it.`,
+        );
+      }
+      for (const name of names.filter((candidate) => !applied.includes(candidate))) {
+        await sql.raw(await readFile(new URL(name, FOLDER), 'utf8')).execute(db);
+        await sql`insert into playbook_migrations (name) values (${name})`.execute(db);
+      }
+      await migrateQueue(pool);
+    });
+}
+
+async function appliedMigrations(db: Db): Promise<string[]> {
+  await sql`
+    create table if not exists playbook_migrations (
+      name text primary key,
+      applied_at timestamptz not null default now()
+    )`.execute(db);
+  const { rows } = await sql<{ name: string }>`select name from playbook_migrations`.execute(db);
+  return rows.map(({ name }) => name);
+}

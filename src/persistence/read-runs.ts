@@ -1,0 +1,140 @@
+import { sql, type Selectable } from 'kysely';
+import type { StepRecord } from '../machines/decision.js';
+import { outputsOf } from '../machines/step-outputs.js';
+import type { RunDetail, RunPage, RunSummary, StepDetail } from '../protocol/api.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { RunState } from '../protocol/states.js';
+import { dateOrNull, type Db } from './database.js';
+import { readOpenPrompts } from './prompts.js';
+import { readSteps } from './steps.js';
+import type { Tables } from './tables.js';
+
+const SUMMARY = [
+  'run.id',
+  'seq',
+  'playbook_kind',
+  'playbook_id',
+  'playbook_version',
+  'actor',
+  'parent_run_id',
+  'error',
+  'created_at',
+  'started_at',
+  'finished_at',
+] as const;
+
+type SummaryRow = Pick<
+  Selectable<Tables['playbook_runs']>,
+  Exclude<(typeof SUMMARY)[number], 'run.id'> | 'id' | 'state'
+>;
+
+// An answer closes its prompt at once, but the snapshot follows only when a worker has read the mail. Going by
+// the prompts, a client that has just answered never sees the run as still waiting.
+const IS_ASKING = sql<boolean>`exists (select from playbook_prompts p where p.run_id = run.id and p.state = 'open')`;
+const SHOWN_STATE = sql<RunState>`
+  case when run.state not in ('running', 'awaiting_input') then run.state::text
+       when ${IS_ASKING} then 'awaiting_input' else 'running' end`.as('state');
+
+export interface RunFilter {
+  readonly kind?: string;
+  readonly playbook?: { readonly kind: string; readonly id: string };
+  readonly state?: RunState;
+  readonly before?: number;
+  readonly limit: number;
+}
+
+export async function readRunPage(
+  db: Db,
+  { kind, playbook, state, before, limit }: RunFilter,
+): Promise<RunPage> {
+  let query = db
+    .selectFrom('playbook_runs as run')
+    .select([...SUMMARY, SHOWN_STATE])
+    .orderBy('seq', 'desc')
+    .limit(limit + 1);
+  if (before !== undefined) query = query.where('seq', '<', before);
+  if (kind) query = query.where('playbook_kind', '=', kind);
+  if (playbook)
+    query = query.where('playbook_kind', '=', playbook.kind).where('playbook_id', '=', playbook.id);
+  if (state === 'running' || state === 'awaiting_input') {
+    query = query
+      .where('run.state', 'in', ['running', 'awaiting_input'])
+      .where(state === 'running' ? sql<boolean>`not ${IS_ASKING}` : IS_ASKING);
+  } else if (state) query = query.where('run.state', '=', state);
+  const rows = await query.execute();
+  return { runs: rows.slice(0, limit).map(summaryOf), next_cursor: cursorAfter(rows, limit) };
+}
+
+/** Read at one instant, so that the run, its steps, its prompts and `last_event_id` agree. */
+export function readRunDetail(db: Db, runId: string, stepsAfter: number): Promise<RunDetail | undefined> {
+  return db
+    .transaction()
+    .setIsolationLevel('repeatable read')
+    .execute(async (transaction) => {
+      const run = await transaction
+        .selectFrom('playbook_runs as run')
+        .innerJoin('playbook_event_logs as log', 'log.id', 'run.id')
+        .select([...SUMMARY, SHOWN_STATE, 'initial_inputs', 'outputs', 'report', 'last_event_id'])
+        .where('run.id', '=', runId)
+        .executeTakeFirst();
+      if (!run) return undefined;
+      const steps = await readSteps(transaction, runId, {
+        after: stepsAfter,
+        limit: LIMITS.stepsPerPage + 1,
+      });
+      return {
+        ...summaryOf(run),
+        inputs: run.initial_inputs,
+        outputs: run.outputs,
+        report: run.report,
+        blocked_by: null,
+        steps: steps.slice(0, LIMITS.stepsPerPage).map(detailOf),
+        next_steps_cursor: cursorAfter(steps, LIMITS.stepsPerPage),
+        awaiting: (await readOpenPrompts(transaction, runId)).map(({ prompt }) => prompt),
+        last_event_id: run.last_event_id,
+      };
+    });
+}
+
+export async function readHomeHost(db: Db, runId: string): Promise<string | null | undefined> {
+  const run = await db
+    .selectFrom('playbook_runs')
+    .select('home_host')
+    .where('id', '=', runId)
+    .executeTakeFirst();
+  return run?.home_host;
+}
+
+function cursorAfter(rows: readonly { seq: number }[], limit: number): string | null {
+  return rows.length > limit ? String(rows[limit - 1]?.seq) : null;
+}
+
+function summaryOf(run: SummaryRow): RunSummary {
+  return {
+    run_id: run.id,
+    playbook: `${run.playbook_kind}:${run.playbook_id}`,
+    playbook_version: run.playbook_version,
+    state: run.state,
+    actor: run.actor,
+    parent_run_id: run.parent_run_id,
+    error: run.error,
+    created_at: run.created_at.toISOString(),
+    started_at: run.started_at?.toISOString() ?? null,
+    finished_at: run.finished_at?.toISOString() ?? null,
+  };
+}
+
+function detailOf(step: StepRecord): StepDetail {
+  return {
+    step_id: step.stepId,
+    step_index: step.index,
+    type: step.type,
+    target: step.target,
+    state: step.state,
+    attempt: step.attempt,
+    outputs: outputsOf(step.result),
+    error: step.error,
+    started_at: dateOrNull(step.startedAt)?.toISOString() ?? null,
+    finished_at: dateOrNull(step.finishedAt)?.toISOString() ?? null,
+  };
+}

@@ -1,0 +1,110 @@
+import type { ColumnType, Generated } from 'kysely';
+import type { RunSnapshot } from '../machines/actor-tree.js';
+import type { Mail } from '../machines/decision.js';
+import type { Failure } from '../protocol/errors.js';
+import type { EventBody, Prompt } from '../protocol/events.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import type { RunState, StepState } from '../protocol/states.js';
+import type { ApprovalRules, Reply } from '../protocol/step-type.js';
+import type { PlaybookSource } from '../spec/playbook.js';
+
+/** Read as a value and written as JSON text. */
+type JsonColumn<Value> = ColumnType<Value, string, string>;
+type DefaultedJsonColumn<Value> = ColumnType<Value, string | undefined, string>;
+type NullableJsonColumn<Value> = ColumnType<Value | null, string | null | undefined, string | null>;
+
+/** The schema that migrations/ builds, where each column is explained. */
+export interface Tables {
+  playbook_workers: {
+    id: string;
+    host: string;
+    process_space: string;
+    pid: number;
+    lease_ms: number;
+    attached_run_id: string | null;
+    heartbeat_at: Generated<Date>;
+  };
+  playbook_sources: {
+    version: string;
+    source: JsonColumn<PlaybookSource>;
+  };
+  playbook_runs: {
+    id: string;
+    seq: Generated<number>;
+    playbook_kind: string;
+    playbook_id: string;
+    playbook_version: string;
+    state: Generated<RunState>;
+    parent_run_id: string | null;
+    actor: string;
+    run_groups: readonly string[];
+    step_types: readonly string[];
+    idempotency_hash: string | null;
+    home_host: string | null;
+    home_dir: string | null;
+    initial_inputs: JsonColumn<JsonObject>;
+    outputs: DefaultedJsonColumn<JsonObject>;
+    error: NullableJsonColumn<Failure>;
+    report: NullableJsonColumn<string>;
+    snapshot: NullableJsonColumn<RunSnapshot>;
+    snapshot_format: number;
+    worker_id: string | null;
+    epoch: Generated<number>;
+    commit_id: string | null;
+    wake_at: Date | null;
+    created_at: Generated<Date>;
+    updated_at: Generated<Date>;
+    started_at: Date | null;
+    finished_at: Date | null;
+  };
+  playbook_run_steps: {
+    run_id: string;
+    position: string;
+    seq: Generated<number>;
+    step_id: string;
+    step_index: number;
+    step_type: string;
+    target: string;
+    state: StepState;
+    attempt: number;
+    inputs: JsonColumn<JsonObject>;
+    result: NullableJsonColumn<Json>;
+    error: NullableJsonColumn<Failure>;
+    started_at: Date | null;
+    finished_at: Date | null;
+  };
+  playbook_prompts: {
+    id: string;
+    run_id: string;
+    position: string;
+    attempt: number;
+    state: Generated<'open' | 'answered' | 'expired' | 'withdrawn'>;
+    prompt: JsonColumn<Prompt>;
+    approval: NullableJsonColumn<ApprovalRules>;
+    replies: DefaultedJsonColumn<readonly Reply[]>;
+    expires_at: Date | null;
+    created_at: Generated<Date>;
+    closed_at: Date | null;
+  };
+  playbook_run_inbox: {
+    run_id: string;
+    id: Generated<number>;
+    kind: Mail['type'];
+    mail: JsonColumn<Mail>;
+  };
+  playbook_event_logs: {
+    id: string;
+    last_event_id: Generated<number>;
+  };
+  playbook_run_events: {
+    log_id: string;
+    first_id: number;
+    last_id: number;
+    run_id: string;
+    kind: EventBody['event'];
+    step_id: string | null;
+    body: JsonColumn<JsonObject>;
+    bytes: number;
+    ts: Date;
+  };
+}

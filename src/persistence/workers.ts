@@ -1,0 +1,79 @@
+import { sql } from 'kysely';
+import { NOW, type Db } from './database.js';
+import { callForWorker } from './wake-run.js';
+
+export interface WorkerProcess {
+  readonly host: string;
+  readonly processSpace: string;
+  readonly pid: number;
+}
+
+export interface WorkerStatus extends WorkerProcess {
+  readonly id: string;
+  /** It has sent no heartbeat for a whole lease. */
+  readonly silent: boolean;
+  readonly attachedRunId: string | null;
+}
+
+const SILENT = sql<boolean>`heartbeat_at + lease_ms * interval '1 millisecond' < now()`;
+
+/** Returns the database's time. */
+export async function registerWorker(
+  db: Db,
+  id: string,
+  worker: WorkerProcess & { readonly leaseMs: number; readonly attachedRunId: string | null },
+): Promise<Date> {
+  const { host, pid, processSpace, leaseMs, attachedRunId } = worker;
+  const row = await db
+    .insertInto('playbook_workers')
+    .values({ id, host, pid, process_space: processSpace, lease_ms: leaseMs, attached_run_id: attachedRunId })
+    .returning('heartbeat_at')
+    .executeTakeFirstOrThrow();
+  return row.heartbeat_at;
+}
+
+/** Returns the database's time, or nothing if the worker has been reaped. */
+export async function renewLeaseIfRegistered(db: Db, id: string): Promise<Date | undefined> {
+  const row = await db
+    .updateTable('playbook_workers')
+    .set({ heartbeat_at: NOW })
+    .where('id', '=', id)
+    .returning('heartbeat_at')
+    .executeTakeFirst();
+  return row?.heartbeat_at;
+}
+
+export function listWorkers(db: Db): Promise<WorkerStatus[]> {
+  return db
+    .selectFrom('playbook_workers')
+    .select(['id', 'host', 'pid', 'process_space as processSpace', 'attached_run_id as attachedRunId'])
+    .select(SILENT.as('silent'))
+    .execute();
+}
+
+/**
+ * Removes a worker and frees its runs for others, returning their ids. The worker's row is locked first, so of two
+ * reapers only one acts, and with `onlyIfSilent` a heartbeat that has just landed saves it.
+ */
+export function retireWorker(db: Db, id: string, { onlyIfSilent = false } = {}): Promise<string[]> {
+  return db.transaction().execute(async (transaction) => {
+    let worker = transaction.selectFrom('playbook_workers').select('id').where('id', '=', id).forUpdate();
+    if (onlyIfSilent) worker = worker.where(SILENT).skipLocked();
+    if (!(await worker.executeTakeFirst())) return [];
+    const owned = transaction
+      .selectFrom('playbook_runs')
+      .select('id')
+      .where('worker_id', '=', id)
+      .orderBy('id')
+      .forNoKeyUpdate();
+    const runs = await transaction
+      .updateTable('playbook_runs')
+      .set({ worker_id: null, epoch: sql`epoch + 1`, wake_at: NOW })
+      .where('id', 'in', owned)
+      .returning(['id', 'home_host'])
+      .execute();
+    await transaction.deleteFrom('playbook_workers').where('id', '=', id).execute();
+    for (const run of runs) await callForWorker(transaction, run);
+    return runs.map((run) => run.id);
+  });
+}

@@ -1,0 +1,16 @@
+import { createHash } from 'node:crypto';
+import { isJsonObject, stringifyJson, type Json } from '../protocol/json.js';
+
+/** A hash that is the same for equal values, whatever the order of their keys. */
+export function fingerprint(value: Json): string {
+  return createHash('sha256')
+    .update(stringifyJson(sorted(value)))
+    .digest('hex');
+}
+
+function sorted(value: Json): Json {
+  if (Array.isArray(value)) return value.map(sorted);
+  if (!isJsonObject(value)) return value;
+  const entries = Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1));
+  return Object.fromEntries(entries.map(([key, item]) => [key, sorted(item)]));
+}

@@ -1,0 +1,46 @@
+import type { Actor } from '../protocol/actor.js';
+import { ApiError } from '../protocol/errors.js';
+import type { PromptReason } from '../protocol/events.js';
+import type { ApprovalRules } from '../protocol/step-type.js';
+
+/** Throws unless the actor may start, answer and cancel runs of a playbook whose `permissions.run` is `groups`. */
+export function requireMayOperate(actor: Actor, groups: readonly string[]): void {
+  if (!['operator', 'agent', 'admin'].includes(actor.role))
+    refuse(`${actor.name} is a ${actor.role}, and may only read.`);
+  if (actor.role !== 'admin' && !isInAny(actor, groups)) {
+    refuse(`Only members of ${groups.join(', ')} may start, answer or cancel this playbook.`);
+  }
+}
+
+/** Throws unless the actor may answer this prompt. An admin is bound by an approval's rules like anyone else. */
+export function requireMayAnswer(
+  actor: Actor,
+  prompt: {
+    readonly reason: PromptReason;
+    readonly approval: ApprovalRules | null;
+    readonly initiator: string;
+  },
+): void {
+  const { reason, approval, initiator } = prompt;
+  if (actor.role === 'agent' && (reason === 'approval' || reason === 'recovery')) {
+    refuse(
+      `An agent may not answer ${reason === 'approval' ? 'an approval' : 'a recovery prompt'}. Ask a person.`,
+    );
+  }
+  if (approval && !isInAny(actor, approval.approvers)) {
+    refuse(`Only members of ${approval.approvers.join(', ')} may answer this approval.`);
+  }
+  if (approval && !approval.allowSelf && actor.name === initiator) {
+    refuse(
+      `${actor.name} started this run, and the step has allow_self: false. Someone else must answer, or cancel the run.`,
+    );
+  }
+}
+
+function isInAny(actor: Actor, groups: readonly string[]): boolean {
+  return groups.length === 0 || groups.some((group) => actor.groups?.includes(group));
+}
+
+function refuse(message: string): never {
+  throw new ApiError('forbidden', message);
+}
