@@ -1,0 +1,25 @@
+import { z } from 'zod';
+import { defineAsker } from '../protocol/define-step-type.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+
+export const prompt = defineAsker({
+  type: 'prompt',
+  description: 'Asks a person for a value, and waits.',
+  keys: z.object({
+    question: z.string().min(1).describe('What to ask.'),
+    schema: z
+      .record(z.string(), z.unknown())
+      .optional()
+      .describe('What the answer must fit. The default is any string.'),
+    default: z.unknown().optional().describe('The answer when none is typed.'),
+  }),
+  modes: { question: 'text', schema: 'schema', default: 'answer' },
+  targets: ['local'],
+  ask: ({ config }) => ({
+    reason: 'prompt',
+    question: config.question,
+    schema: (config.schema as JsonObject | undefined) ?? { type: 'string' },
+    ...(config.default !== undefined && { default: config.default as Json }),
+  }),
+  accept: ([reply]) => reply?.value ?? null,
+});

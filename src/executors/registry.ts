@@ -1,0 +1,20 @@
+import { SetupError } from '../protocol/errors.js';
+import type { StepType, StepTypes } from '../protocol/step-type.js';
+import { approval } from './approval.js';
+import { prompt } from './prompt.js';
+import { set } from './set.js';
+import { shell } from './shell/shell.js';
+
+const BUILT_IN: readonly StepType[] = [shell, prompt, approval, set];
+
+/** The built-in step types, and after them a host program's own. */
+export function createStepTypes(extra: readonly StepType[] = []): StepTypes {
+  const types = new Map<string, StepType>();
+  for (const stepType of [...BUILT_IN, ...extra]) {
+    if (types.has(stepType.type)) {
+      throw new SetupError(`There is already a step type named "${stepType.type}". Give yours another name.`);
+    }
+    types.set(stepType.type, stepType);
+  }
+  return types;
+}

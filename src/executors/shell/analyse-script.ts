@@ -1,0 +1,80 @@
+import type { HereDoc } from 'unbash';
+import { PLAIN, type Place } from './child-places.js';
+import { partsIn, placeholderOf, replacePlaceholders } from './placeholders.js';
+import { surveyScript, type Survey } from './survey.js';
+
+export interface Analysis extends Pick<Survey, 'errors' | 'earlyReaders'> {
+  /** The script with each placeholder where bash will expand it. It has the same lines as the author's. */
+  readonly template: string;
+  /** The place of every value, by part. */
+  readonly places: ReadonlyMap<number, Place>;
+}
+
+/** Enough for two playbooks of the greatest number of steps, or four of the greatest size. */
+const CACHED_SCRIPTS = 2_000;
+const CACHED_CHARACTERS = 4 * 1024 * 1024;
+
+const cache = new Map<string, Analysis>();
+let cachedCharacters = 0;
+
+/** Analyses a script that has a placeholder for each value. */
+export function analyseScript(script: string): Analysis {
+  const known = cache.get(script);
+  if (known) return known;
+  const analysis = analyse(script);
+  cache.set(script, analysis);
+  cachedCharacters += script.length;
+  for (const oldest of cache.keys()) {
+    if (cache.size <= CACHED_SCRIPTS && cachedCharacters <= CACHED_CHARACTERS) break;
+    cache.delete(oldest);
+    cachedCharacters -= oldest.length;
+  }
+  return analysis;
+}
+
+function analyse(script: string): Analysis {
+  const survey = surveyScript(script);
+  const commented = new Set(Array.from(script.matchAll(/#.*/g), ([rest]) => partsIn(rest)).flat());
+  const places = new Map<number, Place>();
+  for (const part of partsIn(script)) {
+    places.set(
+      part,
+      survey.places.get(part) ?? { ...PLAIN, quoting: commented.has(part) ? 'comment' : 'unknown' },
+    );
+  }
+  const template = replacePlaceholders(unquoteHereDocs(script, survey.quotedHereDocs), (part) => {
+    const quoting = places.get(part)?.quoting;
+    if (quoting === 'single') return `'"${placeholderOf(part)}"'`;
+    if (quoting === 'ansi') return `'"${placeholderOf(part)}"$'`;
+    return quoting === 'comment' ? '' : placeholderOf(part);
+  });
+
+  // A second look, at the rewritten script, catches a rewrite that missed: `$'\{{ x }}'` swallows the closing quote.
+  const rewritten = template === script ? survey : surveyScript(template);
+  for (const [part, place] of places) {
+    const quoting = rewritten.errors.length === 0 ? rewritten.places.get(part)?.quoting : undefined;
+    const expands = quoting === 'words' || quoting === 'bare' || quoting === 'double';
+    if (!expands && place.quoting !== 'comment') places.set(part, { ...place, quoting: 'unknown' });
+  }
+  return { template, places, errors: survey.errors, earlyReaders: survey.earlyReaders };
+}
+
+/** Turns `<<'EOF'` into a here-document that expands, and escapes everything in it but the placeholders. */
+function unquoteHereDocs(script: string, hereDocs: readonly HereDoc[]): string {
+  const end = '_pb_END';
+  const edits = hereDocs.flatMap(({ delimiter, body, closing }) => {
+    if (!delimiter || !closing) return [];
+    return [
+      { pos: delimiter.pos, end: delimiter.end, text: end },
+      { pos: body.pos, end: body.end, text: body.text.replace(/[\\`]|\$(?!\{_pb_\d+\})/g, '\\$&') },
+      { pos: closing.pos, end: closing.end, text: end },
+    ];
+  });
+  let edited = '';
+  let done = 0;
+  for (const edit of edits.sort((one, other) => one.pos - other.pos)) {
+    edited += script.slice(done, edit.pos) + edit.text;
+    done = edit.end;
+  }
+  return edited + script.slice(done);
+}

@@ -1,0 +1,105 @@
+import type { Finding } from '../../protocol/step-type.js';
+import type { WrittenPart } from '../../protocol/template-parts.js';
+import { analyseScript } from './analyse-script.js';
+import type { Place } from './child-places.js';
+import { piecesOf, RESERVED_PREFIX } from './placeholders.js';
+
+type Value = Exclude<WrittenPart, { text: string }>;
+type Verdict = Pick<Finding, 'severity' | 'message' | 'fix'>;
+
+/** Refuses the places where a value would not stay data, and warns of the usual traps. */
+export function checkScript(parts: readonly WrittenPart[]): Finding[] {
+  const pieces = piecesOf(parts);
+  const hasValues = parts.some((part) => !('text' in part));
+  const at = (pos: number): Finding['at'] => locate(pieces, pos);
+
+  const reserved = parts.findIndex((part) => 'text' in part && part.text.includes(RESERVED_PREFIX));
+  if (reserved !== -1 && hasValues) {
+    const offset = pieces[reserved]?.indexOf(RESERVED_PREFIX);
+    const message = `names that contain \`${RESERVED_PREFIX}\` are kept for the script's values.`;
+    return [
+      { severity: 'error', key: 'run', at: { part: reserved, offset }, message, fix: 'Choose another name.' },
+    ];
+  }
+
+  const { places, errors, earlyReaders } = analyseScript(pieces.join(''));
+  if (errors[0]) {
+    // Without values nothing depends on the parser, so bash has the last word.
+    const severity = hasValues ? 'error' : 'warning';
+    const message = `the script is not valid bash: ${errors[0].message}.`;
+    return [{ severity, key: 'run', at: at(errors[0].pos), message, fix: 'Check its quotes and brackets.' }];
+  }
+  const findings: Finding[] = earlyReaders.map(({ name, pos }) => ({
+    severity: 'warning',
+    key: 'run',
+    at: at(pos),
+    message: `\`| ${name}\` stops reading early, so the command before it may die of SIGPIPE and fail the step with code 141.`,
+    fix: `Read all of the input, as \`${name === 'head' ? 'sed -n 1,10p' : 'grep … >/dev/null'}\` does.`,
+  }));
+  for (const [index, part] of parts.entries()) {
+    const place = places.get(index);
+    const verdict = place && !('text' in part) && judge(part, place, pieces[index - 1] ?? '');
+    if (verdict) findings.push({ key: 'run', at: { part: index }, ...verdict });
+  }
+  return findings;
+}
+
+function judge({ expression, type }: Value, place: Place, textBefore: string): Verdict | undefined {
+  const value = `{{ ${expression.trim()} }}`;
+  const subject = place.assignedTo ? `${value}, by way of \`${place.assignedTo}\`,` : value;
+  const error = (message: string, fix: string): Verdict => ({ severity: 'error', message, fix });
+  const warning = (message: string, fix: string): Verdict => ({ severity: 'warning', message, fix });
+
+  if (place.quoting === 'unknown') {
+    if (textBefore.endsWith('$'))
+      return error(`${value} follows a \`$\`.`, 'Remove the `$`, or write `\\$` for a dollar sign.');
+    if (textBefore.endsWith('\\'))
+      return error(`${value} follows a backslash.`, 'Remove it, or write `\\\\` for a backslash.');
+    return error(
+      `${value} stands where it cannot be kept as data, such as in the name of a variable or a here-document's delimiter.`,
+      'Use it as an argument, in quotes or in the body of a here-document.',
+    );
+  }
+  switch (place.use) {
+    case 'arithmetic':
+      // Each element of a list is checked when the step runs.
+      if (type === 'number' || (type === 'list' && place.quoting === 'words' && place.assignedTo))
+        return undefined;
+      return error(
+        `${subject} stands where bash needs a number and evaluates anything else, which could run a command.`,
+        `Make it a number: {{ int(${expression.trim()}) }}. For a key, \`declare -A\` the array and put the key in a variable.`,
+      );
+    case 'name':
+      return error(
+        `${subject} could be taken as the name of a variable, which bash evaluates and which could run a command.`,
+        'Write the name out, and use the value only as a value or an argument.',
+      );
+    case 'array':
+      return error(
+        `${value} is declared as a whole array, so bash would evaluate it.`,
+        `Put it in brackets: ${place.assignedTo}=(${value}).`,
+      );
+    case 'code':
+      return warning(
+        `${subject} is read again as a script, so it does not stay data.`,
+        `Pass it as an argument, as in \`sh -c 'echo "$1"' sh ${value}\`.`,
+      );
+    case 'format':
+      return warning(
+        `${subject} is in printf's format, where \`%\` and \`\\\` are not literal.`,
+        `Write \`printf '%s' ${value}\`.`,
+      );
+    default:
+      return undefined;
+  }
+}
+
+function locate(pieces: readonly string[], pos: number): Finding['at'] {
+  let offset = pos;
+  for (const [part, piece] of pieces.entries()) {
+    if (offset < piece.length || part === pieces.length - 1)
+      return { part, offset: Math.min(offset, piece.length) };
+    offset -= piece.length;
+  }
+  return undefined;
+}

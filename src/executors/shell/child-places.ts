@@ -1,0 +1,142 @@
+import type { Command, CommandArgument, Redirection, SyntaxNode } from 'unbash';
+import { callOf, DECLARATIONS, runsItsInput, usesOf, type Use } from './argument-uses.js';
+import type { VariableUses } from './variable-uses.js';
+
+/** How the text around a value is quoted. `words` is bare text in a list of words, such as a command's arguments. */
+export type Quoting = 'words' | 'bare' | 'double' | 'single' | 'ansi' | 'comment' | 'unknown';
+
+/** Where in a script something stands. */
+export interface Place {
+  readonly quoting: Quoting;
+  readonly use: Use;
+  /** The variable that it ends up in. */
+  readonly assignedTo?: string;
+  /** It is the text that `${x/pattern/…}` puts in. */
+  readonly replacement?: true;
+}
+
+export const PLAIN: Place = { quoting: 'bare', use: 'data' };
+const WORDS: Place = { quoting: 'words', use: 'data' };
+const NAME: Place = { quoting: 'bare', use: 'name' };
+// Older shells do not take quotes in arithmetic, and an integer needs none.
+const ARITHMETIC: Place = { quoting: 'double', use: 'arithmetic' };
+
+const COMPARISONS = new Set(['-eq', '-ne', '-lt', '-le', '-gt', '-ge']);
+
+/** Given a node and its place, tells the place of each of its children. */
+export function childPlaces(
+  node: SyntaxNode,
+  place: Place,
+  variables: VariableUses,
+): (child: SyntaxNode) => Place {
+  const single: Place = place.quoting === 'words' ? { ...place, quoting: 'bare' } : place;
+  switch (node.type) {
+    case 'Script':
+    case 'CompoundList':
+      return () => PLAIN;
+    case 'Command':
+      return placesInCommand(node, variables);
+    case 'Word':
+      return () => place;
+    case 'DoubleQuoted':
+    case 'LocaleString':
+    case 'HereDocBody':
+      return () => ({ ...place, quoting: 'double' });
+    case 'ArithmeticExpansion':
+    case 'ArithmeticCommand':
+    case 'ArithmeticFor':
+      return () => ARITHMETIC;
+    case 'Assignment':
+      if (node.index || node.value.type === 'ArrayValue') variables.arrays.add(node.name);
+      return (child) => {
+        if (child === node.index) return subscriptOf(node.name, child, variables);
+        return {
+          quoting: 'bare',
+          use: child.type === 'ArrayValue' ? 'data' : place.use,
+          assignedTo: node.name,
+        };
+      };
+    case 'ArrayValue':
+      return (child) => {
+        const [, subscript] = /^\[(.*)\]\+?=/s.exec('text' in child ? child.text : '') ?? [];
+        if (subscript === undefined) return { ...place, quoting: 'words' };
+        return subscript.includes('${_pb_') ? { ...place, use: 'arithmetic' } : place;
+      };
+    case 'For':
+    case 'Select':
+      return (child) => (child === node.name ? NAME : { ...WORDS, assignedTo: node.name.value });
+    case 'Function':
+    case 'Coproc':
+      return (child) => (child === node.name ? NAME : PLAIN);
+    case 'TestUnary':
+      return () => (node.operator === '-v' || node.operator === '-R' ? NAME : PLAIN);
+    case 'TestBinary':
+      return () => (COMPARISONS.has(node.operator) ? { ...PLAIN, use: 'arithmetic' } : PLAIN);
+    case 'Redirect':
+      // If the word after `>&` is not a number, bash expands it a second time.
+      return (child) =>
+        node.operator === '>&' && holdsValue(child) ? { ...PLAIN, use: 'arithmetic' } : PLAIN;
+    case 'ParameterExpansion':
+      return (child) => {
+        if (child === node.index) return subscriptOf(node.parameter, child, variables);
+        const assigns = child.type === 'Default' && child.operator.endsWith('=');
+        return assigns ? { ...single, assignedTo: node.parameter } : single;
+      };
+    case 'Slice':
+      return () => ARITHMETIC;
+    case 'Remove':
+    case 'CaseModification':
+      // Even inside double quotes, a pattern is literal only if it has quotes of its own.
+      return () => PLAIN;
+    case 'Replace':
+      return (child) => (child === node.pattern ? PLAIN : { ...single, replacement: true });
+    case 'Transform':
+      return () => ({ ...place, quoting: 'unknown' });
+    default:
+      return () => single;
+  }
+}
+
+function placesInCommand(command: Command, variables: VariableUses): (child: SyntaxNode) => Place {
+  const call = callOf(command);
+  const uses = usesOf(call);
+  const places = new Map<SyntaxNode, Place>();
+  const flags = call.texts.filter((text) => /^-\w+$/.test(text)).join('');
+  for (const [at, arg] of call.args.entries()) {
+    const place = DECLARATIONS.has(call.name) ? declared(call.name, arg, flags, variables) : undefined;
+    places.set(arg, place ?? { ...WORDS, use: uses[at] ?? 'data' });
+  }
+  // With a value in its name, `{{ name }}=1` is no assignment to bash, but its author meant one.
+  if (command.name)
+    places.set(command.name, /^\w*\$\{_pb_\d+\}\w*\+?=/.test(command.name.text) ? NAME : WORDS);
+  if (runsItsInput(call)) {
+    for (const input of command.redirects.filter(isInlineInput)) places.set(input, { ...PLAIN, use: 'code' });
+  }
+  return (child) => places.get(child) ?? PLAIN;
+}
+
+/** The place of an argument of `declare` and its like. */
+function declared(command: string, arg: CommandArgument, flags: string, variables: VariableUses): Place {
+  const name =
+    arg.type === 'Assignment' ? arg.name : /^(\w+|\$\w+|\$\{(?!_pb_)\w+\})(?:\+?=|$)/.exec(arg.value)?.[1];
+  if (name === undefined || (name.startsWith('$') && !arg.text.includes('='))) return NAME;
+  if (flags.includes('i')) variables.use(name, 'arithmetic');
+  if (flags.includes('n') && command !== 'export') variables.use(name, 'name');
+  if (flags.includes('A')) variables.maps.add(name);
+  if (/[aA]/.test(flags)) variables.arrays.add(name);
+  // Text such as `($(command))` that is declared into an array is read as the array's elements.
+  const use = variables.arrays.has(name) ? 'array' : 'data';
+  return { quoting: 'bare', use, assignedTo: name };
+}
+
+function subscriptOf(array: string, subscript: SyntaxNode, variables: VariableUses): Place {
+  return variables.maps.has(array) && !holdsValue(subscript) ? PLAIN : ARITHMETIC;
+}
+
+function holdsValue(node: SyntaxNode): boolean {
+  return 'text' in node && node.text.includes('${_pb_');
+}
+
+function isInlineInput({ type }: Redirection): boolean {
+  return type === 'HereDoc' || type === 'HereString';
+}

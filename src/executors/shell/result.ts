@@ -1,0 +1,82 @@
+import { StepError } from '../../protocol/errors.js';
+import { parseJson, type Json, type JsonObject } from '../../protocol/json.js';
+import type { CommandOutcome } from '../targets/run-command.js';
+
+/** A shell reports death by signal N as 128 + N. These have the same number on every system. */
+const SIGNALS = new Map([
+  [129, 'SIGHUP'],
+  [130, 'SIGINT'],
+  [131, 'SIGQUIT'],
+  [134, 'SIGABRT'],
+  [137, 'SIGKILL'],
+  [139, 'SIGSEGV'],
+  [141, 'SIGPIPE'],
+  [142, 'SIGALRM'],
+  [143, 'SIGTERM'],
+]);
+
+const HINTS = new Map([
+  [126, 'A command could not be run: check that the file is executable.'],
+  [127, 'A command was not found: check its spelling, and that it is installed and on PATH.'],
+  [137, 'Something killed it, which is often the kernel when memory runs out.'],
+  [
+    141,
+    'A command wrote to a pipe whose reader had left, as `| head` and `| grep -q` do, and pipefail counts that as a failure. ' +
+      'Use a reader that takes all of its input, such as `sed -n 1,5p` or `grep … >/dev/null`.',
+  ],
+]);
+
+/** The result of a script that succeeded. Any other outcome throws a `StepError` that carries what there is of one. */
+export function resultOf(
+  outcome: CommandOutcome,
+  options: { expected: readonly number[]; parse: 'json' | undefined },
+): JsonObject {
+  const { ending, exitCode, stdout, stderr } = outcome;
+  const result = {
+    stdout: stdout.text,
+    stderr: stderr.text,
+    exit_code: exitCode ?? null,
+    truncated: stdout.truncated || stderr.truncated,
+  };
+  if (ending === 'stopped') throw new StepError('cancelled', 'The script was stopped.', { result });
+  if (ending === 'lost' || exitCode === undefined) {
+    const message =
+      'The script was killed along with its guard, as happens when the worker stalls or cannot renew its lease. It may or may not have done its work.';
+    throw new StepError('interrupted', message, { result });
+  }
+  if (ending === 'not_started') {
+    const why = stderr.text.slice(stderr.text.lastIndexOf('\n') + 1).replace(/^(.{500}).+/su, '$1…');
+    throw new StepError('exit_code', `The script could not be started: ${why}`, { result });
+  }
+  const json = options.parse === 'json' && !stdout.truncated ? tryParse(stdout.text) : undefined;
+  const parsed = json === undefined ? result : { ...result, json };
+  if (!options.expected.includes(exitCode)) {
+    throw new StepError('exit_code', explainExit(exitCode, options.expected), { result: parsed });
+  }
+  if (options.parse === 'json' && json === undefined) {
+    throw new StepError('parse', explainParse(outcome), { result });
+  }
+  return parsed;
+}
+
+function explainExit(code: number, expected: readonly number[]): string {
+  const signal = SIGNALS.has(code) ? ` (${SIGNALS.get(code)})` : '';
+  const wanted = expected.join() === '0' ? '' : `, and \`expect_exit\` allows ${expected.join(', ')}`;
+  return `The script exited with code ${code}${signal}${wanted}. ${HINTS.get(code) ?? ''}`.trimEnd();
+}
+
+/** Quotes nothing of stdout, which the result has anyway. */
+function explainParse({ stdout }: CommandOutcome): string {
+  if (stdout.truncated)
+    return 'stdout is over the limit of 1 MiB, so it cannot be parsed as JSON. Print less of it.';
+  const fault = stdout.text.trim() === '' ? 'stdout is empty' : 'stdout is not JSON';
+  return `${fault}, but \`parse: json\` needs one JSON value. Print only JSON there, and anything else to stderr.`;
+}
+
+function tryParse(text: string): Json | undefined {
+  try {
+    return parseJson(text.replace(/^\uFEFF/, ''));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,50 @@
+import { z } from 'zod';
+import { defineExecutor } from '../../protocol/define-step-type.js';
+import { localTransport } from '../targets/local.js';
+import { runCommand } from '../targets/run-command.js';
+import { VARIABLE_NAME } from '../targets/payload.js';
+import { bindValues } from './bind-values.js';
+import { checkScript } from './check-script.js';
+import { resultOf } from './result.js';
+
+const exitCode = z.int().min(0).max(255);
+
+export const shell = defineExecutor({
+  type: 'shell',
+  description: 'Runs a bash script.',
+  keys: z.object({
+    run: z.string().min(1).describe('The script, run by `bash -eo pipefail`. Values in it stay data.'),
+    env: z
+      .record(z.string(), z.string())
+      .optional()
+      .describe('Environment variables, on top of `runtime.env`.'),
+    cwd: z.string().min(1).optional().describe('The folder to run in.'),
+    stdin: z.string().optional().describe('Standard input. The default is none.'),
+    sudo: z.boolean().optional().describe('Runs the script as root, through `sudo -n`.'),
+    parse: z.literal('json').optional().describe('Parses stdout into the `json` of the result.'),
+    expect_exit: z
+      .union([z.array(exitCode).min(1), exitCode])
+      .optional()
+      .describe('The exit codes that mean success. The default is [0].'),
+  }),
+  modes: { run: 'parts', env: 'text', cwd: 'text', stdin: 'text' },
+  targets: ['local'],
+  startsProcess: true,
+  validate: ({ config, parts }) => [
+    ...checkScript(parts.run ?? []),
+    ...Object.keys(config.env ?? {})
+      .filter((name) => !VARIABLE_NAME.test(name))
+      .map((name) => ({
+        severity: 'error' as const,
+        key: 'env',
+        message: `"${name}" cannot be the name of an environment variable.`,
+        fix: 'Use letters, digits and `_`, and do not start with a digit.',
+      })),
+  ],
+  async execute(context) {
+    const { run, env, cwd, stdin, sudo, parse, expect_exit: expected = 0 } = context.config;
+    const command = { ...bindValues(run), env: { ...context.env, ...env }, cwd, stdin, sudo };
+    const outcome = await runCommand(localTransport(context.workDir), command, context);
+    return resultOf(outcome, { expected: [expected].flat(), parse });
+  },
+});

@@ -1,0 +1,132 @@
+import { forEachChild, parse, type HereDoc, type ParseError, type Pipeline, type SyntaxNode } from 'unbash';
+import { callOf, runsItsInput } from './argument-uses.js';
+import { childPlaces, PLAIN, type Place } from './child-places.js';
+import { partsIn, RESERVED_PREFIX } from './placeholders.js';
+import { graver, VariableUses } from './variable-uses.js';
+
+/** What one walk over a script's syntax finds. Positions are offsets in the script. */
+export interface Survey {
+  /** By part. A value that is missing stands in no word at all. */
+  readonly places: ReadonlyMap<number, Place>;
+  readonly errors: readonly ParseError[];
+  /** The here-documents that expand nothing and hold values. */
+  readonly quotedHereDocs: readonly HereDoc[];
+  /** Commands that stop reading a pipe before its end. */
+  readonly earlyReaders: readonly { readonly name: string; readonly pos: number }[];
+}
+
+/** Finds the place of each placeholder. Each starts as `unknown` in its word, until a deeper node accounts for it. */
+export function surveyScript(script: string): Survey {
+  const walk = new Walk();
+  walk.visit(parse(script), PLAIN, undefined);
+  const { places, variables } = walk;
+  for (const [part, place] of places) {
+    if (place.assignedTo)
+      places.set(part, { ...place, use: graver(place.use, variables.useOf(place.assignedTo)) });
+  }
+  return walk;
+}
+
+class Walk implements Survey {
+  readonly places = new Map<number, Place>();
+  readonly errors: ParseError[] = [];
+  readonly quotedHereDocs: HereDoc[] = [];
+  readonly earlyReaders: { name: string; pos: number }[] = [];
+  readonly variables = new VariableUses();
+
+  /** `backtick` is where the enclosing backticks start, inside which positions cannot be relied on. */
+  visit(node: SyntaxNode, place: Place, backtick: number | undefined): void {
+    this.#note(node, place, backtick);
+    const placeOf = childPlaces(node, place, this.variables);
+    const inner =
+      backtick ?? (node.type === 'CommandExpansion' && node.text.startsWith('`') ? node.pos : undefined);
+    forEachChild(node, (child) => this.visit(child, placeOf(child), inner));
+    if (node.type === 'Pipeline') this.#notePipeline(node, backtick);
+    if (node.type === 'HereDoc' && node.delimiter?.quoted && backtick === undefined && node.closing) {
+      if (this.#put(node.body.text, { ...place, quoting: 'double' })) this.quotedHereDocs.push(node);
+    }
+  }
+
+  #note(node: SyntaxNode, place: Place, backtick: number | undefined): void {
+    switch (node.type) {
+      case 'Script':
+        for (const { message, pos } of node.errors ?? []) this.errors.push({ message, pos: backtick ?? pos });
+        return;
+      case 'Word':
+      case 'ArithmeticWord':
+      case 'HereDocBody':
+      case 'HereDocDelimiter': {
+        const text = node.type === 'ArithmeticWord' ? node.value : node.text;
+        this.#put(text, { ...place, quoting: 'unknown' });
+        if (!('parts' in node && node.parts)) this.#noteBareNames(text, place);
+        return;
+      }
+      case 'Literal':
+        return this.#noteBareNames(node.text, place);
+      case 'CommandExpansion':
+      case 'ProcessSubstitution':
+      case 'ArithmeticCommandExpansion':
+        if (node.script) for (const part of partsIn(node.text)) this.places.delete(part);
+        return;
+      case 'SingleQuoted':
+      case 'AnsiCQuoted': {
+        // Whether quotes count inside "${x:-…}" differs between versions of bash.
+        const certain = place.quoting === 'words' || place.quoting === 'bare';
+        const quoting = node.type === 'SingleQuoted' ? 'single' : 'ansi';
+        this.#put(node.text, { ...place, quoting: certain ? quoting : 'unknown' });
+        return this.#noteBareNames(node.value, place);
+      }
+      case 'SimpleExpansion':
+        return this.#noteVariable(node.text.slice(1), place);
+      case 'ParameterExpansion':
+        if (node.parameter.startsWith(RESERVED_PREFIX) && node.text === `\${${node.parameter}}`)
+          this.#put(node.text, place);
+        else if (node.prefix === '!' && !node.index) this.variables.use(node.parameter, 'name');
+        else if (node.text.endsWith('@P}')) this.variables.use(node.parameter, 'code');
+        else if (node.prefix === undefined) this.#noteVariable(node.parameter, place);
+        return;
+      default:
+    }
+  }
+
+  #notePipeline({ commands }: Pipeline, backtick: number | undefined): void {
+    for (const [at, command] of commands.entries()) {
+      const writer = commands[at - 1];
+      if (!writer || command.type !== 'Command') continue;
+      const call = callOf(command);
+      const quiet = call.texts.some((text) => /^-[A-Za-z]*q[A-Za-z]*$|^--(?:quiet|silent)$/.test(text));
+      const name =
+        call.name === 'head' ? 'head' : /^[ef]?grep$/.test(call.name) && quiet ? 'grep -q' : undefined;
+      if (name) this.earlyReaders.push({ name, pos: backtick ?? command.pos });
+      if (runsItsInput(call) && writer.type === 'Command') this.#notePipedScript(writer);
+    }
+  }
+
+  #notePipedScript(writer: Extract<SyntaxNode, { type: 'Command' }>): void {
+    const { name, texts } = callOf(writer);
+    const bodies = writer.redirects.map((input) => (input.type === 'HereDoc' ? input.body.text : ''));
+    for (const part of partsIn(
+      [...bodies, ...(name === 'echo' || name === 'printf' ? texts : [])].join(' '),
+    )) {
+      const place = this.places.get(part);
+      if (place) this.places.set(part, { ...place, use: graver(place.use, 'code') });
+    }
+  }
+
+  #noteVariable(name: string, { use, assignedTo }: Place): void {
+    this.variables.use(name, use);
+    if (assignedTo) this.variables.copy(name, assignedTo);
+  }
+
+  /** Arithmetic reads a variable without a `$`. */
+  #noteBareNames(text: string, { use }: Place): void {
+    if (use !== 'arithmetic') return;
+    for (const [name] of text.matchAll(/\b[A-Za-z_]\w*/g)) this.variables.use(name, use);
+  }
+
+  #put(text: string, place: Place): boolean {
+    const parts = partsIn(text);
+    for (const part of parts) this.places.set(part, place);
+    return parts.length > 0;
+  }
+}

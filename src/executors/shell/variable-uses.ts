@@ -1,0 +1,45 @@
+import type { Use } from './argument-uses.js';
+
+const BUILT_IN: readonly [string, Use][] = [
+  ['RANDOM', 'arithmetic'],
+  ['SRANDOM', 'arithmetic'],
+  ['SECONDS', 'arithmetic'],
+  ['OPTIND', 'arithmetic'],
+  ['HISTCMD', 'arithmetic'],
+  ['PS4', 'code'],
+  ['BASH_ENV', 'code'],
+];
+
+const GRAVITY: readonly Use[] = ['data', 'format', 'code', 'arithmetic', 'array', 'name'];
+
+export function graver(one: Use, other: Use): Use {
+  return GRAVITY.indexOf(one) >= GRAVITY.indexOf(other) ? one : other;
+}
+
+/** What a script does with its own variables, so that `n={{ x }}; echo $((n + 1))` is seen for what it is. */
+export class VariableUses {
+  readonly arrays = new Set<string>();
+  /** Arrays whose subscripts are keys, and not arithmetic. */
+  readonly maps = new Set<string>();
+  readonly #uses = new Map<string, Use>(BUILT_IN);
+  /** For each variable, those that are copied into it. */
+  readonly #sources = new Map<string, Set<string>>();
+
+  useOf(name: string): Use {
+    return this.#uses.get(name) ?? 'data';
+  }
+
+  use(name: string, use: Use): void {
+    const pending = [name];
+    for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
+      if (graver(this.useOf(next), use) === this.useOf(next)) continue;
+      this.#uses.set(next, use);
+      pending.push(...(this.#sources.get(next) ?? []));
+    }
+  }
+
+  copy(from: string, to: string): void {
+    this.#sources.set(to, (this.#sources.get(to) ?? new Set<string>()).add(from));
+    this.use(from, this.useOf(to));
+  }
+}

@@ -1,0 +1,30 @@
+import { StringDecoder } from 'node:string_decoder';
+import { LIMITS } from '../../protocol/limits.js';
+
+export interface Captured {
+  readonly text: string;
+  readonly truncated: boolean;
+}
+
+/** The end of a stream, as a step's result holds it. */
+export class Capture {
+  readonly #decoder = new StringDecoder('utf8');
+  #text = '';
+
+  push(chunk: Buffer): void {
+    this.#text += this.#decoder.write(chunk);
+    // A UTF-16 unit is at least a byte, so what stays is over the limit even without its newline.
+    if (this.#text.length > 2 * LIMITS.capturedBytes) {
+      this.#text = this.#text.slice(-LIMITS.capturedBytes - 2);
+    }
+  }
+
+  end(): Captured {
+    const whole = (this.#text + this.#decoder.end()).replaceAll('\0', '\uFFFD');
+    const text = whole.endsWith('\n') ? whole.slice(0, -1) : whole;
+    if (Buffer.byteLength(text) <= LIMITS.capturedBytes) return { text, truncated: false };
+    const tail = Buffer.from(text).subarray(-LIMITS.capturedBytes);
+    const firstCharacter = tail.findIndex((byte) => (byte & 0xc0) !== 0x80);
+    return { text: tail.toString('utf8', firstCharacter), truncated: true };
+  }
+}

@@ -1,0 +1,106 @@
+/*
+ * The guard reads the lifeline, one order a line:
+ *
+ *   (empty)    the worker's lease was renewed
+ *   term PID   send TERM to the step whose shell is PID, and report `gone` once nothing of it is left
+ *   kill       send KILL to what is left, and report `end`
+ *   done       leave whatever still runs alone, and report `end`
+ *
+ * When the lifeline closes or goes quiet, it kills the step and the whole supervisor, and reports nothing.
+ */
+
+/** Prints `pid:parent:group:family` of each live process. A family is a session, or on macOS, whose ps shows none, a group. */
+const TABLE = `
+table() {
+  if [ -r /proc/self/stat ]; then
+    for file in /proc/[0-9]*/stat; do
+      read -r row <"$file" || continue
+      pid=\${row%% *}
+      set -- \${row##*) }
+      case $1 in [A-WY]|t) echo "$pid:$2:$3:$4" ;; esac
+    done
+  else
+    ps -A -o pid= -o ppid= -o pgid= -o stat= | while read -r pid parent group state; do
+      case $state in Z*) ;; *) echo "$pid:$parent:$group:$group" ;; esac
+    done
+  fi
+}`;
+
+/**
+ * Sets `found` to the step's processes, parents first, and `groups` to their groups. They are `step`, the orphans in
+ * its family, and all that descends from those. The supervisor's own processes are never orphans, since each waits
+ * for its children. Families that the step has founded are remembered, for when their parent has died.
+ */
+const SEARCH = `
+search() {
+  rows=$(table) found=' ' groups=' ' inside=' ' before=
+  if [ -z "$leader" ]; then
+    for row in $rows; do case $row in "$self":*) leader=\${row##*:} families=" \${row##*:} " ;; esac; done
+  fi
+  for row in $rows; do
+    case $families in *" \${row##*:} "*) inside="$inside\${row%%:*} " ;; esac
+  done
+  while [ "$found" != "$before" ]; do
+    before=$found
+    for row in $rows; do
+      pid=\${row%%:*} family=\${row##*:} row=\${row#*:}
+      parent=\${row%%:*} row=\${row#*:}
+      case "$found$self " in *" $pid "*) continue ;; esac
+      case $found in *" $parent "*) ;; *)
+        case $inside in
+          *" $parent "*) [ "$pid" = "$step" ] || continue ;;
+          *" $pid "*) [ "$pid" != "$leader" ] || [ "$pid" = "$step" ] || continue ;;
+          *) continue ;;
+        esac
+      esac
+      found="$found$pid "
+      case $groups in *" \${row%:*} "*) ;; *) groups="$groups\${row%:*} " ;; esac
+      case $families in *" $family "*) ;; *) families="$families$family " ;; esac
+    done
+  done
+  [ "$found" != ' ' ]
+}`;
+
+/**
+ * TERM goes to whole groups, so that a child forked during the search gets it too; the supervisor ignores it.
+ * KILL is tried a bounded number of times, because a privileged process, or one stuck in the kernel, outlasts it.
+ */
+const SIGNALS = `
+aim() { step=$1 self=$(exec sh -c 'echo $PPID'); }
+nap() { sleep 0.05 || sleep 1; }
+terminate() {
+  search
+  for group in $groups; do kill -TERM "-$group"; kill -CONT "-$group"; done
+  { while search; do nap; done; report gone; } &
+  waiter=$!
+}
+destroy() {
+  tries=0
+  while search && [ $((tries += 1)) -le 40 ]; do kill -KILL $found; [ $tries = 1 ] || nap; done
+}`;
+
+/** Only bash 4 and later can wait for a fraction of a second, and dash's `read` cannot time out at all. */
+const WATCH = `
+listen() { read -r -t "$quiet" order pid; }
+guard() {
+  case $BASH_VERSION in
+    [0-3].*) quiet=$seconds ;;
+    '') quiet=$seconds
+      echo | read -r -t 1 order || listen() {
+        order=$(timeout "$quiet" sh -c 'read -r line && echo "$line"') && pid=\${order#* } order=\${order%% *}
+      } ;;
+  esac
+  while listen; do
+    case $order in
+      term) aim "$pid"; terminate ;;
+      kill) kill -KILL "$waiter"; destroy; report end; return ;;
+      done) report end; return ;;
+    esac
+  done
+  aim $$
+  destroy
+  kill -KILL 0
+}`;
+
+/** Shell functions, in POSIX sh. */
+export const GUARD = [TABLE, SEARCH, SIGNALS, WATCH].join('');

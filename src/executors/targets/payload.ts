@@ -1,0 +1,71 @@
+import { StepError } from '../../protocol/errors.js';
+
+/** A script, and all that it needs. None of it appears in any process's arguments. */
+export interface Command {
+  readonly script: string;
+  /** Shell variables, which the script's own children do not inherit. */
+  readonly variables?: ReadonlyMap<string, string>;
+  readonly env?: Readonly<Record<string, string>>;
+  readonly cwd?: string;
+  readonly stdin?: string;
+  readonly sudo?: boolean;
+}
+
+export const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
+
+/** Linux refuses to start a program if one `NAME=value` of its environment is this long. */
+const ENV_ENTRY_BYTES = 128 * 1024;
+
+/** The shell's `read` costs a system call for each byte, so past this size it is cheaper to start `head`. */
+const READ_BYTES = 2048;
+
+/** What the supervisor reads first: a header line, then shell text that only defines things. */
+export function payloadOf(command: Command, guard: { mark: string; quietMs: number }): string {
+  const { script, variables = [], env = {}, cwd, stdin = '' } = command;
+  const setup = [
+    ...(cwd === undefined ? [] : [`cd -- ${folder(cwd)} >/dev/null`]),
+    ...Object.entries(env).map(([name, value]) => exported(name, value)),
+  ];
+  // The braces make a payload that was cut short a syntax error, so that half a script never runs.
+  const body = [
+    '{',
+    ...Array.from(variables, ([name, value]) => `${name}=${quote(value, 'A value in `run`')}`),
+    `_pb_script=${quote(script, '`run`')}`,
+    `_pb_stdin=${quote(stdin, '`stdin`')}`,
+    `_pb_setup=${quote(setup.join('; '), '`env`')}`,
+    '}\n',
+  ].join('\n');
+  const bytes = Buffer.byteLength(body);
+  const lines = bytes > READ_BYTES ? 0 : body.split('\n').length - 1;
+  const quiet = Math.max(guard.quietMs, 1) / 1000;
+  const header = [guard.mark, quiet.toFixed(3), Math.max(1, Math.floor(quiet)), lines, bytes, stdin.length];
+  return `${header.join(' ')}\n${body}`;
+}
+
+function folder(path: string): string {
+  const home = /^~(?:\/|$)/.exec(path)?.[0] ?? '';
+  // With `./` before it, a folder named `-` is not the previous one.
+  const start = home === '' ? (path.startsWith('/') ? '' : './') : '~/';
+  if (path === '') throw new StepError('expression', '`cwd` is empty. Give a folder, or leave the key out.');
+  return start + quote(path.slice(home.length), '`cwd`');
+}
+
+function exported(name: string, value: string): string {
+  if (!VARIABLE_NAME.test(name)) {
+    const fix = 'Use letters, digits and `_`, and do not start with a digit.';
+    throw new StepError('expression', `"${name}" cannot be the name of an environment variable. ${fix}`);
+  }
+  if (Buffer.byteLength(`${name}=${value}`) >= ENV_ENTRY_BYTES) {
+    const fix = 'Pass it in `stdin`, or as a {{ value }} in `run`.';
+    throw new StepError('limit', `The environment variable ${name} is over the limit of 128 KiB. ${fix}`);
+  }
+  return `export ${name}=${quote(value, `The environment variable ${name}`)}`;
+}
+
+function quote(text: string, what: string): string {
+  if (text.includes('\0')) {
+    const fix = 'Pass it through base64(), and decode it in the script.';
+    throw new StepError('expression', `${what} holds a NUL character, which a shell cannot carry. ${fix}`);
+  }
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,0 +1,97 @@
+import { randomUUID } from 'node:crypto';
+import type { OutputStream } from '../../protocol/events.js';
+import type { StepContext } from '../../protocol/step-type.js';
+import type { Captured } from './capture.js';
+import { Lifeline } from './lifeline.js';
+import { OutputPump } from './output-pump.js';
+import { payloadOf, type Command } from './payload.js';
+import { SUPERVISOR } from './supervisor-script.js';
+import type { Transport } from './transport.js';
+
+export interface CommandOutcome {
+  /**
+   * - `exited`: the script ran to its end.
+   * - `not_started`: none of it ran, and stderr says why.
+   * - `stopped`: the signal was aborted, and its processes are gone.
+   * - `lost`: it was killed along with its supervisor, so nobody knows how far it got.
+   */
+  readonly ending: 'exited' | 'not_started' | 'stopped' | 'lost';
+  readonly exitCode: number | undefined;
+  readonly stdout: Captured;
+  readonly stderr: Captured;
+}
+
+const KILL_AFTER_MS = 10_000;
+
+/**
+ * How long to go on reading, once the script has ended, from pipes that something still holds. That may be a daemon,
+ * which must not hold up the step, or the `tee` of `exec > >(tee log)`, whose last lines are still to come.
+ */
+const LINGER_MS = 200;
+
+/** Runs a script on any target. If `write` rejects, the script is stopped and this rejects with the same error. */
+export async function runCommand(
+  transport: Transport,
+  command: Command,
+  context: Pick<StepContext, 'signal' | 'lease' | 'write'>,
+  killAfterMs: number = KILL_AFTER_MS,
+): Promise<CommandOutcome> {
+  const { signal, lease } = context;
+  const nothing = { text: '', truncated: false };
+  if (signal.aborted) return { ending: 'stopped', exitCode: undefined, stdout: nothing, stderr: nothing };
+
+  const mark = randomUUID();
+  const payload = payloadOf(command, { mark, quietMs: lease.quietMs });
+  const channel = transport({ supervisor: SUPERVISOR, sudo: command.sudo === true });
+  const lifeline = new Lifeline(channel, payload, killAfterMs);
+  const stop = (): void => lifeline.stop();
+  const stopFeeding = lease.onRenewed(() => lifeline.feed());
+  signal.addEventListener('abort', stop);
+
+  const writeErrors: unknown[] = [];
+  const pump = (stream: OutputStream): OutputPump =>
+    new OutputPump(channel[stream], mark, {
+      write: async (chunk) => (writeErrors.length === 0 ? context.write(stream, chunk) : undefined),
+      onReport: (report) => lifeline.hear(stream, report),
+      onWriteFailed: (error) => (writeErrors.push(error), stop()),
+    });
+  const [stdout, stderr] = [pump('stdout'), pump('stderr')];
+  const closed = Promise.all([stdout.closed, stderr.closed]);
+
+  let supervisorCode: number | undefined;
+  try {
+    const died = Promise.all([channel.exited, closed]).then(([code]) => void (supervisorCode = code));
+    await Promise.race([lifeline.finished, died]);
+    if (!lifeline.released) channel.kill();
+    stdout.hurry();
+    stderr.hurry();
+    await within(LINGER_MS, closed);
+  } finally {
+    signal.removeEventListener('abort', stop);
+    stopFeeding();
+    lifeline.dispose();
+    channel.close();
+  }
+  await Promise.all([stdout.written, stderr.written]);
+  if (writeErrors.length > 0) throw writeErrors[0];
+  return {
+    ending: endingOf(lifeline, supervisorCode),
+    exitCode: lifeline.exitCode ?? supervisorCode,
+    stdout: stdout.capture.end(),
+    stderr: stderr.capture.end(),
+  };
+}
+
+function endingOf(lifeline: Lifeline, supervisorCode: number | undefined): CommandOutcome['ending'] {
+  if (lifeline.stopping) return 'stopped';
+  if (lifeline.released) return lifeline.started ? 'exited' : 'not_started';
+  // A supervisor that gave an exit code and no report never ran: sudo refused it, say.
+  return !lifeline.started && supervisorCode !== undefined ? 'not_started' : 'lost';
+}
+
+function within(ms: number, work: Promise<unknown>): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, ms);
+    void work.then(() => (clearTimeout(timer), resolve()));
+  });
+}

@@ -1,0 +1,22 @@
+import type { Readable, Writable } from 'node:stream';
+
+/** A started supervisor, seen through its three standard streams. */
+export interface Channel {
+  readonly stdin: Writable;
+  readonly stdout: Readable;
+  readonly stderr: Readable;
+  /** The supervisor's exit code, if it has one. Rejects with a `StepError` if it could not be started. */
+  readonly exited: Promise<number | undefined>;
+  /** Ends what can be reached without the guard's help, for when the guard is dead or does not answer. */
+  kill(): void;
+  /** Lets go of the streams and of the supervisor, which lives on for as long as a daemon holds its pipes. */
+  close(): void;
+}
+
+/**
+ * All that differs between targets: how to start a shell there on the supervisor's text, as root if `sudo`.
+ *
+ * The shell is bash where there is one, and otherwise sh. It must be in a process session of its own, because the
+ * guard ends whatever else is in that session, and it must not be the process that adopts orphans (PID 1).
+ */
+export type Transport = (launch: { readonly supervisor: string; readonly sudo: boolean }) => Channel;
