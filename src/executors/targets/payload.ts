@@ -29,10 +29,10 @@ export function payloadOf(command: Command, guard: { mark: string; quietMs: numb
   // The braces make a payload that was cut short a syntax error, so that half a script never runs.
   const body = [
     '{',
-    ...Array.from(variables, ([name, value]) => `${name}=${quote(value, 'A value in `run`')}`),
-    `_pb_script=${quote(script, '`run`')}`,
-    `_pb_stdin=${quote(stdin, '`stdin`')}`,
-    `_pb_setup=${quote(setup.join('; '), '`env`')}`,
+    ...Array.from(variables, ([name, value]) => assignment(name, value, 'A value in `run`')),
+    assignment('_pb_script', script, '`run`'),
+    assignment('_pb_stdin', stdin, '`stdin`'),
+    assignment('_pb_setup', setup.join('; '), '`env`'),
     '}\n',
   ].join('\n');
   const bytes = Buffer.byteLength(body);
@@ -59,7 +59,15 @@ function exported(name: string, value: string): string {
     const fix = 'Pass it in `stdin`, or as a {{ value }} in `run`.';
     throw new StepError('limit', `The environment variable ${name} is over the limit of 128 KiB. ${fix}`);
   }
-  return `export ${name}=${quote(value, `The environment variable ${name}`)}`;
+  return `${assignment(name, value, `The environment variable ${name}`)}; export ${name}`;
+}
+
+/** In a UTF-8 locale bash takes quadratic time over one word with many quotes, so such a value goes in pieces. */
+function assignment(name: string, value: string, what: string): string {
+  const pieces = value.includes("'") ? (value.match(/.{1,4096}/gsu) ?? []) : [];
+  if (pieces.length <= 1) return `${name}=${quote(value, what)}`;
+  const parts = pieces.map((piece, at) => `_pb_piece${at}=${quote(piece, what)}; `);
+  return `${parts.join('')}${name}=${pieces.map((_, at) => `$_pb_piece${at}`).join('')}`;
 }
 
 function quote(text: string, what: string): string {
