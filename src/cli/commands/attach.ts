@@ -6,15 +6,29 @@ import { followRun } from '../follow/follow-run.js';
 import type { GlobalOptions } from '../program.js';
 import { canAsk } from '../questions/keyboard.js';
 
+const OFFER_EVERY_MS = 1000;
+
 export default function attach(
   typed: string,
   options: GlobalOptions & { readonly json?: boolean },
 ): Promise<number> {
   const { json } = options;
   return withConnection(options, async (connection) => {
-    const run = await connection.api.getRun(await findRunId(connection.api, typed));
-    const worksIt = !hasEnded(run.state) && (await takeUp(connection, run.run_id));
-    const onInterrupt = worksIt ? 'cancel' : 'leave';
-    return followRun(connection, run.run_id, { json, interactive: canAsk() && !json, onInterrupt });
+    const { api, core } = connection;
+    const { run_id: runId, state } = await api.getRun(await findRunId(api, typed));
+    let worksIt = !hasEnded(state) && (await takeUp(connection, runId));
+    // The command that works the run now may leave or die, and then nobody else would move it on.
+    const offers = setInterval(async () => {
+      worksIt ||= (await core?.attach(runId).catch(() => undefined)) === 'here';
+    }, OFFER_EVERY_MS);
+    try {
+      return await followRun(connection, runId, {
+        json,
+        interactive: canAsk() && !json,
+        mayCancel: () => worksIt,
+      });
+    } finally {
+      clearInterval(offers);
+    }
   });
 }

@@ -6,7 +6,7 @@ import { EXIT, UsageError } from '../exit-codes.js';
 import { followRun } from '../follow/follow-run.js';
 import type { GlobalOptions } from '../program.js';
 import { canAsk } from '../questions/keyboard.js';
-import { checkAnswers } from '../start/check-answers.js';
+import { refuseOpenQuestions, refuseUnknownAnswers } from '../start/check-answers.js';
 import { detach } from '../start/detach.js';
 import { findPlaybook } from '../start/find-playbook.js';
 import { flagPairs } from '../start/flag-pairs.js';
@@ -24,7 +24,7 @@ interface RunOptions extends GlobalOptions {
 }
 
 export default async function run(name: string, options: RunOptions): Promise<number> {
-  const { config, json, defaults, noInput = false } = options;
+  const { config, json, defaults, noInput } = options;
   const givenInputs = flagPairs('--input', options.input);
   const interactive = canAsk() && !json && !noInput;
   const answers = { given: flagPairs('--answer', options.answer), defaults, interactive };
@@ -33,7 +33,8 @@ export default async function run(name: string, options: RunOptions): Promise<nu
   const { detail, local } = found;
   const { ref } = detail;
   if (!detail.runnable) throw new UsageError(`${ref} is a guide. Give it a \`runtime\` section to run it.`);
-  checkAnswers(found, answers, noInput);
+  refuseUnknownAnswers(detail, answers);
+  if (noInput) await refuseOpenQuestions(found, answers);
   const inputs = await gatherInputs(detail.inputs, givenInputs, { interactive });
   const request = { inputs, idempotency_key: options.idempotencyKey };
 
@@ -50,7 +51,7 @@ export default async function run(name: string, options: RunOptions): Promise<nu
     const started = await launch(connection, { ref, local, request });
     if (options.detach) return printStarted(started, options);
     if (!started.created) screen.note('The idempotency key belongs to an earlier run, which is shown here.');
-    return followRun(connection, started.run_id, { ...answers, json, onInterrupt: 'cancel' });
+    return followRun(connection, started.run_id, { ...answers, json });
   });
 }
 

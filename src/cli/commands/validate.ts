@@ -2,7 +2,9 @@ import { realpath, stat } from 'node:fs/promises';
 import { relative } from 'node:path';
 import type { Diagnostic } from '../../protocol/api.js';
 import { formatDiagnostic } from '../../spec/diagnostics.js';
-import { findPlaybookFiles, readPlaybookFile } from '../../spec/playbook-file.js';
+import { examinePlaybook, type Claim } from '../../spec/parse-playbook.js';
+import { findPlaybookFiles } from '../../spec/playbook-file.js';
+import { readTextFile } from '../../spec/text-file.js';
 import { plainText } from '../display/safe-text.js';
 import { screen } from '../display/screen.js';
 import { counted, inColourOf } from '../display/wording.js';
@@ -21,12 +23,16 @@ export default async function validate(
   const diagnostics: Diagnostic[] = [];
   const fileOfRef = new Map<string, string>();
   for (const file of files) {
-    const { playbook, diagnostics: found } = await readPlaybookFile(file, workspace);
+    const text = await readTextFile(file);
+    if (typeof text !== 'string') {
+      diagnostics.push(text);
+      continue;
+    }
+    const { claim, diagnostics: found } = examinePlaybook({ file, text }, workspace);
+    const other = claim && fileOfRef.get(claim.ref);
+    if (claim && other) diagnostics.push(duplicate(claim, file, other));
+    else if (claim) fileOfRef.set(claim.ref, file);
     diagnostics.push(...found);
-    if (!playbook) continue;
-    const other = fileOfRef.get(playbook.ref);
-    if (other === undefined) fileOfRef.set(playbook.ref, file);
-    else diagnostics.push(duplicate(playbook.ref, playbook.source, other));
   }
 
   const errors = diagnostics.filter(({ severity }) => severity === 'error').length;
@@ -57,8 +63,14 @@ async function filesIn(paths: readonly string[]): Promise<string[]> {
   return [...files.values()];
 }
 
-function duplicate(ref: string, { file, text }: { file: string; text: string }, other: string): Diagnostic {
-  const line = Math.max(1, text.split('\n').findIndex((row) => /^\uFEFF?id\s*:/.test(row)) + 1);
+function duplicate({ ref, line, column }: Claim, file: string, other: string): Diagnostic {
   const message = `${ref} is also defined in ${other}.`;
-  return { severity: 'error', file, line, column: 1, message, fix: 'Give one of them another `id`.' };
+  return {
+    severity: 'error',
+    file,
+    line,
+    column,
+    message,
+    fix: 'Give one of them another id, or remove it.',
+  };
 }

@@ -21,6 +21,5 @@ export async function carryOn(
   return followRun(connection, runId, {
     ...options,
     interactive: canAsk() && !options.json,
-    onInterrupt: 'cancel',
   });
 }

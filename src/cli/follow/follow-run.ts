@@ -18,7 +18,8 @@ export interface FollowOptions extends AnswerSources {
   readonly answered?: string;
   /** The run has been told to stop, so its questions are about to close. */
   readonly cancelled?: boolean;
-  readonly onInterrupt: 'cancel' | 'leave';
+  /** Whether Ctrl-C cancels the run, as it does by default, or only leaves it. */
+  mayCancel?(): boolean;
 }
 
 /** Shows a run and answers its questions, until it ends or waits for somebody else. Resolves to the exit code. */
@@ -28,9 +29,13 @@ export async function followRun(
   options: FollowOptions,
 ): Promise<number> {
   const { api, signals } = connection;
-  const leaving = options.onInterrupt === 'cancel' ? signals.terminated : signals.either;
-  if (options.onInterrupt === 'cancel')
-    whenAborted(signals.interrupted, () => void cancel(connection, runId));
+  const leave = new AbortController();
+  const leaving = leave.signal;
+  whenAborted(signals.terminated, () => leave.abort());
+  whenAborted(signals.interrupted, () => {
+    if (options.mayCancel?.() === false) leave.abort();
+    else void cancel(connection, runId);
+  });
 
   const { last_event_id: present, awaiting } = await api.getRun(runId);
   const store = createRunView();

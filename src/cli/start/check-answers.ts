@@ -1,30 +1,40 @@
+import type { PlaybookDetail } from '../../protocol/api.js';
 import { UsageError } from '../exit-codes.js';
 import type { AnswerSources } from '../follow/answerer.js';
 import type { FoundPlaybook } from './find-playbook.js';
 
 const ASKING_TYPES = new Set(['prompt', 'prompt_secret', 'approval']);
 
-/** Refuses an `--answer` that no step would ask for and, under `--no-input`, a question that no flag answers. */
-export function checkAnswers({ detail }: FoundPlaybook, answers: AnswerSources, noInput: boolean): void {
-  const questions = detail.steps.filter((step) => ASKING_TYPES.has(step.type));
-  const ids = questions.map((step) => step.step_id);
-  const unknown = [...(answers.given?.keys() ?? [])].filter((id) => !ids.includes(id));
-  if (unknown.length > 0) {
-    const known =
-      ids.length > 0 ? `The steps that ask are: ${ids.join(', ')}.` : 'None of its steps asks anything.';
-    throw new UsageError(
-      `--answer names ${unknown.join(', ')}, but ${detail.ref} has no such question. ${known}`,
-    );
-  }
-  const open = questions.filter(
-    (step) => !answers.given?.has(step.step_id) && !(answers.defaults && step.has_default),
+/** A misspelt `--answer` would otherwise come to light only when the run had got as far as the question. */
+export function refuseUnknownAnswers(detail: PlaybookDetail, { given }: AnswerSources): void {
+  const ids = questionsOf(detail);
+  const unknown = [...(given?.keys() ?? [])].filter((id) => !ids.includes(id));
+  if (unknown.length === 0) return;
+  const known =
+    ids.length > 0 ? `The steps that ask are: ${ids.join(', ')}.` : 'None of its steps asks anything.';
+  throw new UsageError(
+    `--answer names ${unknown.join(', ')}, but ${detail.ref} has no such question. ${known}`,
   );
-  if (noInput && open.length > 0) {
-    const flags = open.map(
-      (step) => `  --answer ${step.step_id}=VALUE${step.has_default ? ' (or --defaults)' : ''}`,
-    );
-    throw new UsageError(
-      ['Not started, since --no-input would leave a question open. Add:', ...flags].join('\n'),
-    );
-  }
+}
+
+/** A server does not say which of its playbook's questions have a default, so there each needs an `--answer`. */
+export async function refuseOpenQuestions(
+  { detail, local }: FoundPlaybook,
+  answers: AnswerSources,
+): Promise<void> {
+  const withDefault = local ? (await import('./steps-with-default.js')).stepsWithDefault(local.source) : [];
+  const open = questionsOf(detail).filter(
+    (id) => !answers.given?.has(id) && !(answers.defaults && withDefault.includes(id)),
+  );
+  if (open.length === 0) return;
+  const flags = open.map(
+    (id) => `  --answer ${id}=VALUE${withDefault.includes(id) ? ' (or --defaults)' : ''}`,
+  );
+  throw new UsageError(
+    ['Not started: with --no-input, no question may be left open. Add:', ...flags].join('\n'),
+  );
+}
+
+function questionsOf({ steps }: PlaybookDetail): string[] {
+  return steps.filter((step) => ASKING_TYPES.has(step.type)).map((step) => step.step_id);
 }

@@ -16,7 +16,6 @@ try {
     return followRun(connection, started.run_id, {
       ...job.answers,
       shownAfter: Infinity,
-      onInterrupt: 'cancel',
     });
   });
 } catch (error) {
