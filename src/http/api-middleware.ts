@@ -10,7 +10,7 @@ import { createRoutes, EVENTS_ROUTE, type RouteState } from './routes.js';
 import { Viewers } from './viewers.js';
 
 export interface ApiOptions {
-  readonly core: Core;
+  readonly core: Pick<Core, 'as' | 'openStream' | 'isReady'>;
   readonly authenticate: Authenticate;
   readonly logger: Logger;
   readonly viewers?: Viewers;

@@ -22,7 +22,7 @@ export interface RouteState {
   playbookApi: PlaybookApi;
 }
 
-export function createRoutes(core: Core, viewers: Viewers): Router<RouteState> {
+export function createRoutes(core: Pick<Core, 'openStream'>, viewers: Viewers): Router<RouteState> {
   const router = new Router<RouteState>({ prefix: API_PREFIX, sensitive: true });
 
   router.post('/playbook-runs', async (ctx) => {

@@ -2,13 +2,13 @@ import { assign, enqueueActions, setup } from 'xstate';
 import type { RunFailure } from './effects.js';
 import { stepMachine, type StepOutput } from './step-machine.js';
 
-interface BlockInput {
+export interface BlockInput {
   /** What comes before a step's index in its position: nothing for the run's body. */
   readonly prefix: string;
   readonly size: number;
 }
 
-interface BlockContext extends BlockInput {
+export interface BlockContext extends BlockInput {
   readonly next: number;
   readonly failure: RunFailure | null;
 }

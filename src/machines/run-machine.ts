@@ -41,7 +41,9 @@ export const runMachine = setup({
     recordEnd: (args, outcome: RunOutcome) =>
       noteEffect(args, { type: 'run.ended', outcome, failure: args.context.failure }),
     startClock: assign(({ context, event }) => ({ deadline: nowOf(event) + context.remainingMs })),
-    readClock: assign(({ context, event }) => ({ remainingMs: (context.deadline ?? 0) - nowOf(event) })),
+    readClock: assign(({ context: { deadline }, event }) =>
+      deadline !== null && 'now' in event ? { remainingMs: deadline - event.now } : {},
+    ),
     stopClock: assign({ deadline: null }),
     noteCancel: assign(({ event }) => ({
       outcome: 'cancelled' as const,
@@ -92,11 +94,11 @@ export const runMachine = setup({
       states: {
         working: {
           entry: 'startClock',
-          exit: 'stopClock',
+          exit: ['readClock', 'stopClock'],
           on: {
             WORKING: { actions: 'readClock' },
-            ASKING: { target: 'awaitingInput', actions: 'readClock' },
-            RECOVERING: { target: 'recovering', actions: 'readClock' },
+            ASKING: 'awaitingInput',
+            RECOVERING: 'recovering',
             TICK: { guard: 'isOverdue', target: '#run.cancelling' },
             // Time with no worker is not the run's fault, or a long outage would cancel it on `resume`.
             RECOVER: { actions: 'startClock' },

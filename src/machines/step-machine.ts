@@ -13,7 +13,7 @@ const WORKER_LOST: Failure = {
   message: 'The worker stopped during this step, so it may or may not have run.',
 };
 
-interface StepContext extends Attempt {
+export interface StepChartContext extends Attempt {
   readonly deadline: number | null;
   /** How many more interruptions are resumed without asking. */
   readonly unaskedResumes: number;
@@ -45,7 +45,7 @@ type PlainEffect =
 
 const step = setup({
   types: {
-    context: {} as StepContext,
+    context: {} as StepChartContext,
     events: {} as AnyStepEvent,
     input: {} as { position: string },
     output: {} as StepOutput,

@@ -1,0 +1,111 @@
+import type { Middleware } from 'koa';
+import { destination, pino, type Logger } from 'pino';
+import { createStepTypes } from './executors/registry.js';
+import { apiMiddleware } from './http/api-middleware.js';
+import type { Authenticate } from './http/authenticate.js';
+import type { Actor } from './protocol/actor.js';
+import type { PlaybookApi } from './protocol/api.js';
+import { ApiError } from './protocol/errors.js';
+import type { Executor } from './protocol/step-type.js';
+import { openCore, type Core } from './runtime.js';
+import { loadProject } from './spec/project.js';
+
+export interface RuntimeOptions {
+  /** The project folder. The current folder by default. */
+  readonly dir?: string;
+  /** A config file other than the folder's `playbook.config.yaml`. */
+  readonly config?: string;
+  /** Overrides `DATABASE_URL`. With neither, the private database is used. */
+  readonly databaseUrl?: string;
+  /** Where settings such as `DATABASE_URL` are read from. `process.env` by default. */
+  readonly env?: NodeJS.ProcessEnv;
+  /** Step types of your own, from `defineExecutor`. */
+  readonly executors?: readonly Executor[];
+  /** By default, warnings and errors go to stderr as JSON. */
+  readonly logger?: Logger;
+}
+
+/** The methods of `PlaybookApi` act as the administrator `library`. Use `as` to act for someone. */
+export interface Runtime extends PlaybookApi {
+  /** Connects, migrates, and begins to take runs. */
+  start(): Promise<void>;
+  /** Lets executing steps end within `runtime.shutdown_grace`, leaves their runs for the next worker, disconnects. */
+  stop(): Promise<void>;
+  as(actor: Actor): PlaybookApi;
+  /** The routes under `/api/v1`. Other requests pass through. `authenticate` says who is asking, or nothing for 401. */
+  middleware(options: { readonly authenticate: Authenticate }): Middleware;
+}
+
+/**
+ * A runtime inside your own program.
+ *
+ * @example
+ * const runtime = createRuntime({ dir: 'ops' });
+ * await runtime.start();
+ * app.use(runtime.middleware({ authenticate: (ctx) => ctx.state.user && { name: ctx.state.user.login, role: 'operator' } }));
+ */
+export function createRuntime(options: RuntimeOptions = {}): Runtime {
+  const { dir = process.cwd(), config, databaseUrl, env = process.env } = options;
+  const logger = options.logger ?? pino({ level: 'warn' }, destination(2));
+  const stepTypes = createStepTypes(options.executors);
+  let starting: Promise<Core> | undefined;
+
+  async function open(): Promise<Core> {
+    const project = await loadProject({ cwd: dir, configFile: config });
+    const settings = { ...env, DATABASE_URL: databaseUrl ?? env.DATABASE_URL };
+    const core = await openCore({ project, env: settings, stepTypes, logger });
+    await core.serve().catch(async (error: unknown) => {
+      await core.stop();
+      throw error;
+    });
+    return core;
+  }
+
+  const started = async (): Promise<Core> => {
+    if (!starting) throw new ApiError('unavailable', 'The runtime is not started. Call start() first.');
+    return starting;
+  };
+
+  function as(actor: Actor): PlaybookApi {
+    const api = async (): Promise<PlaybookApi> => (await started()).as(actor);
+    return {
+      startRun: async (request) => (await api()).startRun(request),
+      getRun: async (runId, page) => (await api()).getRun(runId, page),
+      listRuns: async (query) => (await api()).listRuns(query),
+      answer: async (runId, request) => (await api()).answer(runId, request),
+      cancel: async (runId) => (await api()).cancel(runId),
+      async *watch(runId, watch) {
+        yield* (await api()).watch(runId, watch);
+      },
+      listPlaybooks: async () => (await api()).listPlaybooks(),
+      getPlaybook: async (ref) => (await api()).getPlaybook(ref),
+    };
+  }
+
+  return {
+    ...as({ name: 'library', role: 'admin' }),
+    as,
+    async start() {
+      starting ??= open().catch((error: unknown) => {
+        starting = undefined;
+        throw error;
+      });
+      await starting;
+    },
+    async stop() {
+      const core = await starting?.catch(() => undefined);
+      await core?.stop();
+      starting = undefined;
+    },
+    middleware: ({ authenticate }) =>
+      apiMiddleware({
+        core: {
+          as,
+          openStream: async (runId, watch) => (await started()).openStream(runId, watch),
+          isReady: async () => (await started()).isReady(),
+        },
+        authenticate,
+        logger,
+      }),
+  };
+}
