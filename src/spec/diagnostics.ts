@@ -1,0 +1,78 @@
+import type { Diagnostic } from '../protocol/api.js';
+
+/** `file:line:column: message`, with the fix indented on the next line. */
+export function formatDiagnostic({ severity, file, line, column, message, fix }: Diagnostic): string {
+  const head = `${file}:${line}:${column}: ${severity === 'warning' ? 'warning: ' : ''}${message}`;
+  return fix === undefined ? head : `${head}\n${fix.replace(/^/gm, '  ')}`;
+}
+
+/** An error about a file as a whole. */
+export function fileError(file: string, message: string, fix: string): Diagnostic {
+  return { severity: 'error', file, line: 1, column: 1, message, fix };
+}
+
+/** What is wrong and what to do about it, before it has a place. */
+export interface Problem {
+  readonly message: string;
+  readonly fix?: string | undefined;
+}
+
+const MOST_FAULTS = 1_000;
+
+class TooManyFaults extends Error {}
+
+/** Gathers the faults of one file, so that reading can go on past each. Places are offsets into its text. */
+export class Faults {
+  readonly #file: string;
+  readonly #text: string;
+  readonly #found = new Map<string, Diagnostic>();
+  #lineStarts: number[] | undefined;
+  #errors = 0;
+
+  constructor(file: string, text: string) {
+    this.#file = file;
+    this.#text = text;
+  }
+
+  get hasErrors(): boolean {
+    return this.#errors > 0;
+  }
+
+  /** In the order of the file. */
+  get diagnostics(): Diagnostic[] {
+    return [...this.#found.values()].sort((a, b) => a.line - b.line || a.column - b.column);
+  }
+
+  error(offset: number, message: string, fix?: string): void {
+    this.#add('error', offset, { message, fix });
+    if (++this.#errors >= MOST_FAULTS) throw new TooManyFaults();
+  }
+
+  warning(offset: number, message: string, fix?: string): void {
+    if (this.#found.size < MOST_FAULTS) this.#add('warning', offset, { message, fix });
+  }
+
+  /** Runs a reader that reports here, and cuts it short if the file is mostly faults. */
+  during<Result>(read: () => Result): Result | undefined {
+    try {
+      return read();
+    } catch (error) {
+      if (!(error instanceof TooManyFaults)) throw error;
+      const message = `checking stopped after ${MOST_FAULTS} errors.`;
+      this.#add('error', this.#text.length, { message, fix: 'Fix those, then check again.' });
+      return undefined;
+    }
+  }
+
+  placeOf(offset: number): { line: number; column: number } {
+    const starts = (this.#lineStarts ??= [0, ...Array.from(this.#text.matchAll(/\n/g), (m) => m.index + 1)]);
+    const index = starts.findLastIndex((start) => start <= offset);
+    return { line: index + 1, column: offset - starts[index]! + 1 };
+  }
+
+  #add(severity: Diagnostic['severity'], offset: number, { message, fix }: Problem): void {
+    const diagnostic = { severity, file: this.#file, ...this.placeOf(offset), message };
+    // An anchor's fault is met again at each of its aliases.
+    this.#found.set(`${offset} ${message}`, fix === undefined ? diagnostic : { ...diagnostic, fix });
+  }
+}

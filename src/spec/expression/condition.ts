@@ -1,0 +1,45 @@
+import { typeOfValue } from '../schema-types.js';
+import { compileExpression, expressionError } from './expression.js';
+import type { Report } from './expression.js';
+import type { Members } from './names.js';
+import { scanTemplate } from './scan-template.js';
+import type { Compiled } from './template.js';
+
+/** One boolean expression, with or without braces around it. Undefined means that a fault was reported. */
+export function compileCondition(
+  text: string,
+  names: Members,
+  report: Report,
+): Compiled<boolean> | undefined {
+  let span = { text, offset: 0 };
+  if (text.trimStart().startsWith('{{')) {
+    const [first, second] = scanTemplate(text).filter(
+      (part) => part.kind !== 'text' || part.text.trim() !== '',
+    );
+    if (first?.kind !== 'expression' || second !== undefined) {
+      const fix = 'Put the whole condition inside one {{ … }}, or leave the braces out.';
+      report(0, { message: 'a condition is one expression, not text with expressions in it.', fix });
+      return undefined;
+    }
+    span = first;
+  }
+  const expression = compileExpression(span.text, names, (at, problem) => report(span.offset + at, problem));
+  if (expression === undefined) return undefined;
+  const { source, type, references } = expression;
+  if (type !== 'boolean' && type !== 'unknown') {
+    const fix = `Compare it with something, as in \`${type === 'string' ? `${source} != ''` : type === 'number' ? `${source} > 0` : `size(${source}) > 0`}\`.`;
+    report(span.offset, { message: `the condition gives a ${type}, not true or false.`, fix });
+    return undefined;
+  }
+  return {
+    references,
+    render(scope) {
+      const value = expression.evaluate(scope);
+      if (typeof value === 'boolean') return value;
+      throw expressionError(
+        source,
+        `a condition must be true or false, and this is of type ${typeOfValue(value)}`,
+      );
+    },
+  };
+}

@@ -1,0 +1,159 @@
+import { EvaluationError, ParseError } from '@marcbachmann/cel-js';
+import type { ASTNode, ParseResult } from '@marcbachmann/cel-js';
+import { messageOf, StepError } from '../../protocol/errors.js';
+import type { Json } from '../../protocol/json.js';
+import type { WrittenPart } from '../../protocol/template-parts.js';
+import type { Problem } from '../diagnostics.js';
+import type { Scope } from '../scope.js';
+import { withinBudget } from './budget.js';
+import { fromCel } from './cel-value.js';
+import { environment } from './environment.js';
+import { ESCAPE_FIX, resolveNames } from './names.js';
+import type { Members, Reference, StaticType } from './names.js';
+import { accessOf } from './syntax-tree.js';
+import { hookChecking, hookEvaluation } from './tree-hooks.js';
+
+export const LONGEST_EXPRESSION = 10_000;
+
+export type ValueType = Extract<WrittenPart, { expression: string }>['type'];
+
+/** Takes a fault at an offset into the text that is being compiled. */
+export type Report = (offset: number, problem: Problem) => void;
+
+export interface Expression {
+  readonly source: string;
+  readonly type: ValueType;
+  readonly references: readonly Reference[];
+  /** Throws a `StepError` with the code `expression`. */
+  evaluate(scope: Scope): Json;
+}
+
+/** Parses and checks CEL against the names in scope. Undefined means that a fault was reported. */
+export function compileExpression(text: string, names: Members, report: Report): Expression | undefined {
+  const run = parse(text, report);
+  if (run === undefined) return undefined;
+  const { references, types, problems } = resolveNames(run.ast, names);
+  for (const problem of problems) report(problem.offset, problem);
+  if (problems.length > 0) return undefined;
+
+  hookChecking(run.ast, new Map([...types].filter(([, type]) => type !== 'number')));
+  const checked = run.check();
+  if (checked.error !== undefined) {
+    report(checked.error.range?.start ?? 0, {
+      message: `\`${excerpt(text)}\` cannot work: ${reasonOf(checked.error)}.`,
+      fix: 'Check the types. string(), int() and double() convert between them.',
+    });
+    return undefined;
+  }
+  hookEvaluation(run.ast);
+
+  const source = text.trim();
+  const type = isNumeric(run.ast, types) ? 'number' : valueTypeOf(checked.type ?? 'dyn');
+  function evaluate(scope: Scope): Json {
+    try {
+      const value = fromCel(withinBudget(() => run?.(scope.variables)));
+      // A shell step may put a number where bash would run any other text, so this is never taken on trust.
+      if (type === 'number' && typeof value !== 'number' && typeof value !== 'bigint') {
+        throw new Error('the result is not a number');
+      }
+      return value;
+    } catch (error) {
+      throw expressionError(source, whyMissing(error, scope) ?? reasonOf(error));
+    }
+  }
+  return { source, type, references, evaluate };
+}
+
+export function expressionError(source: string, reason: string): StepError {
+  return new StepError('expression', `Cannot evaluate \`${excerpt(source)}\`: ${reason}.`);
+}
+
+/** Go's `{{.Id}}`, `{{json .State}}` and `{{ $labels.job }}`, as Docker, kubectl and Prometheus take them. */
+const GO_TEMPLATE = /^-?\s*(?:[.$]|\w+\s+\(?[.$"])/;
+
+function parse(text: string, report: Report): ParseResult | undefined {
+  if (text.length > LONGEST_EXPRESSION) {
+    const message = `the expression is longer than the limit of ${LONGEST_EXPRESSION} characters.`;
+    report(0, { message, fix: 'Work out its parts in `set` steps.' });
+    return undefined;
+  }
+  try {
+    return environment.parse(text);
+  } catch (error) {
+    if (GO_TEMPLATE.test(text)) {
+      const fix = `Write {{ "{{" }} for a literal {{, like this: {{ "{{" }}${excerpt(text)}}}`;
+      report(0, { message: `\`{{${excerpt(text)}}}\` is not a CEL expression.`, fix });
+    } else if (text.trim() === '') {
+      report(0, { message: 'the expression is empty.', fix: ESCAPE_FIX });
+    } else {
+      const message = `\`${excerpt(text)}\` is not a CEL expression: ${reasonOf(error)}.`;
+      report(error instanceof ParseError ? (error.range?.start ?? 0) : 0, { message, fix: syntaxFix(text) });
+    }
+    return undefined;
+  }
+}
+
+function syntaxFix(text: string): string {
+  if (/[“”‘’]/.test(text)) return 'Replace the curly quotes with straight ones.';
+  if (/\s(?:and|or)\s|\bnot\s/.test(text)) return 'CEL writes `&&`, `||` and `!`.';
+  if (/[^|]\|[^|]/.test(text)) return 'CEL has no filters: call a function, as in `trim(inputs.name)`.';
+  if (/\\[dswDSWb.]/.test(text)) return "Write a pattern as a raw string, such as r'\\d+'.";
+  if (/[^=!<>]=[^=]/.test(text)) return 'Compare with `==`.';
+  if (text.includes('{{')) return 'Leave out the inner braces: names need none inside an expression.';
+  return `Check its quotes and brackets. ${ESCAPE_FIX}`;
+}
+
+/** Arithmetic with a number on either side gives a number or fails, whatever the other side holds. */
+function isNumeric(node: ASTNode, types: ReadonlyMap<ASTNode, StaticType>): boolean {
+  switch (node.op) {
+    case 'value':
+      return typeof node.args === 'bigint' || typeof node.args === 'number';
+    case '*':
+    case '/':
+    case '%':
+    case '-_':
+      return true;
+    case '+':
+    case '-':
+      return node.args.some((side) => isNumeric(side, types));
+    case '?:':
+      return isNumeric(node.args[1], types) && isNumeric(node.args[2], types);
+    default:
+      return types.get(node) === 'int' || types.get(node) === 'number';
+  }
+}
+
+function valueTypeOf(celType: string): ValueType {
+  const [name] = celType.split('<');
+  if (name === 'int' || name === 'uint' || name === 'double') return 'number';
+  if (name === 'string' || name === 'list' || name === 'map') return name;
+  return name === 'bool' ? 'boolean' : 'unknown';
+}
+
+function whyMissing(error: unknown, scope: Scope): string | undefined {
+  if (!(error instanceof EvaluationError) || error.code !== 'no_such_key' || !error.node) return undefined;
+  const { node } = error;
+  const access = accessOf(node);
+  if (access === undefined) return undefined;
+  const { parent, key } = access;
+  const isOutput = parent.op === 'id' && parent.args === 'outputs';
+  const reason =
+    (isOutput ? scope.whyNoResult(key) : undefined) ??
+    `\`${excerpt(node.input.slice(parent.start, parent.end))}\` has no \`${key}\``;
+  return `${reason}; guard it with has(${excerpt(node.input.slice(node.start, node.end))})`;
+}
+
+function reasonOf(error: unknown): string {
+  return ((error as { summary?: string }).summary ?? messageOf(error))
+    .replace(/^./, (first) => first.toLowerCase())
+    .replace(/dyn<(\w+)>/g, '$1')
+    .replaceAll('<dyn>', '')
+    .replaceAll('<dyn, dyn>', '')
+    .replace(/^no such overload: /, 'there is no operation ')
+    .replace(/^found no matching overload for '(.*)'/, 'there is no function $1');
+}
+
+function excerpt(source: string): string {
+  const line = source.trim().replace(/\s*\n\s*/g, ' ');
+  return line.length > 120 ? `${line.slice(0, 119)}…` : line;
+}

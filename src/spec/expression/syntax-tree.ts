@@ -1,0 +1,60 @@
+import type { ASTNode } from '@marcbachmann/cel-js';
+
+const LOOPS = new Set(['all', 'exists', 'exists_one', 'map', 'filter']);
+
+export function childrenOf(node: ASTNode): readonly ASTNode[] {
+  switch (node.op) {
+    case 'value':
+    case 'id':
+      return [];
+    case '.':
+    case '.?':
+      return [node.args[0]];
+    case '!_':
+    case '-_':
+      return [node.args];
+    case 'call':
+      return node.args[1];
+    case 'rcall':
+      return [node.args[1], ...node.args[2]];
+    case 'map':
+      return node.args.flat();
+    default:
+      return node.args;
+  }
+}
+
+export function functionNameOf(node: ASTNode): string | undefined {
+  return node.op === 'call' || node.op === 'rcall' ? node.args[0] : undefined;
+}
+
+/** The variable that a loop or `cel.bind` declares, with the children that see it and those that do not. */
+export function declarationOf(
+  node: ASTNode,
+): { name: string; outside: readonly ASTNode[]; inside: readonly ASTNode[] } | undefined {
+  if (node.op !== 'rcall') return undefined;
+  const [method, receiver, [variable, ...rest]] = node.args;
+  if (variable?.op !== 'id') return undefined;
+  if (LOOPS.has(method)) return { name: variable.args, outside: [receiver], inside: rest };
+  return method === 'bind'
+    ? { name: variable.args, outside: rest.slice(0, 1), inside: rest.slice(1) }
+    : undefined;
+}
+
+/** The parent and the key of `a.b` or `a["b"]`. */
+export function accessOf(node: ASTNode): { parent: ASTNode; key: string } | undefined {
+  if (node.op === '.') return { parent: node.args[0], key: node.args[1] };
+  if (node.op !== '[]') return undefined;
+  const key = stringLiteralOf(node.args[1]);
+  return key === undefined ? undefined : { parent: node.args[0], key };
+}
+
+export function stringLiteralOf(node: ASTNode | undefined): string | undefined {
+  return node?.op === 'value' && typeof node.args === 'string' ? node.args : undefined;
+}
+
+/** `outputs` for `outputs.disk.stdout`. */
+export function rootNameOf(node: ASTNode): string | undefined {
+  if (node.op === 'id') return node.args;
+  return node.op === '.' || node.op === '[]' ? rootNameOf(node.args[0]) : undefined;
+}

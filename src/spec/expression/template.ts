@@ -1,0 +1,105 @@
+import { textOf } from '../../protocol/json.js';
+import type { Json } from '../../protocol/json.js';
+import type { RenderedPart, WrittenPart } from '../../protocol/template-parts.js';
+import type { Template } from '../playbook.js';
+import type { Scope } from '../scope.js';
+import { refuseIfTooLarge } from './budget.js';
+import { compileExpression, expressionError } from './expression.js';
+import type { Expression, Report, ValueType } from './expression.js';
+import { ESCAPE_FIX } from './names.js';
+import type { Members, Reference } from './names.js';
+import { scanTemplate } from './scan-template.js';
+
+/** A template that also says what it reads. With no references, it needs no run to be known. */
+export interface Compiled<Value> extends Template<Value> {
+  readonly references: readonly Reference[];
+}
+
+/** `offset` is where the piece starts in the template, at its braces if it has them. */
+export type Piece = { readonly offset: number } & (
+  { readonly text: string } | { readonly expression: Expression }
+);
+
+const ESCAPED_BRACES = /^\s*(["'])(\{\{|\}\})\1\s*$/;
+
+/** Stands in for an expression whose fault was reported. Its playbook is refused, so it never runs. */
+function unusable(source: string): Expression {
+  const evaluate = (): never => {
+    throw expressionError(source, 'it is not valid');
+  };
+  // As a number it is welcome anywhere, so no second fault is reported for the same place.
+  return { source, type: 'number', references: [], evaluate };
+}
+
+export function compilePieces(template: string, names: Members, report: Report): Piece[] {
+  return scanTemplate(template).map(({ kind, text, offset }) => {
+    if (kind === 'text') return { offset, text };
+    const braces = offset - 2;
+    if (kind === 'unclosed') {
+      report(braces, { message: 'this `{{` is never closed.', fix: `Close it with }}. ${ESCAPE_FIX}` });
+      return { offset: braces, expression: unusable(text) };
+    }
+    const escaped = ESCAPED_BRACES.exec(text)?.[2];
+    if (escaped !== undefined) return { offset: braces, text: escaped };
+    const expression = compileExpression(text, names, (at, problem) => report(offset + at, problem));
+    return { offset: braces, expression: expression ?? unusable(text) };
+  });
+}
+
+export function constant<Value>(value: Value): Compiled<Value> {
+  return { references: [], render: () => value };
+}
+
+export function isAllText(pieces: readonly Piece[]): boolean {
+  return pieces.every((piece) => 'text' in piece);
+}
+
+export function writtenParts(pieces: readonly Piece[]): WrittenPart[] {
+  return pieces.map((piece) =>
+    'text' in piece
+      ? { text: piece.text }
+      : { expression: piece.expression.source, type: piece.expression.type },
+  );
+}
+
+export function asParts(pieces: readonly Piece[]): Compiled<RenderedPart[]> {
+  return {
+    references: referencesOf(pieces),
+    render: (scope) =>
+      pieces.map((piece) =>
+        'text' in piece ? { text: piece.text } : { value: piece.expression.evaluate(scope) },
+      ),
+  };
+}
+
+export function asText(pieces: readonly Piece[]): Compiled<string> {
+  function render(scope: Scope): string {
+    let text = '';
+    for (const piece of pieces) {
+      text += 'text' in piece ? piece.text : textOf(piece.expression.evaluate(scope));
+      if ('text' in piece) continue;
+      try {
+        refuseIfTooLarge(text.length);
+      } catch (error) {
+        throw expressionError(piece.expression.source, (error as Error).message);
+      }
+    }
+    return text;
+  }
+  return { references: referencesOf(pieces), render };
+}
+
+/** Text, unless the template is one whole `{{ … }}`, which keeps its type. */
+export function asValue(pieces: readonly Piece[]): Compiled<Json> & { readonly type: ValueType } {
+  const whole = wholeExpression(pieces);
+  if (whole === undefined) return { ...asText(pieces), type: 'string' };
+  return { references: whole.references, render: whole.evaluate, type: whole.type };
+}
+
+function wholeExpression([first, second]: readonly Piece[]): Expression | undefined {
+  return first !== undefined && second === undefined && 'expression' in first ? first.expression : undefined;
+}
+
+function referencesOf(pieces: readonly Piece[]): Reference[] {
+  return pieces.flatMap((piece) => ('text' in piece ? [] : piece.expression.references));
+}

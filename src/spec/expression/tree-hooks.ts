@@ -1,0 +1,144 @@
+// cel-js has no hook for a budget, for typing one field or for replacing a function, so they are attached to its
+// parsed nodes. Only this file leans on those nodes' insides, and that is why package.json pins its exact version.
+import type { ASTNode } from '@marcbachmann/cel-js';
+import { refuseIfTooLarge, sizeOf, spend, spendOnBytes } from './budget.js';
+import { OVERRIDES } from './functions.js';
+import { childrenOf, declarationOf, functionNameOf, rootNameOf } from './syntax-tree.js';
+
+interface Checker {
+  check(node: ASTNode, context: unknown): { readonly name: string };
+  getType(name: string): unknown;
+}
+
+interface Evaluator {
+  run(node: ASTNode, context: unknown): unknown;
+  debugType: unknown;
+  debugTypeDeep: unknown;
+}
+
+type Evaluate = (evaluator: Evaluator, node: unknown, context: unknown) => unknown;
+
+interface Insides {
+  readonly meta: { evaluate: Evaluate; alternate?: ASTNode; macro?: { evaluate: Evaluate } };
+  checkedType?: unknown;
+  check(checker: Checker, node: unknown, context: unknown): unknown;
+  evaluate: Evaluate;
+  handle?(args: unknown[], ...rest: unknown[]): unknown;
+}
+
+function insidesOf(node: ASTNode): Insides {
+  return node as unknown as Insides;
+}
+
+/** Call before checking: tells the checker the types of names, and where the language is looser than CEL. */
+export function hookChecking(node: ASTNode, types: ReadonlyMap<ASTNode, string>): void {
+  for (const child of childrenOf(node)) hookChecking(child, types);
+  const insides = insidesOf(node);
+  const check = insides.check.bind(insides);
+  const type = types.get(node);
+  const tested = testedByHas(node);
+  if (type !== undefined) {
+    insides.check = (checker, ...rest) => (check(checker, ...rest), checker.getType(type));
+  } else if (tested !== undefined) {
+    insides.check = (checker, _, context) => (checker.check(tested, context), checker.getType('bool'));
+  } else if (node.op === '?:') {
+    // Values are JSON, so `found ? 1 : null` is as good as any.
+    insides.check = (checker, ...rest) => {
+      try {
+        return check(checker, ...rest);
+      } catch (error) {
+        if (codeOf(error) === 'incompatible_ternary_branches') return checker.getType('dyn');
+        throw error;
+      }
+    };
+  } else if (node.op === '==' || node.op === '!=') {
+    // CEL compares an integer with a double only when one of the types is unknown until it runs.
+    insides.check = (checker, self, context) => {
+      const isMixed =
+        node.args
+          .map((side) => checker.check(side, context).name)
+          .sort()
+          .join() === 'double,int';
+      if (isMixed) insidesOf(node.args[0]).checkedType = checker.getType('dyn');
+      return check(checker, self, context);
+    };
+  }
+}
+
+/** Making an error takes about as long as this many operators. */
+const COST_OF_ERROR = 20;
+const BUILDERS = new Set(['+', 'list', 'map', 'call', 'rcall']);
+
+/** Call after checking: makes every node pay for its work, and weighs every value that is built. */
+export function hookEvaluation(node: ASTNode, parent?: ASTNode): void {
+  for (const child of childrenOf(node)) hookEvaluation(child, node);
+  const evaluate = evaluatorOf(node);
+  const builds = BUILDERS.has(node.op);
+  // A literal list or map only points to what it holds.
+  const computes = builds && node.op !== 'list' && node.op !== 'map';
+  const isRead = readingBy(parent);
+  insidesOf(node).evaluate = (evaluator, self, context) => {
+    // The library takes the type of a list's first element for all, and then finds no `in` for [1, "a"].
+    if (parent === undefined) evaluator.debugTypeDeep = evaluator.debugType;
+    spend(1);
+    let value: unknown;
+    try {
+      value = evaluate(evaluator, self, context);
+    } catch (error) {
+      spend(COST_OF_ERROR);
+      throw error;
+    }
+    if (builds) refuseIfTooLarge(sizeOf(value));
+    if (computes || isRead(value)) spendOnBytes(sizeOf(value));
+    return value;
+  };
+}
+
+/** Which operands take the node longer, the larger they are. */
+function readingBy(node: ASTNode | undefined): (operand: unknown) => boolean {
+  if (node === undefined) return () => true;
+  if (node.op === 'in') return (operand) => !(operand instanceof Map);
+  if (functionNameOf(node) === 'size') return (operand) => typeof operand === 'string';
+  const onlyPasses =
+    ['.', '[]', '?:', 'list', 'map'].includes(node.op) || testedByHas(node) || declarationOf(node);
+  return () => !onlyPasses;
+}
+
+function evaluatorOf(node: ASTNode): Evaluate {
+  const insides = insidesOf(node);
+  const { alternate, macro, evaluate } = insides.meta;
+  const tested = testedByHas(node);
+  if (tested !== undefined) return (evaluator, _, context) => isPresent(tested, evaluator, context);
+  if (alternate !== undefined) return (evaluator, _, context) => evaluator.run(alternate, context);
+  if (macro !== undefined) return (evaluator, _, context) => macro.evaluate(evaluator, macro, context);
+  if (node.op === 'map') {
+    // The library's map drops keys such as `constructor`.
+    return (evaluator, _, context) =>
+      new Map(node.args.map(([key, value]) => [evaluator.run(key, context), evaluator.run(value, context)]));
+  }
+  const override = OVERRIDES.get(functionNameOf(node) ?? '');
+  const { handle } = insides;
+  if (override && handle) insides.handle = (args, ...rest) => override(...args) ?? handle(args, ...rest);
+  return evaluate;
+}
+
+function testedByHas(node: ASTNode): ASTNode | undefined {
+  if (node.op !== 'call' || node.args[0] !== 'has') return undefined;
+  const [tested, extra] = node.args[1];
+  return extra === undefined && (tested?.op === '.' || tested?.op === '[]') ? tested : undefined;
+}
+
+/** A key missing anywhere along the path is an answer, so that one has() guards `outputs.x.json.name`. */
+function isPresent(tested: ASTNode, evaluator: Evaluator, context: unknown): boolean {
+  try {
+    // `steps.x.error` is null rather than absent, so that a report can print it without a guard.
+    return evaluator.run(tested, context) !== null || rootNameOf(tested) !== 'steps';
+  } catch (error) {
+    if (codeOf(error) === 'no_such_key' || codeOf(error) === 'index_out_of_bounds') return false;
+    throw error;
+  }
+}
+
+function codeOf(error: unknown): unknown {
+  return (error as { code?: unknown }).code;
+}

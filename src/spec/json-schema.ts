@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import { isJsonObject } from '../protocol/json.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import type { StepType, StepTypes } from '../protocol/step-type.js';
+import { playbookKeys, runtimeKeys, stepKeys } from './playbook-keys.js';
+import { mapSchemas } from './short-forms.js';
+import { isCollection } from './yaml/section.js';
+
+/** The JSON Schema of a playbook that uses these step types, for editors and linters. */
+export function playbookJsonSchema(stepTypes: StepTypes): JsonObject {
+  const steps = z.array(z.union([...stepTypes.values()].map(keysOf)).meta({ id: 'step' }));
+  const runtime = runtimeKeys.extend({ steps: steps.describe('They run in order.') });
+  const playbook = playbookKeys
+    .extend({ runtime: runtime.optional().describe(playbookKeys.shape.runtime.description ?? '') })
+    .meta({ title: 'Playbook' });
+  const schema = z.toJSONSchema(playbook, { io: 'input', unrepresentable: 'any' }) as JsonObject;
+  return mapSchemas(schema, (each) => withBlankCollections(withPlainScalars(each)));
+}
+
+function keysOf(type: StepType): z.ZodObject {
+  const forms = type.targets.map((kind) => (kind === 'local' ? 'local' : `${kind}:.+`));
+  const target = z
+    .string()
+    .regex(new RegExp(`^(?:${forms.join('|')})$`))
+    .meta({ description: 'Where the step runs.', examples: forms.map((form) => form.replace('.+', '')) });
+  return z
+    .strictObject({
+      ...stepKeys.shape,
+      ...type.keys.shape,
+      type: z.literal(type.type).describe(type.description),
+      target: type.targetOptional ? target.optional() : target,
+    })
+    .meta({ title: type.type });
+}
+
+/** An editor reads `run: true` and `PORT: 80` as a boolean and a number, where the parser keeps their text. */
+function withPlainScalars(schema: JsonObject): JsonObject {
+  if (schema.type !== 'string' || 'enum' in schema || 'const' in schema) return schema;
+  const pattern = new RegExp(String(schema.pattern ?? ''));
+  const others = Object.entries({ number: '1', boolean: 'true' }).filter(([, sample]) =>
+    pattern.test(sample),
+  );
+  if (others.length === 0) return schema;
+  const { description, ...text } = schema;
+  return { ...(description && { description }), anyOf: [text, ...others.map(([type]) => ({ type }))] };
+}
+
+/** An optional list or map may be left blank. A map's keys are always text, so they need no such allowances. */
+function withBlankCollections(schema: JsonObject): JsonObject {
+  const { properties, required, propertyNames } = schema;
+  if (isJsonObject(propertyNames) && Array.isArray(propertyNames.anyOf)) {
+    return { ...schema, propertyNames: propertyNames.anyOf[0] };
+  }
+  if (!isJsonObject(properties)) return schema;
+  const entries = Object.entries(properties).map(([key, value]): [string, Json] => {
+    const isOptional = !(Array.isArray(required) && required.includes(key));
+    const mayBeBlank = isOptional && isJsonObject(value) && isCollection([String(value.type)]);
+    return [key, mayBeBlank ? { ...value, type: [value.type ?? null, 'null'] } : value];
+  });
+  return { ...schema, properties: Object.fromEntries(entries) };
+}

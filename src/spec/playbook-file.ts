@@ -1,0 +1,71 @@
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { cleanText, readTextFile } from './text-file.js';
+import { hasPlaybookFrontMatter, isMarkdown } from './front-matter.js';
+import { parsePlaybook } from './parse-playbook.js';
+import type { ParseOptions, ParseResult } from './parse-playbook.js';
+
+/** Reads and checks a playbook. A file that cannot be read is a diagnostic like any other. */
+export async function readPlaybookFile(path: string, options: ParseOptions): Promise<ParseResult> {
+  const text = await readTextFile(path);
+  if (typeof text !== 'string') return { playbook: undefined, diagnostics: [text] };
+  return parsePlaybook({ file: path, text }, options);
+}
+
+/** The playbooks in a folder and below it, valid or not, sorted by path. A missing folder has none. */
+export async function findPlaybookFiles(folder: string): Promise<string[]> {
+  const files: string[] = [];
+  for (const path of await findCandidates(folder)) {
+    if (!isMarkdown(path) || isPlaybookText(path, await readTextFile(path))) files.push(path);
+  }
+  return files;
+}
+
+/** Markdown is a playbook only if its front matter says so. One that cannot be read may be, so it is reported. */
+export function isPlaybookText(path: string, text: unknown): boolean {
+  return !isMarkdown(path) || typeof text !== 'string' || hasPlaybookFrontMatter(cleanText(text));
+}
+
+const CANDIDATE = /\.(?:ya?ml|md)$/i;
+const NOT_A_PLAYBOOK = /(?:\.test|^playbook\.config)\.ya?ml$/i;
+
+/** The files whose names could be those of playbooks. Links are followed, and each file is found once. */
+export async function findCandidates(folder: string): Promise<string[]> {
+  const seen = new Set<string>();
+  const files: string[] = [];
+
+  async function search(dir: string, realDir: string): Promise<void> {
+    const entries = await readdir(dir, { withFileTypes: true });
+    for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+      if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
+      const path = join(dir, entry.name);
+      const isLink = entry.isSymbolicLink();
+      const real = isLink ? await realpath(path).catch(() => path) : join(realDir, entry.name);
+      const target = isLink ? await stat(path).catch(() => undefined) : entry;
+      if (seen.has(real)) continue;
+      if (target?.isDirectory()) {
+        seen.add(real);
+        // One folder that cannot be read, such as lost+found, must not hide the others.
+        await search(path, real).catch(ignore('ENOENT', 'EACCES'));
+      } else if (
+        (target?.isFile() ?? true) &&
+        CANDIDATE.test(entry.name) &&
+        !NOT_A_PLAYBOOK.test(entry.name)
+      ) {
+        seen.add(real);
+        files.push(path);
+      }
+    }
+  }
+
+  await realpath(folder)
+    .then((real) => (seen.add(real), search(folder, real)))
+    .catch(ignore('ENOENT'));
+  return files;
+}
+
+function ignore(...codes: string[]): (error: NodeJS.ErrnoException) => void {
+  return (error) => {
+    if (!codes.includes(error.code ?? '')) throw error;
+  };
+}

@@ -1,0 +1,111 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { SetupError } from '../protocol/errors.js';
+import { configKeys, RESERVED_CONFIG_KEYS, runtimeConfigKeys } from './config-keys.js';
+import { Faults, formatDiagnostic } from './diagnostics.js';
+import type { Hosts } from './hosts.js';
+import { readInventory } from './readers/inventory.js';
+import { cleanText, readTextFile } from './text-file.js';
+import { readYaml } from './yaml/read-yaml.js';
+import { Section } from './yaml/section.js';
+import type { YamlNode } from './yaml/tree.js';
+
+export const CONFIG_FILE = 'playbook.config.yaml';
+
+/** A project folder and its settings. Its paths are absolute. */
+export interface Project {
+  readonly dir: string;
+  readonly configFile: string | undefined;
+  readonly playbooksDir: string;
+  readonly pipelinesDir: string;
+  /** With no slash at the end. */
+  readonly publicUrl: string | undefined;
+  readonly hosts: Hosts;
+  readonly runtime: {
+    /** Undefined when the config file does not say. */
+    readonly localExecutionEnabled: boolean | undefined;
+    /** Each is `kind:id` or `kind:id@hash`, in its one true spelling. */
+    readonly localExecutionAllowlist: readonly string[];
+    readonly concurrency: number;
+    readonly leaseMs: number;
+    readonly shutdownGraceMs: number;
+  };
+}
+
+/** Reads the config file, or gives the defaults if there is none. Throws a `SetupError` that holds every fault. */
+export async function loadProject(options: {
+  cwd: string;
+  configFile?: string | undefined;
+}): Promise<Project> {
+  const configFile = findConfigFile(options.cwd, options.configFile);
+  const read = configFile === undefined ? '' : await readTextFile(configFile);
+  if (typeof read !== 'string') throw new SetupError(formatDiagnostic(read));
+
+  const text = cleanText(read);
+  const faults = new Faults(configFile ?? CONFIG_FILE, text);
+  const dir = configFile === undefined ? resolve(options.cwd) : dirname(configFile);
+  const settings = faults.during(() => {
+    const { root = EMPTY, isSound } = readYaml(text, faults);
+    const section = isSound ? Section.open(root, 'the config file', faults) : undefined;
+    return (
+      section &&
+      readSettings(section, (path) =>
+        resolve(
+          dir,
+          path.replace(/^~(?=\/|$)/, () => homedir()),
+        ),
+      )
+    );
+  });
+  if (settings === undefined || faults.hasErrors) {
+    throw new SetupError(faults.diagnostics.map(formatDiagnostic).join('\n'));
+  }
+  return { dir, configFile, ...settings };
+}
+
+const EMPTY: YamlNode = { kind: 'map', at: 0, entries: new Map() };
+
+function findConfigFile(cwd: string, named: string | undefined): string | undefined {
+  if (named !== undefined) return resolve(cwd, named);
+  // Passing over a `.yml` would drop its settings, a ban on local execution among them.
+  const found = [CONFIG_FILE, 'playbook.config.yml']
+    .map((name) => join(resolve(cwd), name))
+    .filter(existsSync);
+  if (found.length > 1)
+    throw new SetupError(`There are two config files, ${found.join(' and ')}. Remove one.`);
+  return found[0];
+}
+
+/** A key that is wrong reads as undefined, and then the settings are never used. */
+function readSettings(
+  section: Section,
+  locate: (path: string) => string,
+): Omit<Project, 'dir' | 'configFile'> {
+  const runtimeKeys = Object.keys(runtimeConfigKeys.shape);
+  const misplaced = runtimeKeys.filter((key) => section.node(key));
+  for (const key of misplaced) {
+    section.error(
+      section.map.entries.get(key)?.keyAt ?? 0,
+      `\`${key}\` is not a top-level key.`,
+      'Indent it under `runtime:`.',
+    );
+  }
+  section.refuseOtherKeys([...Object.keys(configKeys.shape), ...misplaced]);
+  section.read(configKeys, 'notifications');
+  const runtime = section.section('runtime') ?? Section.open(EMPTY, '`runtime`', section.faults);
+  runtime?.refuseOtherKeys(runtimeKeys, RESERVED_CONFIG_KEYS.runtime);
+  return {
+    playbooksDir: locate(section.read(configKeys, 'playbooks') ?? ''),
+    pipelinesDir: locate(section.read(configKeys, 'pipelines') ?? ''),
+    publicUrl: section.read(configKeys, 'public_url'),
+    hosts: readInventory(section.section('hosts'), locate),
+    runtime: {
+      localExecutionEnabled: runtime?.read(runtimeConfigKeys, 'local_execution_enabled'),
+      localExecutionAllowlist: runtime?.read(runtimeConfigKeys, 'local_execution_allowlist') ?? [],
+      concurrency: runtime?.read(runtimeConfigKeys, 'concurrency') ?? 0,
+      leaseMs: runtime?.read(runtimeConfigKeys, 'lease') ?? 0,
+      shutdownGraceMs: runtime?.read(runtimeConfigKeys, 'shutdown_grace') ?? 0,
+    },
+  };
+}

@@ -1,0 +1,127 @@
+import type { z } from 'zod';
+import { messageOf, StepError } from '../../protocol/errors.js';
+import { textOf } from '../../protocol/json.js';
+import type { Json, JsonObject } from '../../protocol/json.js';
+import type { Finding, KeyMode, StepType } from '../../protocol/step-type.js';
+import type { TargetKind } from '../../protocol/target.js';
+import { asParts, constant, writtenParts } from '../expression/template.js';
+import type { Compiled, Piece } from '../expression/template.js';
+import type { Hosts } from '../hosts.js';
+import { checkValue, readValue, withHostChoices } from '../value-schema.js';
+import { valueOf } from '../yaml/node-value.js';
+import { expectedBy } from '../yaml/section.js';
+import type { Section } from '../yaml/section.js';
+import { checkFit, readSchema, valueFor } from './schema.js';
+import { combine, placeIn, readPieces, readTemplates } from './templates.js';
+import type { Site } from './templates.js';
+
+interface StepFacts {
+  readonly id: string;
+  readonly type: StepType;
+  /** Undefined when it is missing or wrong. */
+  readonly target: TargetKind | undefined;
+  readonly hosts: Hosts | undefined;
+}
+
+/** Reads a step type's own keys by their modes, and then lets the type have its say. */
+export function readStepConfig(site: Site, step: StepFacts): Compiled<Record<string, unknown>> {
+  const { section } = site;
+  const { type, hosts } = step;
+  const modes: Readonly<Record<string, KeyMode | undefined>> = type.modes ?? {};
+  const needsSchema = modes.schema === 'schema' || Object.values(modes).includes('answer');
+  const answerSchema = needsSchema ? readSchema(section, 'schema', hosts) : undefined;
+
+  const written: Record<string, unknown> = {};
+  const pieces: Record<string, Piece[]> = {};
+  const templates: [string, Compiled<unknown>][] = [];
+  let isComplete = true;
+  for (const [key, keySchema] of Object.entries<z.ZodType>(type.keys.shape)) {
+    const mode = modes[key];
+    const node = section.node(key);
+    let value: unknown;
+    if (node !== undefined && mode === 'schema') {
+      const schema = key === 'schema' ? answerSchema : readSchema(section, key, hosts);
+      value = schema && section.check(keySchema, key, schema).data;
+    } else if (node !== undefined && mode === 'answer') {
+      value = section.check(keySchema, key, valueFor(answerSchema ?? {}, node)).data;
+    } else {
+      value = section.read(type.keys, key);
+    }
+    if (value !== undefined) written[key] = value;
+    else if (!keySchema.safeParse(undefined).success) isComplete = false;
+
+    // A key of the wrong shape still has its expressions checked.
+    const content = (value !== undefined ? value : node && valueOf(node, expectedBy(keySchema))) as
+      Json | undefined;
+    if (content === undefined) continue;
+    let template: Compiled<unknown> = constant(content);
+    if (mode === 'parts' && typeof content === 'string') {
+      template = asParts((pieces[key] = readPieces(content, node, site)));
+    } else if (mode !== undefined && mode !== 'schema') {
+      template = readTemplates(content, node, site, mode === 'text' ? 'text' : 'value');
+    }
+    if (mode === 'answer' && answerSchema !== undefined) {
+      if (textOf(content).includes('{{')) template = fitted(template as Compiled<Json>, key, answerSchema);
+      else checkFit(section, key, answerSchema, content, hosts);
+    }
+    if (value !== undefined) templates.push([key, template]);
+  }
+
+  if (isComplete) for (const finding of findingsOf(step, written, pieces)) place(finding, section, pieces);
+  return combine(templates);
+}
+
+/** A computed default is read as a typed answer would be, so that a command's "3" fits an integer. */
+function fitted(template: Compiled<Json>, key: string, schema: JsonObject): Compiled<Json> {
+  return {
+    references: template.references,
+    render(scope) {
+      const choices = withHostChoices(schema, scope.hosts);
+      const value = template.render(scope);
+      const reason = checkValue(choices, value);
+      if (reason === undefined) return value;
+      const reread = typeof value === 'object' ? value : readValue(choices, textOf(value));
+      if (checkValue(choices, reread) === undefined) return reread;
+      throw new StepError(
+        'expression',
+        `The computed \`${key}\` does not fit the step's schema: it ${reason}.`,
+      );
+    },
+  };
+}
+
+function findingsOf(
+  { id, type, target }: StepFacts,
+  config: Record<string, unknown>,
+  pieces: Record<string, Piece[]>,
+): readonly Finding[] {
+  const parts = Object.fromEntries(Object.entries(pieces).map(([key, each]) => [key, writtenParts(each)]));
+  try {
+    // Rules that span keys, from `.refine()` on the whole object, are not met by reading key by key.
+    const whole = type.keys.def.checks?.length ? type.keys.safeParse(config) : undefined;
+    const refinements = (whole?.error?.issues ?? [])
+      .filter(({ code }) => code === 'custom')
+      .map(({ path, message }): Finding => ({ severity: 'error', key: String(path[0] ?? 'type'), message }));
+    return [
+      ...refinements,
+      ...(type.validate?.({ id, target: target ?? type.targets[0] ?? 'local', config, parts }) ?? []),
+    ];
+  } catch (error) {
+    const message = `the type \`${type.type}\` failed while checking this step: ${messageOf(error)}`;
+    return [{ severity: 'error', key: 'type', message, fix: "Report it to the step type's author." }];
+  }
+}
+
+function place(
+  { severity, key, at, message, fix }: Finding,
+  section: Section,
+  pieces: Record<string, Piece[]>,
+): void {
+  const piece = at && pieces[key]?.[at.part];
+  const offset = piece && piece.offset + ('text' in piece ? (at.offset ?? 0) : 0);
+  section[severity](
+    offset === undefined ? section.at(key) : placeIn(section, section.node(key), offset),
+    message,
+    fix,
+  );
+}

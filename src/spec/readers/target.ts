@@ -1,0 +1,96 @@
+import { StepError } from '../../protocol/errors.js';
+import type { StepType } from '../../protocol/step-type.js';
+import type { Target, TargetKind } from '../../protocol/target.js';
+import { asText, compilePieces, constant } from '../expression/template.js';
+import type { Compiled } from '../expression/template.js';
+import { HOST_ALIAS } from '../hosts.js';
+import type { Hosts } from '../hosts.js';
+import { nearMatch, suggest } from '../near-match.js';
+import { stepKeys, TARGET_FORMS } from '../playbook-keys.js';
+import { reporterFor } from './templates.js';
+import type { Site } from './templates.js';
+
+type StepTarget = Compiled<Target> & { readonly kind: TargetKind; readonly written: string };
+
+const LOCAL: StepTarget = { ...constant<Target>({ kind: 'local' }), kind: 'local', written: 'local' };
+/** It cannot start with `-`, which a container engine would take for an option. */
+const IMAGE = /^[A-Za-z0-9][\w.:/@-]*$/;
+
+/** `type` is undefined when the step's own is unknown. */
+export function readTarget(
+  site: Site,
+  type: StepType | undefined,
+  hosts: Hosts | undefined,
+): StepTarget | undefined {
+  const { section } = site;
+  if (section.node('target') === undefined && type?.targetOptional) return LOCAL;
+  const written = section.read(stepKeys, 'target');
+  if (written === undefined) return undefined;
+  const at = section.at('target');
+
+  const kind =
+    written === 'local' ? written : (/^(host|container):./.exec(written)?.[1] as TargetKind | undefined);
+  if (kind === undefined) {
+    const message = written.startsWith('{{')
+      ? 'the start of a target cannot be a template, since a reviewer must see what kind of place it is.'
+      : `\`${written}\` is not a target.`;
+    section.error(at, message, fixFor(written, hosts));
+    return undefined;
+  }
+  const isAccepted = type === undefined || type.targets.includes(kind);
+  if (!isAccepted) {
+    const forms = type.targets.map((accepted) => TARGET_FORMS[accepted]).join(' or ');
+    section.error(at, `a step of type \`${type.type}\` cannot run on a ${kind} target.`, `Use ${forms}.`);
+  }
+  if (kind === 'local') return isAccepted ? LOCAL : undefined;
+
+  const start = kind.length + 1;
+  const name = written.slice(start);
+  const pieces = compilePieces(name, site.names, reporterFor(section, section.node('target'), start));
+  if (!isAccepted) return undefined;
+  if (!name.includes('{{')) {
+    const problem = problemWith(kind, name, hosts);
+    if (problem !== undefined) section.error(at, `${problem.message}.`, problem.fix);
+    return { ...constant(targetOf(kind, name)), kind, written };
+  }
+  const template = asText(pieces);
+  return {
+    kind,
+    written,
+    references: template.references,
+    render(scope) {
+      const rendered = template.render(scope);
+      const problem = problemWith(kind, rendered, scope.hosts);
+      if (problem === undefined) return targetOf(kind, rendered);
+      throw new StepError(
+        'expression',
+        `Cannot use the target \`${written}\`: ${problem.message}. ${problem.fix}`,
+      );
+    },
+  };
+}
+
+function targetOf(kind: 'host' | 'container', name: string): Target {
+  return kind === 'host' ? { kind, alias: name } : { kind, image: name };
+}
+
+function problemWith(
+  kind: 'host' | 'container',
+  name: string,
+  hosts: Hosts | undefined,
+): { message: string; fix: string } | undefined {
+  if (!(kind === 'host' ? HOST_ALIAS : IMAGE).test(name)) {
+    const example = kind === 'host' ? 'host:web-1' : 'container:alpine:3.20';
+    return { message: `"${name}" cannot be the name of a ${kind}`, fix: `Write it like \`${example}\`.` };
+  }
+  if (kind === 'container' || hosts === undefined || hosts.has(name)) return undefined;
+  const fix = `${suggest(name, hosts.keys(), 'hosts')} The inventory is \`hosts:\` in the config file.`;
+  return { message: `the inventory has no host \`${name}\``, fix };
+}
+
+function fixFor(written: string, hosts: Hosts | undefined): string {
+  if (hosts?.has(written)) return `Did you mean \`host:${written}\`?`;
+  if (nearMatch(written, ['local', 'localhost'])) return 'Did you mean `local`?';
+  const { local, host, container } = TARGET_FORMS;
+  return `Write ${local}, ${host} or ${container}. The alias or the image may be a template.`;
+}

@@ -1,0 +1,73 @@
+import type { Json } from '../../protocol/json.js';
+import type { Report } from '../expression/expression.js';
+import type { Members } from '../expression/names.js';
+import { asText, asValue, compilePieces, constant } from '../expression/template.js';
+import type { Compiled, Piece } from '../expression/template.js';
+import type { Section } from '../yaml/section.js';
+import { childOf, offsetInScalar } from '../yaml/tree.js';
+import type { YamlNode } from '../yaml/tree.js';
+
+/** Where templates are being read: who is told of faults, and what the expressions can see. */
+export interface Site {
+  readonly section: Section;
+  readonly names: Members;
+}
+
+/** The place in the file of a character of the node's text. A default has no node. */
+export function placeIn(section: Section, node: YamlNode | undefined, offset: number): number {
+  return node?.kind === 'scalar' ? offsetInScalar(node, offset) : (node ?? section.map).at;
+}
+
+export function reporterFor(section: Section, node: YamlNode | undefined, shift = 0): Report {
+  return (offset, { message, fix }) => section.error(placeIn(section, node, shift + offset), message, fix);
+}
+
+export function readPieces(text: string, node: YamlNode | undefined, { section, names }: Site): Piece[] {
+  return compilePieces(text, names, reporterFor(section, node));
+}
+
+/** Compiles every string in a value. `node` is where the value was written. */
+export function readTemplates(
+  value: Json,
+  node: YamlNode | undefined,
+  site: Site,
+  mode: 'text' | 'value',
+): Compiled<Json> {
+  if (typeof value === 'string') {
+    if (!value.includes('{{')) return constant(value);
+    return (mode === 'text' ? asText : asValue)(readPieces(value, node, site));
+  }
+  if (typeof value !== 'object' || value === null) {
+    if (typeof value === 'number' && node?.kind === 'scalar' && node.text !== String(value)) {
+      const message = `${node.text} is read as the number ${value}.`;
+      site.section.warning(node.at, message, `If it is meant as text, write "${node.text}".`);
+    }
+    return constant(value);
+  }
+  if (Array.isArray(value)) {
+    const items = value.map((item, index) => readTemplates(item, childOf(node, index), site, mode));
+    return {
+      references: items.flatMap(({ references }) => references),
+      render: (scope) => items.map((item) => item.render(scope)),
+    };
+  }
+  return combine(
+    Object.entries(value).map(([key, member]) => {
+      if (key.includes('{{') && node?.kind === 'map') {
+        const fix = 'To compute keys, make the whole map one expression: "{{ {inputs.name: 1} }}".';
+        site.section.error(node.entries.get(key)?.keyAt ?? node.at, 'a key cannot be a template.', fix);
+      }
+      return [key, readTemplates(member, childOf(node, key), site, mode)];
+    }),
+  );
+}
+
+/** One template for a map, from one for each of its values. */
+export function combine<Value>(
+  entries: readonly (readonly [string, Compiled<Value>])[],
+): Compiled<Record<string, Value>> {
+  return {
+    references: entries.flatMap(([, { references }]) => references),
+    render: (scope) => Object.fromEntries(entries.map(([key, template]) => [key, template.render(scope)])),
+  };
+}

@@ -1,0 +1,40 @@
+import { createRequire } from 'node:module';
+import type * as Re2 from 're2js';
+import { messageOf } from '../protocol/errors.js';
+
+const LONGEST_PATTERN = 1_000;
+/** Matching costs the text's length times this, and `(a{99}){9}` is short but compiles large. */
+const LARGEST_PROGRAM = 5_000;
+const MOST_CACHED = 200;
+
+const compiled = new Map<string, Re2.RE2JS>();
+
+/**
+ * A regular expression that matches in linear time. Throws an error that says what is wrong with the pattern.
+ * JSON Schema writes its patterns as JavaScript does, and CEL as RE2 does.
+ */
+export function compileRegex(pattern: string, dialect: 're2' | 'javascript' = 're2'): Re2.RE2JS {
+  const key = `${dialect} ${pattern}`;
+  const known = compiled.get(key);
+  if (known !== undefined) return known;
+  if (pattern.length > LONGEST_PATTERN) {
+    throw new Error(`the pattern is longer than the limit of ${LONGEST_PATTERN} characters`);
+  }
+  // Loaded here because most commands never meet a pattern.
+  const { RE2JS } = createRequire(import.meta.url)('re2js') as typeof Re2;
+  let regex: Re2.RE2JS;
+  try {
+    regex = RE2JS.compile(dialect === 're2' ? pattern : RE2JS.translateRegExp(pattern));
+  } catch (error) {
+    const reason = messageOf(error).replace('error parsing regexp: ', '');
+    throw new Error(`the pattern is not RE2, which has no look-around or back-references (${reason})`);
+  }
+  if (regex.programSize() > LARGEST_PROGRAM) {
+    throw new Error(
+      `the pattern repeats so much that it passes the limit of ${LARGEST_PROGRAM} instructions`,
+    );
+  }
+  if (compiled.size >= MOST_CACHED) compiled.clear();
+  compiled.set(key, regex);
+  return regex;
+}

@@ -1,0 +1,90 @@
+import { createRequire } from 'node:module';
+import type { Ajv2020, ErrorObject, ValidateFunction } from 'ajv/dist/2020.js';
+import { stringifyJson, textOf } from '../protocol/json.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import { listOf } from './near-match.js';
+import { compileRegex } from './regex.js';
+import { expandShortForms } from './short-forms.js';
+
+const MOST_CACHED = 500;
+const validators = new Map<string, ValidateFunction>();
+let ajv: Ajv2020 | undefined;
+
+/** Throws if the schema is not valid. The function that it returns gives the reason that a value does not fit. */
+export function compileSchema(schema: JsonObject): (value: Json) => string | undefined {
+  const key = stringifyJson(schema);
+  const validate = validators.get(key) ?? compile(key, schema);
+  // The last error is the outermost: it speaks for all the branches of an `anyOf`.
+  return (value) => (validate(withDoubles(value)) ? undefined : reasonOf(validate.errors?.at(-1)));
+}
+
+function compile(key: string, schema: JsonObject): ValidateFunction {
+  if (validators.size >= MOST_CACHED) {
+    // An instance holds on to all that it has ever compiled.
+    validators.clear();
+    ajv = undefined;
+  }
+  const validate = (ajv ??= createAjv()).compile(withDoubles(expandShortForms(schema)) as object);
+  validators.set(key, validate);
+  return validate;
+}
+
+/** Loaded on first use: it takes longer than parsing most playbooks, whose schemas never need it. */
+function createAjv(): Ajv2020 {
+  const require = createRequire(import.meta.url);
+  const { Ajv2020: Ajv } = require('ajv/dist/2020.js') as { Ajv2020: typeof Ajv2020 };
+  const addFormats = require('ajv-formats') as (instance: Ajv2020) => void;
+  const regExp = (pattern: string): { test(text: string): boolean; toString(): string } => {
+    const regex = compileRegex(pattern, 'javascript');
+    // Ajv tells patterns apart by their string form.
+    return { test: (text) => regex.test(text), toString: () => pattern };
+  };
+  const instance = new Ajv({
+    strictTypes: false,
+    strictTuples: false,
+    allowMatchingProperties: true,
+    addUsedSchema: false,
+    ownProperties: true,
+    multipleOfPrecision: 9,
+    logger: false,
+    code: { regExp: Object.assign(regExp, { code: 're2js' }) },
+  });
+  addFormats(instance);
+  // The library's pattern for `url` backtracks. Its own two keywords would let through what JSON Schema refuses.
+  instance.addFormat('url', (text: string) => URL.canParse(text));
+  return instance.removeKeyword('$async').removeKeyword('nullable') as Ajv2020;
+}
+
+/** Ajv knows no bigints. */
+function withDoubles(value: Json): Json {
+  if (typeof value === 'bigint') return Number(value);
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(withDoubles);
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withDoubles(member)]));
+}
+
+const TYPE_WORDS: Readonly<Record<string, string>> = {
+  string: 'a string',
+  integer: 'an integer',
+  number: 'a number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'a map',
+  null: 'null',
+};
+
+export function mustBeOfType(types: readonly string[]): string {
+  return `must be ${types.map((type) => TYPE_WORDS[type] ?? type).join(' or ')}`;
+}
+
+export function mustBeOneOf(values: readonly Json[]): string {
+  return `must be one of ${listOf(values.map(textOf))}`;
+}
+
+function reasonOf(error: ErrorObject | undefined): string {
+  const place = error?.instancePath ? `at ${error.instancePath} ` : '';
+  if (error?.keyword === 'type') return place + mustBeOfType([error.params.type].flat());
+  if (error?.keyword === 'enum') return place + mustBeOneOf(error.params.allowedValues);
+  if (error?.keyword === 'const') return `${place}must be ${textOf(error.params.allowedValue)}`;
+  return place + (error?.message?.replace('NOT', 'not') ?? 'must fit the schema');
+}

@@ -1,0 +1,32 @@
+import { readFile, stat } from 'node:fs/promises';
+import type { Diagnostic } from '../protocol/api.js';
+import { messageOf } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import { fileError } from './diagnostics.js';
+
+/** The text of a playbook or a config file, or why there is none. */
+export async function readTextFile(path: string): Promise<string | Diagnostic> {
+  try {
+    const stats = await stat(path);
+    if (stats.isDirectory()) return fileError(path, 'this is a folder, not a file.', 'Name a file in it.');
+    if (stats.size > LIMITS.playbookBytes) return tooLarge(path);
+    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT') return fileError(path, 'there is no such file.', 'Check the path.');
+    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') {
+      return fileError(path, 'the file is not UTF-8 text.', 'Save it again with the encoding UTF-8.');
+    }
+    return fileError(path, `the file cannot be read: ${messageOf(error)}`, 'Check its path and permissions.');
+  }
+}
+
+export function tooLarge(file: string): Diagnostic {
+  const message = `the file is larger than the limit of ${LIMITS.playbookBytes / 2 ** 20} MiB.`;
+  return fileError(file, message, 'Split it, or move long scripts and data into files of their own.');
+}
+
+/** The same text whichever editor saved it: no BOM, and `\n` between lines. */
+export function cleanText(text: string): string {
+  return text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+}

@@ -1,0 +1,78 @@
+import { parseJson } from '../protocol/json.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import { groupsOf } from './hosts.js';
+import type { Hosts } from './hosts.js';
+import { admitsType, Expected, typeOfValue } from './schema-types.js';
+import { compileSchema, mustBeOfType, mustBeOneOf } from './schema-validator.js';
+import { isShortForm, mapSchemas } from './short-forms.js';
+
+export const STRING_SCHEMA: JsonObject = { type: 'string' };
+
+const TYPES = ['string', 'integer', 'number', 'boolean', 'array', 'object', 'null'];
+
+/** Whether the schema says no more than a type or a list of choices, so that it needs no validator. */
+export function isSimpleSchema(schema: JsonObject): boolean {
+  const allowed = ['type', 'title', 'description', ...(isShortForm(schema) ? ['values', 'group'] : [])];
+  const hasOneType = isShortForm(schema) || TYPES.includes(schema.type as string);
+  return hasOneType && Object.keys(schema).every((keyword) => allowed.includes(keyword));
+}
+
+/** Why the value does not fit, as a phrase such as "must be an integer". It never quotes the value. */
+export function checkValue(schema: JsonObject, value: Json): string | undefined {
+  if (!isSimpleSchema(schema)) return compileSchema(schema)(value);
+  const { values } = schema;
+  if (!Array.isArray(values)) {
+    const types = [isShortForm(schema) ? 'string' : String(schema.type)];
+    return admitsType(types, typeOfValue(value)) ? undefined : mustBeOfType(types);
+  }
+  if (values.includes(value)) return undefined;
+  return values.length > 0
+    ? mustBeOneOf(values)
+    : 'must be a host, and the inventory has none to choose from';
+}
+
+const BOOLEAN_WORDS = new Map([
+  ...['true', 'yes', 'y', 'on'].map((word) => [word, true] as const),
+  ...['false', 'no', 'n', 'off'].map((word) => [word, false] as const),
+]);
+
+/** Reads typed text as its schema wants it. Text that cannot be read stays a string, for `checkValue` to refuse. */
+export function readValue(schema: JsonObject, text: string): Json {
+  const { types } = Expected.of(schema);
+  const choices = schema.values ?? schema.enum;
+  if (Array.isArray(choices)) {
+    const typed = text.trim().toLowerCase();
+    const alike = choices.filter((choice) => typeof choice === 'string' && choice.toLowerCase() === typed);
+    if (choices.includes(text) || alike.length === 1) return alike.length === 1 ? alike[0] : text;
+  }
+  if (types === undefined && checkValue(schema, text) === undefined) return text;
+  const word = BOOLEAN_WORDS.get(text.trim().toLowerCase());
+  if (word !== undefined && types?.includes('boolean') && !types.includes('string')) return word;
+  const value = readJson(
+    text
+      .trim()
+      .replace(/^\+(?=\d)/, '')
+      .replace(/^(-?)\.(?=\d)/, (_, sign: string) => `${sign}0.`),
+  );
+  if (value === undefined || typeof value === 'string') return text;
+  return types === undefined || admitsType(types, typeOfValue(value)) ? value : text;
+}
+
+function readJson(text: string): Json | undefined {
+  try {
+    const value = parseJson(text);
+    return typeof value === 'number' && !Number.isFinite(value) ? undefined : value;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Gives each `{type: host, group?}` in the schema its aliases as `values`, which `checkValue` then enforces. */
+export function withHostChoices(schema: JsonObject, hosts: Hosts): JsonObject {
+  return mapSchemas(schema, (each) => {
+    if (each.type !== 'host') return each;
+    const values =
+      typeof each.group === 'string' ? (groupsOf(hosts).get(each.group) ?? []) : [...hosts.keys()];
+    return { ...each, values };
+  });
+}
