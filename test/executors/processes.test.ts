@@ -68,7 +68,7 @@ describe.each(Object.entries(transports))('under %s', (_, transport) => {
     );
     const started = await pids(2);
     expect((await running).ending).toBe('lost');
-    await waitUntilGone(...started);
+    expect(started.filter(isAlive)).toEqual([]);
   });
 });
 
@@ -119,6 +119,31 @@ describe('a cancel', () => {
       context.write(stream, chunk).then(() => Promise.reject(new Error('No log.')));
     await expect(runShell(SLEEPER, { context: { ...context, write } })).rejects.toThrow('No log.');
     expect((await pids(1)).filter(isAlive)).toEqual([]);
+  });
+});
+
+describe('sudo', () => {
+  const allowed = spawnSync('sudo', ['-n', 'true']).status === 0;
+
+  it.runIf(allowed)('runs the script as root, with its env, and can be cancelled', async () => {
+    const { context, pids, cancel } = createContext();
+    const running = runShell(`{ id -u; printenv A; } >&2; ${SLEEPER}`, {
+      context,
+      sudo: true,
+      env: { A: 'kept' },
+    });
+    const started = await pids(1);
+    cancel();
+    expect(await failureOf(running)).toMatchObject({ code: 'cancelled', result: { stderr: '0\nkept' } });
+    expect(started.filter(isAlive)).toEqual([]);
+  });
+
+  it('that refuses means that nothing ran, not that the outcome is unknown', async () => {
+    const refusing = localTransport(tmpdir(), ['sh', '-c', 'echo a password is required >&2; exit 1']);
+    expect(await runCommand(refusing, { script: 'true' }, createContext().context)).toMatchObject({
+      ending: 'not_started',
+      stderr: { text: 'a password is required' },
+    });
   });
 });
 

@@ -104,7 +104,10 @@ function placesInCommand(command: Command, variables: VariableUses): (child: Syn
   const flags = call.texts.filter((text) => /^-\w+$/.test(text)).join('');
   for (const [at, arg] of call.args.entries()) {
     const place = DECLARATIONS.has(call.name) ? declared(call.name, arg, flags, variables) : undefined;
-    places.set(arg, place ?? { ...WORDS, use: uses[at] ?? 'data' });
+    const use = uses[at] ?? 'data';
+    // Here a list that became several words could supply both `-v` and a name for it.
+    const oneWord = use === 'format' || call.name === 'test' || call.name === '[';
+    places.set(arg, place ?? { quoting: oneWord ? 'bare' : 'words', use });
   }
   // With a value in its name, `{{ name }}=1` is no assignment to bash, but its author meant one.
   if (command.name)

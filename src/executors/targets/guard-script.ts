@@ -17,7 +17,7 @@ table() {
       read -r row <"$file" || continue
       pid=\${row%% *}
       set -- \${row##*) }
-      case $1 in [A-WY]|t) echo "$pid:$2:$3:$4" ;; esac
+      case $1 in Z|X) ;; *) echo "$pid:$2:$3:$4" ;; esac
     done
   else
     ps -A -o pid= -o ppid= -o pgid= -o stat= | while read -r pid parent group state; do

@@ -24,6 +24,8 @@ const STEP = [
   'eval "$_pb_text"',
   'eval "${_pb_setup?}"',
   String.raw`printf "\036%s start %s\n" $4 $$`,
+  // Before 5.1, bash counts the lines of `-c` from 0.
+  '[ "$LINENO" != 0 ] || _pb_script=$1$_pb_script',
   'set --',
   'unset _pb_text _pb_left _pb_line _pb_stdin _pb_setup',
   'eval "$_pb_script"',
@@ -34,9 +36,11 @@ const IGNORED = 'HUP INT QUIT PIPE TERM USR1 USR2';
 
 /**
  * The two `cat`s give the step real pipes: Node's are sockets, on which /dev/stderr cannot be opened. Once the worker
- * has let go, a second `cat` takes over from each, so that a daemon's next write does not kill it.
+ * has let go, a second `cat` takes over from each, so that a daemon's next write does not kill it. They start
+ * faster with no locale to load.
  *
- * Descriptors: 3 is the payload, 4 and 5 are the step's stdout and stderr, and 6 is the channel's stderr.
+ * Descriptors: 3 is the payload, 4 and 5 are the step's stdout and stderr, and 6 is the channel's stderr. The guard
+ * keeps 6 open, so that the worker does not see the channel close, and end the group, in the middle of a sweep.
  */
 export const SUPERVISOR = String.raw`: playbook step
 trap '' ${IGNORED}
@@ -46,7 +50,7 @@ set -- '
 ' $lines $bytes $mark
 ${READ_PAYLOAD}
 report() { printf '\036%s %s\n' $mark "$1" >&4; }
-relay() { cat || exec cat >/dev/null; }
+relay() { export LC_ALL=C; cat || exec cat >/dev/null; }
 step() {
   (
     trap - ${IGNORED}
@@ -61,7 +65,7 @@ step() {
 }
 ${GUARD}
 {
-  { printf '%s\n' "$_pb_text"; exec >/dev/null 6>&-; guard; } | {
+  { printf '%s\n' "$_pb_text"; exec >/dev/null; guard; } | {
     exec 3<&0 </dev/null 5>&1 6>&-
     if [ $input = 0 ]; then step "$@"; else { eval "$_pb_text"; printf %s "$_pb_stdin"; } 3<&- 4>&- 5>&- | step "$@"; fi
   } | relay >&6 4>&- 6>&-
