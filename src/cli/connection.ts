@@ -41,6 +41,7 @@ export async function withConnection(
     return await work({ api, core, signals, command });
   } finally {
     await core?.stop();
+    signals.release();
   }
 }
 

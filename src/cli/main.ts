@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { messageOf } from '../protocol/errors.js';
+import { ApiError, messageOf } from '../protocol/errors.js';
 import { screen } from './display/screen.js';
 import { EXIT, exitCodeOf } from './exit-codes.js';
 import { createProgram } from './program.js';
@@ -11,7 +11,12 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? EXIT.completed : EXIT.refused;
   } else {
-    screen.note(messageOf(error));
+    const isStranger = error instanceof ApiError && error.code === 'unauthenticated';
+    screen.note(
+      isStranger
+        ? 'The server did not let you in. Set PLAYBOOK_TOKEN to a token that it knows.'
+        : messageOf(error),
+    );
     process.exitCode = exitCodeOf(error);
   }
 }

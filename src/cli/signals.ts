@@ -8,6 +8,11 @@ export class Signals {
   readonly #interrupted = new AbortController();
   readonly #terminated = new AbortController();
   readonly #onSecondInterrupt: () => void;
+  readonly #listeners = new Map([
+    ['SIGINT', () => this.interrupt()],
+    ['SIGTERM', () => this.#terminated.abort(128 + constants.signals.SIGTERM)],
+    ['SIGHUP', () => this.#terminated.abort(128 + constants.signals.SIGHUP)],
+  ]);
   #interruptedAt = 0;
 
   /** The first Ctrl-C. */
@@ -18,10 +23,12 @@ export class Signals {
 
   constructor(onSecondInterrupt: () => void) {
     this.#onSecondInterrupt = onSecondInterrupt;
-    process.on('SIGINT', () => this.interrupt());
-    for (const name of ['SIGTERM', 'SIGHUP'] as const) {
-      process.on(name, () => this.#terminated.abort(128 + constants.signals[name]));
-    }
+    for (const [name, listener] of this.#listeners) process.on(name, listener);
+  }
+
+  /** With nothing left to put in order, a signal may kill again, even while stdout waits for its reader. */
+  release(): void {
+    for (const [name, listener] of this.#listeners) process.off(name, listener);
   }
 
   /** What a shell would report had the signal killed this process. Undefined until there has been one. */

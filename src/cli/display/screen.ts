@@ -2,6 +2,9 @@ import { stringifyJson } from '../../protocol/json.js';
 import { plainText } from './safe-text.js';
 
 const CHUNK_LENGTH = 64 * 1024;
+const UP = '\x1b[A';
+// Not "erase below": from the top row, some terminals copy what that erases into their scrollback.
+const ERASE_ROW = '\r\x1b[K';
 const WRAP_OFF = '\x1b[?7l';
 const WRAP_ON = '\x1b[?7h';
 
@@ -94,7 +97,7 @@ class Screen {
   #flush(footer = this.#footer?.() ?? []): void {
     // With wrapping off each line of the footer takes one row, so it can be erased without measuring it.
     const rows = footer.slice(0, Math.max(1, (process.stdout.rows || 24) - 1));
-    const erase = this.#footerHeight > 0 ? `\r\x1b[${this.#footerHeight}A\x1b[J` : '';
+    const erase = this.#footerHeight > 0 ? ERASE_ROW + `${UP}${ERASE_ROW}`.repeat(this.#footerHeight) : '';
     const text = erase + this.#pending + (rows.length > 0 ? `${WRAP_OFF}${rows.join('\n')}\n${WRAP_ON}` : '');
     this.#pending = '';
     this.#footerHeight = rows.length;

@@ -80,7 +80,7 @@ export async function followRun(
 
   const { state } = store.current();
   if (hasEnded(state)) return EXIT[state];
-  screen.note(`Left the run, which has not ended. To pick it up: ${connection.command('attach', runId)}`);
+  screen.note(`Leaving the run before its end. To pick it up: ${connection.command('attach', runId)}`);
   return signals.exitCode ?? EXIT.failed;
 }
 

@@ -40,7 +40,7 @@ export async function typeIn(
   const shown = field.default === undefined || field.masked ? undefined : plainLine(valueText(field.default));
   const hints = [hint, shown === undefined ? field.optional && 'optional' : `Enter for ${shown || '""'}`];
   const help = hints.filter(Boolean).join('; ');
-  const options = { message: field.message + (help && dim(` (${help})`)), validate, signal: field.signal };
+  const options = { message: field.message + (help && dim(` (${help})`)), validate };
   await answered(field, () =>
     field.masked ? clack.password(options) : clack.text({ ...options, defaultValue: shown }),
   );
@@ -63,9 +63,9 @@ export async function pickOne<Value>(
   first = 0,
 ): Promise<Value> {
   const options = choices.map((choice, at) => ({ ...choice, value: at }));
-  const { message, signal } = field;
+  const { message } = field;
   const at = await answered(field, () =>
-    clack.select({ message, signal, options, initialValue: first, maxItems: 12 }),
+    clack.select({ message, options, initialValue: first, maxItems: 12 }),
   );
   return choices[at]!.value;
 }
@@ -85,9 +85,9 @@ export async function pickValues(field: Field, values: readonly Json[]): Promise
   const options = values.map((value, at) => ({ value: at, label: labelOf(value) }));
   const defaults: readonly Json[] = Array.isArray(field.default) ? field.default : [];
   const initialValues = defaults.map((value) => placeOf(value, values)).filter((at) => at >= 0);
-  const { message, signal } = field;
+  const { message } = field;
   const picked = await answered(field, () =>
-    clack.multiselect({ message, signal, options, initialValues, required: false, maxItems: 12 }),
+    clack.multiselect({ message, options, initialValues, required: false, maxItems: 12 }),
   );
   return values.filter((_, at) => picked.includes(at));
 }
@@ -105,7 +105,11 @@ async function answered<Value>(
   show: () => Promise<Value>,
 ): Promise<Exclude<Value, symbol>> {
   signal.throwIfAborted();
+  // Given the signal itself, clack would stop but leave the question looking open. It redraws for its cancel key.
+  const close = (): void => queueMicrotask(() => process.stdin.emit('keypress', '', { sequence: '\x03' }));
+  signal.addEventListener('abort', close);
   const value = await show();
+  signal.removeEventListener('abort', close);
   signal.throwIfAborted();
   if (clack.isCancel(value)) throw new Dismissed('interrupted');
   return value as Exclude<Value, symbol>;

@@ -1,0 +1,93 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import manifest from '../../package.json' with { type: 'json' };
+import { CLI, runCli, runProgram, spawnServer } from '../support/cli.js';
+import { createProject } from '../support/project.js';
+import { playbook, shell, useProjects } from './fixtures.js';
+
+const project = useProjects();
+
+const good = playbook([shell('say', 'echo hello')]);
+const broken = playbook([{ id: 'lost', type: 'shell', run: 'true' }], {}, 'broken');
+
+test('init writes a project that runs at once, with run and with serve, and never overwrites', async (context) => {
+  const { cli, cwd, env } = await project({});
+  expect((await cli('init')).code).toBe(0);
+  expect(await cli('run', 'playbooks/hello.yaml')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('Hello, world!'),
+    stderr: '',
+  });
+
+  const server = await spawnServer({ cwd, databaseUrl: env.DATABASE_URL });
+  context.onTestFinished(() => server.kill());
+  const remote = { PLAYBOOK_URL: server.url, PLAYBOOK_TOKEN: server.token };
+  expect((await runCli(['run', 'service_runbook:hello'], { cwd, env: remote })).code).toBe(0);
+
+  const file = join(cwd, 'playbooks/hello.yaml');
+  const schemaPath = /\$schema=(\S+)/.exec(await readFile(file, 'utf8'))![1]!;
+  expect(await readFile(join(cwd, 'playbooks', schemaPath), 'utf8')).toBe((await cli('schema')).stdout);
+
+  await writeFile(file, 'mine');
+  expect((await cli('init')).stdout).not.toContain('created');
+  expect(await readFile(file, 'utf8')).toBe('mine');
+});
+
+test('validate takes files and folders, and reports duplicates between files', async () => {
+  const cwd = await createProject({ 'a/one.yaml': good, 'b/two.yaml': good, 'b/broken.yaml': broken });
+  expect(await runCli(['validate', 'a', 'a/one.yaml'], { cwd })).toEqual({
+    code: 0,
+    stdout: '1 file: valid\n',
+    stderr: '',
+  });
+  const { code, stdout } = await runCli(['validate', 'a', 'b', 'absent.yaml', '--json'], { cwd });
+  expect(code).toBe(2);
+  expect(JSON.parse(stdout)).toMatchObject({
+    valid: false,
+    diagnostics: [
+      { file: 'b/broken.yaml', message: expect.stringContaining('target') },
+      { file: 'b/two.yaml', line: 2, message: 'service_runbook:demo is also defined in a/one.yaml.' },
+      { file: 'absent.yaml' },
+    ],
+  });
+});
+
+test('list shows valid and invalid files from the folder that --config names', async () => {
+  const cwd = await createProject({
+    'ops/other.yaml': 'playbooks: books\n',
+    'ops/books/good.yaml': good,
+    'ops/books/broken.yaml': broken,
+  });
+  const { code, stdout } = await runCli(['list', '--config', 'ops/other.yaml'], { cwd });
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/service_runbook:demo +Demo\n\n1 invalid file\n.*broken\.yaml:\d+:\d+: /);
+});
+
+test.for([['--help'], ['validate'], ['list']])('%s loads no database or HTTP code', async (args) => {
+  const cwd = await createProject({
+    'playbooks/good.yaml': good,
+    'spy.cjs': `process.on('exit', () => console.error(Object.keys(require.cache).join('\\n')));`,
+  });
+  const { code, stderr } = await runProgram(process.execPath, ['-r', './spy.cjs', CLI, ...args], { cwd });
+  expect(code).toBe(0);
+  expect(stderr).toContain('node_modules/commander/');
+  expect(stderr).not.toMatch(/node_modules\/(pg|koa|graphile-worker|pino)\//);
+});
+
+test("--version prints the package's version", async () => {
+  expect((await runCli(['--version'], { cwd: await createProject({}) })).stdout).toBe(
+    `${manifest.version}\n`,
+  );
+});
+
+test('with no DATABASE_URL a private Postgres starts, and db stop stops it', async () => {
+  const cwd = await createProject({});
+  expect(await runCli(['runs'], { cwd })).toEqual({
+    code: 0,
+    stdout: '',
+    stderr: 'There are no runs yet.\n',
+  });
+  expect((await runCli(['db', 'stop'], { cwd })).stdout).toBe('Stopped the private Postgres.\n');
+  expect((await runCli(['db', 'stop'], { cwd })).stdout).toBe('The private Postgres is not running.\n');
+});
