@@ -7,7 +7,7 @@ import { sendJson, sendProblem } from './responses.js';
 const METHODS = ['GET', 'HEAD'];
 
 /** `/healthz` asks nothing of the database, so that its outage does not get a healthy process restarted. */
-export function healthRoutes(core: Core): Koa.Middleware {
+export function healthRoutes(core: Pick<Core, 'isReady'>): Koa.Middleware {
   return async (ctx, next) => {
     if (ctx.path !== '/healthz' && ctx.path !== '/readyz') return next();
     ctx.set('Cache-Control', 'no-store');

@@ -1,0 +1,74 @@
+import { expect } from 'vitest';
+
+/** Makes Postgres keep a picture of the run's rows as each commit of a snapshot leaves them. */
+export const RECORD_COMMITS = `
+  create table commits (seq serial, run_id uuid, picture json);
+  create index on commits (run_id);
+  create function record_commit() returns trigger language plpgsql as $$
+  begin
+    insert into commits (run_id, picture) select run.id, json_build_object(
+      'run', run,
+      'steps', array(select to_json(s) from playbook_run_steps s where run_id = run.id order by seq),
+      'prompts', array(select to_json(p) from playbook_prompts p where run_id = run.id and state = 'open'),
+      'mail', array(select mail from playbook_run_inbox where run_id = run.id),
+      'events', array(select to_json(e) from playbook_run_events e where log_id = run.id order by last_id)
+    ) from playbook_runs run where run.id = new.id;
+    return null;
+  end $$;
+  create constraint trigger record_commit after update of snapshot on playbook_runs
+    deferrable initially deferred for each row execute function record_commit();`;
+
+const ROW_STATES = {
+  executing: 'running',
+  timingOut: 'running',
+  cancelling: 'running',
+  awaitingInput: 'awaiting_input',
+  expiring: 'awaiting_input',
+  recovering: 'failed:interrupted',
+};
+
+function stepActorsOf(snapshot) {
+  return Object.values<any>(snapshot.children)
+    .flatMap((block) => Object.values<any>(block.snapshot.children))
+    .flatMap((step) => [step.snapshot, ...stepActorsOf(step.snapshot)]);
+}
+
+/** The run's row, its step rows, its prompts, its events and its snapshot all tell one story. */
+export function expectAgreement({ run, steps, prompts, mail, events }) {
+  const actors = stepActorsOf(run.snapshot).filter(({ value }) => value !== 'preparing');
+  const waiting = actors.filter(({ value }) => ROW_STATES[value] !== 'running');
+  const ended = run.snapshot.status === 'done';
+
+  expect(run.state).toBe(ended ? run.snapshot.value : waiting.length > 0 ? 'awaiting_input' : 'running');
+  expect(run.finished_at !== null).toBe(ended);
+  if (waiting.length < actors.length) expect(run.worker_id).not.toBeNull();
+  else if (mail.length === 0) expect(run.worker_id).toBeNull();
+
+  const live = steps.filter(
+    (row) => row.finished_at === null || actors.some((a) => a.context.position === row.position),
+  );
+  expect(live.map(({ position, attempt, state }) => ({ position, attempt, state }))).toEqual(
+    actors.map(({ context, value }) => ({
+      position: context.position,
+      attempt: context.attempt,
+      state: ROW_STATES[value],
+    })),
+  );
+
+  const awaited = [...prompts, ...mail.filter(({ type }) => type !== 'cancel')].map(
+    ({ position }) => position,
+  );
+  expect(awaited.sort()).toEqual(waiting.map(({ context }) => context.position).sort());
+
+  const told = new Map();
+  for (const { kind, step_id, body } of events) {
+    if (kind === 'step_started') told.set(step_id, 'running');
+    if (kind === 'awaiting_input' && body.reason !== 'recovery') told.set(step_id, 'awaiting_input');
+    if (kind === 'step_completed') told.set(step_id, body.state);
+  }
+  expect([...told]).toEqual(steps.map(({ step_id, state }) => [step_id, state]));
+  expect(events.map(({ first_id }) => first_id)).toEqual(events.map((_, index) => index + 1));
+  const endings = events.filter(({ kind }) => kind === 'run_completed');
+  expect(endings).toEqual(ended ? [events.at(-1)] : []);
+  if (ended) expect([endings[0].body.state, endings[0].body.error ?? null]).toEqual([run.state, run.error]);
+}

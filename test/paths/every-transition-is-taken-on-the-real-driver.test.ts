@@ -1,0 +1,69 @@
+import { sql } from 'kysely';
+import { createActor, createMachine } from 'xstate';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { blockMachine } from '../../src/machines/block-machine.js';
+import { runMachine } from '../../src/machines/run-machine.js';
+import { stepMachine } from '../../src/machines/step-machine.js';
+import { openDatabase } from '../../src/persistence/open-database.js';
+import { loadProject } from '../../src/spec/project.js';
+import { createDatabase } from '../support/database.js';
+import { createProject } from '../support/project.js';
+import { expectAgreement, RECORD_COMMITS } from './agreement.js';
+import { describePath, explore } from './explore.js';
+import { startRealRun, viewOfModel } from './real-run.js';
+import { SCENARIOS } from './scenarios.js';
+import { trackTransitions } from './transitions.js';
+
+const { inspect, untaken } = trackTransitions([runMachine, blockMachine, stepMachine]);
+let db, project;
+
+beforeAll(async () => {
+  const database = await createDatabase();
+  const opened = await openDatabase(
+    { DATABASE_URL: database.url },
+    { idleInTransactionMs: 60_000, onError() {} },
+  );
+  db = opened.db;
+  project = await loadProject({ cwd: await createProject({}) });
+  await sql.raw(RECORD_COMMITS).execute(db);
+  return () => opened.close().then(database.drop);
+});
+
+describe.each(Object.entries(SCENARIOS))('%s', (_, text) => {
+  const { logic, paths } = explore(text);
+
+  test.each(paths.map((path) => [describePath(path), path]))('%s', async (_, path) => {
+    const run = await startRealRun({ db, project, text, inspect });
+    let world = logic.getInitialSnapshot();
+    for (const move of path) {
+      world = logic.transition(world, move);
+      await run.make(move, world.now);
+      await expect.poll(run.view, { interval: 2, timeout: 10_000 }).toEqual(viewOfModel(world));
+    }
+    await run.kill();
+    // The model shares the charts, so this checks the clock against the path itself.
+    const timedOut = world.snapshot.context.failure?.message.startsWith('The run went past') === true;
+    if (timedOut) expect(world.workedMs).toBe(world.timeoutMs);
+    else expect(world.workedMs).toBeLessThan(world.timeoutMs);
+
+    const { rows } =
+      await sql<any>`select picture from commits where run_id = ${run.runId} order by seq`.execute(db);
+    expect(rows).not.toHaveLength(0);
+    for (const { picture } of rows) expectAgreement(picture);
+  });
+});
+
+test('the paths above took every transition of the run, block and step charts', () => {
+  expect(untaken()).toEqual([]);
+});
+
+test('a transition that no path takes is reported', () => {
+  const machine = createMachine({
+    id: 'door',
+    initial: 'shut',
+    states: { shut: { on: { OPEN: 'open' } }, open: { on: { SHUT: 'shut' } } },
+  });
+  const tracker = trackTransitions([machine]);
+  createActor(machine, { inspect: tracker.inspect }).start().send({ type: 'OPEN' });
+  expect(tracker.untaken()).toEqual(['door.open on SHUT → door.shut']);
+});

@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import { sql } from 'kysely';
+import { pino } from 'pino';
+import { answerPrompt } from '../../src/actors/requests/answer-prompt.js';
+import { cancelRun } from '../../src/actors/requests/cancel-run.js';
+import { startRun } from '../../src/actors/requests/start-run.js';
+import { RunDriver } from '../../src/actors/run-driver.js';
+import { claimDueRuns } from '../../src/persistence/claim-runs.js';
+import { readEventsAfter } from '../../src/persistence/event-log.js';
+import { loadRun } from '../../src/persistence/load-run.js';
+import { readOpenPrompts } from '../../src/persistence/prompts.js';
+import { registerWorker, retireWorker } from '../../src/persistence/workers.js';
+import { parsePlaybook } from '../../src/spec/parse-playbook.js';
+import { labelOf, shapeOf, type Move, type World } from './model.js';
+import { scriptedSteps } from './scripted-steps.js';
+
+const operator = { name: 'operator', role: 'operator' } as const;
+
+export function viewOfModel(world: World) {
+  return {
+    snapshot: shapeOf(world.snapshot),
+    steps: world.steps.map(({ stepId, attempt, state, result }) => [stepId, attempt, state, result]),
+    events: world.events,
+    prompts: world.prompts.map(({ prompt }) => prompt.step_id),
+    executing: world.executing.map(({ step, stopped }) => [step, stopped]),
+    started: world.started,
+    driven: world.executing.length > 0,
+  };
+}
+
+/** A run on the real driver and Postgres. The test stands in for the supervisor and the clock. */
+export async function startRealRun({ db, project, text, inspect }) {
+  const { stepTypes, live, started } = scriptedSteps();
+  const { playbook } = parsePlaybook({ file: 'scenario.yaml', text }, { stepTypes });
+  const { run_id: runId } = await startRun(db, project, {
+    actor: { name: 'initiator', role: 'operator' },
+    playbook,
+  });
+  const epoch = Date.now();
+  let elapsed = 0;
+  let current:
+    { workerId: string; driver: RunDriver; draining: AbortController; done: Promise<void> } | undefined;
+  let crash: unknown;
+
+  async function claim(afterLoad = async () => {}) {
+    const workerId = randomUUID();
+    const worker = { host: 'test', processSpace: 'test', pid: 1, leaseMs: 60_000, attachedRunId: null };
+    await registerWorker(db, workerId, worker);
+    await sql`update playbook_runs set wake_at = now() where id = ${runId}`.execute(db);
+    const claimant = { workerId, host: 'test', stepTypes: [...stepTypes.keys()], serves: true };
+    const [owner] = await claimDueRuns(db, claimant, { runId, limit: 1 });
+    const draining = new AbortController();
+    const services: any = {
+      db,
+      project,
+      inspect,
+      log: pino({ level: 'silent' }),
+      draining: draining.signal,
+      heartbeat: { now: () => epoch + elapsed, whenFresh: async (signal) => signal.throwIfAborted() },
+      playbooks: { get: () => afterLoad().then(() => playbook) },
+    };
+    const driver = new RunDriver(services, owner);
+    const done = driver.drive().then(
+      () => void (current = undefined),
+      (error) => void (crash = error),
+    );
+    current = { workerId, driver, draining, done };
+  }
+
+  async function kill() {
+    if (!current) return;
+    const { driver, done, workerId } = current;
+    driver.abandon();
+    for (const step of live.values()) step.end('succeed');
+    await done;
+    await retireWorker(db, workerId);
+  }
+
+  const post = (move: Move) =>
+    move.type === 'reply'
+      ? answerPrompt(db, operator, runId, { step_id: move.step, value: move.value })
+      : cancelRun(db, operator, runId);
+
+  return {
+    runId,
+    kill,
+    async make(move: Move, now: number) {
+      elapsed = now;
+      if (move.type === 'end') return live.get(move.step).end(move.how);
+      if (move.type === 'drain') return current.draining.abort();
+      if (move.type === 'crash') await kill();
+      if (move.type === 'cancel' || move.type === 'reply') await post(move);
+      if (current) return current.driver.checkMail();
+      await claim(move.type === 'deadline' && move.racing ? () => post(move.racing) : undefined);
+    },
+    async view() {
+      if (crash) throw crash;
+      const driven = current !== undefined;
+      const { snapshot, steps } = await loadRun(db, runId);
+      return {
+        snapshot: shapeOf(snapshot),
+        steps: steps.map(({ stepId, attempt, state, result }) => [stepId, attempt, state, result]),
+        events: (await readEventsAfter(db, runId, 0)).map(labelOf),
+        prompts: (await readOpenPrompts(db, runId)).map(({ prompt }) => prompt.step_id),
+        executing: [...live].map(([step, { signal }]) => [step, signal.aborted]),
+        started,
+        driven,
+      };
+    },
+  };
+}

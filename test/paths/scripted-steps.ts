@@ -1,0 +1,44 @@
+import { z } from 'zod';
+import { createStepTypes } from '../../src/executors/registry.js';
+import { defineExecutor } from '../../src/protocol/define-step-type.js';
+import { StepError } from '../../src/protocol/errors.js';
+
+export const ENDINGS = {
+  succeed: null,
+  fail: { code: 'exit_code', message: 'It failed.' },
+  'lose track': { code: 'interrupted', message: 'The link dropped.' },
+} as const;
+
+export type Ending = keyof typeof ENDINGS;
+
+/** Step types whose attempts end only when the test says how, even after they are told to stop. */
+export function scriptedSteps() {
+  const live = new Map<string, { signal: AbortSignal; end(how: Ending): void }>();
+  const started: string[] = [];
+  const scripted = (type: string, pure: boolean) =>
+    defineExecutor({
+      type,
+      pure,
+      description: 'Ends when the test says so.',
+      keys: z.object({}),
+      targets: ['local'],
+      execute: ({ stepId, attempt, signal }) =>
+        new Promise((resolve, reject) => {
+          started.push(`${stepId}#${attempt}`);
+          live.set(stepId, {
+            signal,
+            end(how) {
+              live.delete(stepId);
+              const failure = ENDINGS[how];
+              if (failure) reject(new StepError(failure.code, failure.message));
+              else resolve('done');
+            },
+          });
+        }),
+    });
+  return {
+    stepTypes: createStepTypes([scripted('work', false), scripted('pure_work', true)]),
+    live,
+    started,
+  };
+}
