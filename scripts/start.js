@@ -8,5 +8,5 @@ ensureDependencies();
 ensureCompiled();
 if (!process.env.DATABASE_URL && !process.env.PLAYBOOK_URL) await ensurePostgres();
 
-const unattended = isatty(0) && isatty(1) ? [] : ['--defaults'];
+const unattended = isatty(0) && isatty(1) && process.env.TERM !== 'dumb' ? [] : ['--defaults'];
 await handOver(BIN, ['run', 'playbooks/host-health.yaml', ...unattended, ...process.argv.slice(2)]);
