@@ -1,20 +1,29 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Db } from '../persistence/database.js';
-import { readHomeHost } from '../persistence/read-runs.js';
+import { readWhereabouts } from '../persistence/read-runs.js';
 import { reapDeadWorkers } from './reaper.js';
 import { runNotFound } from './run-id.js';
 import { thisProcess } from './this-process.js';
 
+const LOOKS = 40;
+const PAUSE_MS = 50;
+
 /** Who should move a run on: another live process, else this one if the run belongs to this host, else nobody. */
 export async function findWorker(db: Db, log: Logger, runId: string): Promise<'here' | 'server' | 'nobody'> {
-  const home = await readHomeHost(db, runId);
-  if (home === undefined) throw runNotFound(runId);
   const self = thisProcess();
-  const workers = await reapDeadWorkers(db, log, { ...self, mayJudgeSilence: false });
-  const hasOne = workers.some(
-    ({ silent, host, attachedRunId }) =>
-      !silent && (attachedRunId ?? runId) === runId && (home ?? host) === host,
-  );
-  if (hasOne) return 'server';
-  return home === self.host ? 'here' : 'nobody';
+  for (let look = 1; ; look++) {
+    const workers = await reapDeadWorkers(db, log, { ...self, mayJudgeSilence: false });
+    const run = await readWhereabouts(db, runId);
+    if (!run) throw runNotFound(runId);
+    const others = workers.filter(
+      ({ silent, host, attachedRunId }) =>
+        !silent && (attachedRunId ?? runId) === runId && (run.homeHost ?? host) === host,
+    );
+    if (others.length === 0) return run.homeHost === self.host ? 'here' : 'nobody';
+    // Another command may be just about to leave. In a moment it has either taken the run or gone.
+    if (!run.isDue || look === LOOKS || others.some(({ attachedRunId }) => attachedRunId === null))
+      return 'server';
+    await delay(PAUSE_MS);
+  }
 }

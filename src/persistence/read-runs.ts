@@ -96,13 +96,15 @@ export function readRunDetail(db: Db, runId: string, stepsAfter: number): Promis
     });
 }
 
-export async function readHomeHost(db: Db, runId: string): Promise<string | null | undefined> {
-  const run = await db
+export function readWhereabouts(
+  db: Db,
+  runId: string,
+): Promise<{ homeHost: string | null; isDue: boolean } | undefined> {
+  return db
     .selectFrom('playbook_runs')
-    .select('home_host')
+    .select(['home_host as homeHost', sql<boolean>`coalesce(wake_at <= now(), false)`.as('isDue')])
     .where('id', '=', runId)
     .executeTakeFirst();
-  return run?.home_host;
 }
 
 function cursorAfter(rows: readonly { seq: number }[], limit: number): string | null {

@@ -67,7 +67,7 @@ test('an unfit --answer says why and leaves the run open, to be listed, shown an
     stdout: expect.stringMatching(/Which size\?\n$/),
   });
   expect(await cli('cancel', runId)).toMatchObject({
-    code: 130,
+    code: 0,
     stdout: expect.stringContaining('Run cancelled'),
   });
   expect((await cli('cancel', runId)).code).toBe(2);
