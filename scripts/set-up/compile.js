@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { ensureDependencies } from './dependencies.js';
 import { fail, ROOT, succeeds } from './run.js';
@@ -25,7 +25,8 @@ export function ensureCompiled() {
     if (!succeeds(process.execPath, [TSC, '-p', 'tsconfig.json'])) fail('The build failed.');
     writeFileSync(STAMP, fingerprint());
   }
-  chmodSync(BIN, 0o755);
+  // Only a file's owner may chmod it, and another user may run a clone that is built.
+  if ((statSync(BIN).mode & 0o100) === 0) chmodSync(BIN, 0o755);
 }
 
 function outputsOf(source) {
