@@ -35,7 +35,9 @@ export function localExecutionRefusal(
     '',
     'runtime:',
     '  local_execution_enabled: true',
-    ...(isListed ? [] : ['  local_execution_allowlist:', `    - ${isStale ? pin : playbook.ref}`]),
+    ...(named
+      ? []
+      : ['  local_execution_allowlist:', `    - ${isStale || allowlist.includes(pin) ? pin : playbook.ref}`]),
     ...(isListed || isStale ? [] : [`    # or, to allow only this content: ${pin}`]),
   ].join('\n');
 }

@@ -130,7 +130,7 @@ function readRuntime(section: Section, { stepTypes, hosts }: ParseOptions): Proc
   const [first] = local;
   const isReported = allowsLocal === undefined && section.node('allow_local') !== undefined;
   if (first !== undefined && !allowsLocal && !isReported) {
-    const others = local.length > 1 ? ` So do ${local.length - 1} more.`.replace('do 1', 'does 1') : '';
+    const others = local.length > 1 ? ` It is the first of ${local.length} such steps.` : '';
     section.faults.error(
       first.at('target'),
       `${first.subject} starts a process on the runtime's own host, which this playbook does not allow.${others}`,

@@ -14,8 +14,16 @@ let ajv: Ajv2020 | undefined;
 export function compileSchema(schema: JsonObject): (value: Json) => string | undefined {
   const key = stringifyJson(schema);
   const validate = validators.get(key) ?? compile(key, schema);
-  // The last error is the outermost: it speaks for all the branches of an `anyOf`.
-  return (value) => (validate(withDoubles(value)) ? undefined : reasonOf(validate.errors?.at(-1)));
+  return (value) => {
+    try {
+      // The last error is the outermost: it speaks for all the branches of an `anyOf`.
+      return validate(withDoubles(value)) ? undefined : reasonOf(validate.errors?.at(-1));
+    } catch (error) {
+      if (error instanceof RangeError)
+        return 'is nested too deeply, or its schema refers to itself without end';
+      throw error;
+    }
+  };
 }
 
 function compile(key: string, schema: JsonObject): ValidateFunction {

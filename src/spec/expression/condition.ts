@@ -27,7 +27,13 @@ export function compileCondition(
   if (expression === undefined) return undefined;
   const { source, type, references } = expression;
   if (type !== 'boolean' && type !== 'unknown') {
-    const fix = `Compare it with something, as in \`${type === 'string' ? `${source} != ''` : type === 'number' ? `${source} > 0` : `size(${source}) > 0`}\`.`;
+    const tests = {
+      string: `${source} != ''`,
+      number: `${source} > 0`,
+      list: `size(${source}) > 0`,
+      map: `size(${source}) > 0`,
+    };
+    const fix = `Compare it with something, as in \`${tests[type]}\`.`;
     report(span.offset, { message: `the condition gives a ${type}, not true or false.`, fix });
     return undefined;
   }

@@ -33,7 +33,8 @@ export function compileExpression(text: string, names: Members, report: Report):
   const run = parse(text, report);
   if (run === undefined) return undefined;
   const { references, types, problems } = resolveNames(run.ast, names);
-  for (const problem of problems) report(problem.offset, problem);
+  if (problems.length > 0 && GO_TEMPLATE.test(text)) report(0, goTemplate(text));
+  else for (const problem of problems) report(problem.offset, problem);
   if (problems.length > 0) return undefined;
 
   hookChecking(run.ast, new Map([...types].filter(([, type]) => type !== 'number')));
@@ -71,6 +72,13 @@ export function expressionError(source: string, reason: string): StepError {
 /** Go's `{{.Id}}`, `{{json .State}}` and `{{ $labels.job }}`, as Docker, kubectl and Prometheus take them. */
 const GO_TEMPLATE = /^-?\s*(?:[.$]|\w+\s+\(?[.$"])/;
 
+function goTemplate(text: string): Problem {
+  return {
+    message: `\`{{${excerpt(text)}}}\` is not a CEL expression.`,
+    fix: `Write {{ "{{" }} for a literal {{, like this: {{ "{{" }}${excerpt(text)}}}`,
+  };
+}
+
 function parse(text: string, report: Report): ParseResult | undefined {
   if (text.length > LONGEST_EXPRESSION) {
     const message = `the expression is longer than the limit of ${LONGEST_EXPRESSION} characters.`;
@@ -81,8 +89,7 @@ function parse(text: string, report: Report): ParseResult | undefined {
     return environment.parse(text);
   } catch (error) {
     if (GO_TEMPLATE.test(text)) {
-      const fix = `Write {{ "{{" }} for a literal {{, like this: {{ "{{" }}${excerpt(text)}}}`;
-      report(0, { message: `\`{{${excerpt(text)}}}\` is not a CEL expression.`, fix });
+      report(0, goTemplate(text));
     } else if (text.trim() === '') {
       report(0, { message: 'the expression is empty.', fix: ESCAPE_FIX });
     } else {
@@ -94,6 +101,7 @@ function parse(text: string, report: Report): ParseResult | undefined {
 }
 
 function syntaxFix(text: string): string {
+  if (text.includes('\u00A0')) return 'Replace the no-break spaces with ordinary ones.';
   if (/[“”‘’]/.test(text)) return 'Replace the curly quotes with straight ones.';
   if (/\s(?:and|or)\s|\bnot\s/.test(text)) return 'CEL writes `&&`, `||` and `!`.';
   if (/[^|]\|[^|]/.test(text)) return 'CEL has no filters: call a function, as in `trim(inputs.name)`.';
@@ -149,6 +157,8 @@ function reasonOf(error: unknown): string {
     .replace(/dyn<(\w+)>/g, '$1')
     .replaceAll('<dyn>', '')
     .replaceAll('<dyn, dyn>', '')
+    .replace(/^exceeded max\w+ \((\d+)\)/, 'it has more parts than the limit of $1')
+    .replace(/^no such key: (?=index)/, '')
     .replace(/^no such overload: /, 'there is no operation ')
     .replace(/^found no matching overload for '(.*)'/, 'there is no function $1');
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../../protocol/errors.js';
 import type { Problem } from '../diagnostics.js';
 import { nearMatch, suggest } from '../near-match.js';
 import { compileRegex } from '../regex.js';
-import { environment, FUNCTION_NAMES } from './environment.js';
+import { COMMON_FUNCTIONS, environment, FUNCTION_NAMES } from './environment.js';
 import { accessOf, childrenOf, declarationOf, functionNameOf, stringLiteralOf } from './syntax-tree.js';
 
 /** `number` is an integer or a double, whichever the value turns out to be. */
@@ -101,8 +101,9 @@ function callProblem(node: ASTNode): Problem | undefined {
   const name = functionNameOf(node);
   if (name === undefined) return undefined;
   if (!FUNCTION_NAMES.has(name)) {
-    const common = [...FUNCTION_NAMES].filter((known) => !known.startsWith('get')).reverse();
-    return { message: `there is no function \`${name}\`.`, fix: suggest(name, common, 'functions') };
+    const match = nearMatch(name, FUNCTION_NAMES);
+    const fix = match ? `Did you mean \`${match}\`?` : `The usual ones are ${COMMON_FUNCTIONS}.`;
+    return { message: `there is no function \`${name}\`.`, fix };
   }
   const pattern = name === 'matches' || name === 'capture' ? stringLiteralOf(childrenOf(node)[1]) : undefined;
   try {

@@ -30,18 +30,16 @@ export function scanTemplate(template: string): Span[] {
 function findClose(template: string, start: number): number | undefined {
   const end = Math.min(template.length, start + LONGEST_EXPRESSION + 1);
   let depth = 0;
-  let quote: { mark: string; isRaw: boolean } | undefined;
+  let quote: string | undefined;
   for (let index = start; index < end; index++) {
     const character = template[index]!;
     if (quote !== undefined) {
-      if (character === '\\' && !quote.isRaw) index++;
-      else if (character === '\n' && quote.mark.length === 1) return undefined;
-      else if (template.startsWith(quote.mark, index))
-        [index, quote] = [index + quote.mark.length - 1, undefined];
+      if (character === '\\') index++;
+      else if (character === '\n' && quote.length === 1) return undefined;
+      else if (template.startsWith(quote, index)) [index, quote] = [index + quote.length - 1, undefined];
     } else if (character === '"' || character === "'") {
-      const mark = template.startsWith(character.repeat(3), index) ? character.repeat(3) : character;
-      quote = { mark, isRaw: /[rR]/.test(template[index - 1]!) };
-      index += mark.length - 1;
+      quote = template.startsWith(character.repeat(3), index) ? character.repeat(3) : character;
+      index += quote.length - 1;
     } else if (character === '{') {
       depth++;
     } else if (character === '}') {

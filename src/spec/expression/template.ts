@@ -50,10 +50,6 @@ export function constant<Value>(value: Value): Compiled<Value> {
   return { references: [], render: () => value };
 }
 
-export function isAllText(pieces: readonly Piece[]): boolean {
-  return pieces.every((piece) => 'text' in piece);
-}
-
 export function writtenParts(pieces: readonly Piece[]): WrittenPart[] {
   return pieces.map((piece) =>
     'text' in piece

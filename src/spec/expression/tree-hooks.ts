@@ -51,18 +51,29 @@ export function hookChecking(node: ASTNode, types: ReadonlyMap<ASTNode, string>)
         throw error;
       }
     };
-  } else if (node.op === '==' || node.op === '!=') {
-    // CEL compares an integer with a double only when one of the types is unknown until it runs.
+  } else if (['==', '!=', 'in', '+'].includes(node.op) || functionNameOf(node) === 'join') {
     insides.check = (checker, self, context) => {
-      const isMixed =
-        node.args
-          .map((side) => checker.check(side, context).name)
-          .sort()
-          .join() === 'double,int';
-      if (isMixed) insidesOf(node.args[0]).checkedType = checker.getType('dyn');
+      const operands = childrenOf(node);
+      if (
+        isSettledAtRunTime(
+          node,
+          operands.map((operand) => checker.check(operand, context).name),
+        )
+      ) {
+        for (const operand of operands) insidesOf(operand).checkedType = checker.getType('dyn');
+      }
       return check(checker, self, context);
     };
   }
+}
+
+/** CEL allows these only between types that are unknown until it runs: `1 == 1.0`, `[1] + ["a"]`, `[1].join()`. */
+function isSettledAtRunTime(node: ASTNode, [left = '', right = '']: readonly string[]): boolean {
+  if (left === right) return false;
+  if (node.op === 'rcall') return left.startsWith('list');
+  if (node.op === '+') return left.startsWith('list') && right.startsWith('list');
+  const asNumbers = (type: string): string => type.replaceAll('double', 'int');
+  return asNumbers(node.op === 'in' ? `list<${left}>` : left) === asNumbers(right);
 }
 
 /** Making an error takes about as long as this many operators. */

@@ -7,7 +7,7 @@ import type { Known, Members } from '../expression/names.js';
 import { asValue } from '../expression/template.js';
 import type { Compiled } from '../expression/template.js';
 import type { Hosts } from '../hosts.js';
-import { suggest } from '../near-match.js';
+import { nearMatch, suggest } from '../near-match.js';
 import { RESERVED_KEYS, stepKeys } from '../playbook-keys.js';
 import type { OutputMode, Step } from '../playbook.js';
 import { nameOfStep } from '../scope.js';
@@ -89,7 +89,10 @@ function readStep(outer: Site, id: string, rules: StepRules): Omit<Step, 'names'
       : compileCondition(String(condition), outer.names, reporterFor(section, section.node('when')));
   const values = readWith(outer);
   const site = { section, names: extend(outer.names, { with: values.known }) };
-  const target = readTarget(site, type, rules.hosts);
+  // A misspelt `set` is not also told that it needs a target.
+  const meant =
+    type ?? rules.stepTypes.get(nearMatch(textAt(section.map, 'type') ?? '', rules.stepTypes.keys()) ?? '');
+  const target = readTarget(site, meant, rules.hosts);
   const onError = readOnError(site);
   const outputMode = outputModeOf(section.read(stepKeys, 'output_mode'));
   const timeoutMs = readTimeout(section, type, rules.runTimeoutMs);

@@ -69,7 +69,7 @@ export class Section {
     const result = schema.safeParse(value, PARSE_OPTIONS);
     if (result.success) return result;
     if (node === undefined) {
-      this.#reportMissing(key, schema.description ?? `Add \`${key}:\`.`);
+      this.#reportMissing(key, schema.description ?? '');
       return result;
     }
     for (const issue of result.error.issues) {
@@ -116,7 +116,8 @@ export class Section {
     this.error(at, `\`${key}\` is not supported by this version.`, 'Remove it: it would have no effect.');
   }
 
-  #reportMissing(key: string, fix: string): void {
+  #reportMissing(key: string, description: string): void {
+    const fix = description.includes(`\`${key}`) ? description : `Add \`${key}:\`. ${description}`.trim();
     // A misspelt key is reported as that, and once is enough.
     const isMisspelt = [...this.map.entries.keys()].some((written) => nearMatch(written, [key]));
     if (!isMisspelt) this.faults.error(this.map.at, `${this.subject} has no ${key}.`, fix);

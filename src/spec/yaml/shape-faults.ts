@@ -86,6 +86,19 @@ function phrase(issue: z.core.$ZodIssue, node: YamlNode): Problem {
         message:
           issue.format === 'regex' ? `must match ${issue.pattern}.` : `must be a valid ${issue.format}.`,
       };
+    case 'invalid_union': {
+      const forms = issue.errors.flatMap(([first]) =>
+        first ? [{ first, isOwn: first.code !== 'invalid_type' || first.path.length > 0 }] : [],
+      );
+      // The form that the value has taken knows best what is wrong with it.
+      const taken = forms.find(({ isOwn }) => isOwn)?.first;
+      if (taken !== undefined) {
+        const { message, fix } = phrase(taken, node);
+        return { message: taken.path.length > 0 ? `has a part that ${message}` : message, fix };
+      }
+      const types = forms.map(({ first }) => phrase(first, node).message.replace(/^must be |\.$/g, ''));
+      return { message: `must be ${types.join(' or ')}.` };
+    }
     default:
       return { message: 'is not in a form that this key takes.', fix: '`playbook schema` prints the forms.' };
   }

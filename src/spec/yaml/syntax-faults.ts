@@ -11,30 +11,45 @@ export const LEADING_BANG = {
   fix: 'Put the whole value in quotes.',
 };
 
+const LOOK_AROUND = 'Check the indentation, quotes and brackets on this line and the one before it.';
 const QUOTE_IT = 'Put the whole value in quotes, or write it on its own lines under `|`.';
 
 /** Reports what the YAML parser refused, in terms of what the author probably meant. */
 export function reportSyntaxErrors(errors: readonly YAMLError[], text: string, faults: Faults): void {
-  let previous: { line: number } | undefined;
+  let previousLine = -1;
   for (const error of errors.toSorted((a, b) => a.pos[0] - b.pos[0])) {
     const [at] = error.pos;
     const place = faults.placeOf(at);
-    // One slip confuses the parser for the lines that follow it.
-    const isEcho = previous !== undefined && place.line <= previous.line + 1;
-    previous = place;
-    if (isEcho) continue;
+    const distance = place.line - previousLine;
+    previousLine = place.line;
+    if (distance === 0) continue;
     const end = text.indexOf('\n', at);
-    const { message, fix } = explain(error, text.slice(at - place.column + 1, end < 0 ? undefined : end));
-    faults.error(at, message, fix);
+    const problem = explain(error, text.slice(at - place.column + 1, end < 0 ? undefined : end));
+    if (problem !== undefined) faults.error(at, problem.message, problem.fix);
+    // One slip confuses the parser for the lines that follow it.
+    else if (distance > 1)
+      faults.error(at, `this is not valid YAML: ${lowerFirst(error.message)}.`, LOOK_AROUND);
   }
 }
 
-function explain(error: YAMLError, line: string): Problem {
+function lowerFirst(text: string): string {
+  return text.replace(/^./, (first) => first.toLowerCase());
+}
+
+function explain(error: YAMLError, line: string): Problem | undefined {
   if (error.code === 'TAB_AS_INDENT' || /^ *\t/.test(line)) {
     return { message: 'this line is indented with a tab.', fix: 'YAML is indented with spaces only.' };
   }
-  if (/^ *\u00A0/.test(line)) {
-    return { message: 'this line is indented with no-break spaces.', fix: 'Type ordinary spaces instead.' };
+  if (line.includes('\u00A0')) {
+    return {
+      message: 'this line has a no-break space, which YAML does not count as a space.',
+      fix: 'Type ordinary spaces instead.',
+    };
+  }
+  if (line.includes('\u001B'))
+    return { message: "this line holds a terminal's colour codes.", fix: 'Remove them.' };
+  if (line.startsWith('```')) {
+    return { message: 'this line is a Markdown code fence.', fix: 'Remove the ``` lines around the YAML.' };
   }
   if (/^[ -]*(?:[\w-]+: +)?\{\{/.test(line)) return UNQUOTED_TEMPLATE;
   if (/^[ -]*[\w-]+: +!/.test(line)) return LEADING_BANG;
@@ -50,6 +65,8 @@ function explain(error: YAMLError, line: string): Problem {
   if (error.code === 'RESOURCE_EXHAUSTION') {
     return { message: 'the file is nested too deeply.', fix: 'Use fewer levels of lists and maps.' };
   }
-  const message = `this is not valid YAML: ${error.message.replace(/^./, (first) => first.toLowerCase())}.`;
-  return { message, fix: 'Check the indentation, quotes and brackets on this line and the one before it.' };
+  const start = /^[ -]*[\w-]+: +([@`%]|\[ .*\] *\S)/.exec(line)?.[1]?.[0];
+  return start === undefined
+    ? undefined
+    : { message: `YAML gives a meaning of its own to the ${start} that starts this value.`, fix: QUOTE_IT };
 }

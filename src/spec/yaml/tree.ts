@@ -68,7 +68,8 @@ function alignText({ text, written }: YamlScalar): number[] {
   const start = quote ? 1 : /^[|>]/.test(written) ? written.indexOf('\n') + 1 : 0;
   const visible = Array.from(written.slice(start).matchAll(VISIBLE[quote ?? 'other']))
     .filter(([token]) => !ESCAPED_SPACE.test(token))
-    .map((match) => start + match.index);
+    // A character beyond U+FFFF is two units of the text.
+    .flatMap((match) => Array<number>(/^\\U(?!0000)/.test(match[0]) ? 2 : 1).fill(start + match.index));
   let next = 0;
   return text.split('').map((character) => visible[/\s/.test(character) ? next : next++] ?? 0);
 }

@@ -1,0 +1,17 @@
+import { readFileSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { localExecutionRefusal } from '../../src/spec/local-gate.js';
+import { loadProject } from '../../src/spec/project.js';
+import { createProject } from '../support/project.js';
+import { faultsOf, valid } from './samples.js';
+
+function exampleIn(page: string) {
+  return /```yaml\n(.*?)```/s.exec(readFileSync(new URL(`../../docs/${page}`, import.meta.url), 'utf8'))![1]!;
+}
+
+it("has a manual whose playbook is valid, and is allowed by the manual's config file", async () => {
+  const text = exampleIn('language.md');
+  const cwd = await createProject({ 'playbook.config.yaml': exampleIn('configuration.md') });
+  expect(faultsOf(text)).toEqual([]);
+  expect(localExecutionRefusal(valid(text), await loadProject({ cwd }), { named: false })).toBeUndefined();
+});
