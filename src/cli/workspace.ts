@@ -1,7 +1,7 @@
 import { createStepTypes } from '../executors/registry.js';
 import type { StepTypes } from '../protocol/step-type.js';
 import { Catalogue } from '../spec/catalogue.js';
-import type { Hosts } from '../spec/hosts.js';
+import type { Hosts } from '../protocol/host.js';
 import { loadProject, type Project } from '../spec/project.js';
 import type { GlobalOptions } from './program.js';
 

@@ -3,7 +3,7 @@ import { parseJson, stringifyJson, type Json, type JsonObject } from '../protoco
 import { LIMITS } from '../protocol/limits.js';
 import type { RunOutcome } from '../protocol/states.js';
 import type { Question, ResolvedStep } from '../protocol/step-type.js';
-import type { Hosts } from '../spec/hosts.js';
+import type { Hosts } from '../protocol/host.js';
 import type { Playbook, Procedure, Step } from '../spec/playbook.js';
 import { Scope } from '../spec/scope.js';
 import { checkValue, withHostChoices } from '../spec/value-schema.js';

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { Asker, Executor, KeyModes } from './step-type.js';
+import type { Asker, Director, Executor, KeyModes } from './step-type.js';
 
 /**
  * Declares a step type, inferring the type of `config` from `keys` and `modes`.
@@ -27,4 +27,10 @@ export function defineAsker<Keys extends z.ZodObject, const Modes extends KeyMod
   asker: Asker<Keys, Modes>,
 ): Asker {
   return asker as unknown as Asker;
+}
+
+export function defineDirector<Keys extends z.ZodObject, const Modes extends KeyModes<Keys>>(
+  director: Director<Keys, Modes>,
+): Director {
+  return director as unknown as Director;
 }

@@ -8,6 +8,7 @@ export const LIMITS = {
   requestDepth: 100,
   answerBytes: MIB,
   stepsPerPlaybook: 1_000,
+  subrunDepth: 5,
   capturedBytes: MIB,
   runResultBytes: 64 * MIB,
   lineBytes: 64 * KIB,

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import type { OutputStream, PromptReason } from './events.js';
+import type { Hosts } from './host.js';
 import type { Json, JsonObject } from './json.js';
 import type { Target, TargetKind } from './target.js';
 import type { RenderedPart, WrittenPart } from './template-parts.js';
@@ -12,16 +13,40 @@ import type { RenderedPart, WrittenPart } from './template-parts.js';
  * - `parts`: one template, handed over in pieces so that the executor can keep values apart from text.
  * - `schema`: a schema for an answer, checked at parse time.
  * - `answer`: as `value`, and it must fit the step's `schema` key.
+ * - `file`: the path of a file beside the playbook. Runs pin it, and the executor gets its bytes.
+ * - `playbook`: a reference to a playbook, whose inputs are the step's `with`. Runs pin it.
+ * - `experiment`: the same for an experiment that has a `script`. The executor gets an `Experiment`.
  */
-export type KeyMode = 'text' | 'value' | 'parts' | 'schema' | 'answer';
+export type KeyMode = 'text' | 'value' | 'parts' | 'schema' | 'answer' | 'file' | 'playbook' | 'experiment';
+
+/** An experiment, with the calling step's `with` as its inputs. */
+export interface Experiment {
+  /** The path of its script, which is one of `files`. */
+  readonly script: string;
+  /** By path, relative to the experiment's playbook. */
+  readonly files: ReadonlyMap<string, Uint8Array>;
+  /** Checked, with defaults applied. */
+  readonly inputs: JsonObject;
+  /** Its own `runtime.env`. */
+  readonly env: Readonly<Record<string, string>>;
+  /** Its declared outputs, for the script's result. */
+  outputsOf(result: Json): JsonObject;
+}
+
+/** What a key becomes in the modes that change its type. */
+interface RenderedAs {
+  readonly parts: readonly RenderedPart[];
+  readonly file: Uint8Array;
+  readonly experiment: Experiment;
+}
 
 export type KeyModes<Keys extends z.ZodObject> = { readonly [Key in keyof z.output<Keys>]?: KeyMode };
 
 /** A step type's own keys once their templates are rendered. */
 export type Rendered<Keys extends z.ZodObject, Modes> = {
   readonly [Key in keyof z.output<Keys>]: Key extends keyof Modes
-    ? Modes[Key] extends 'parts'
-      ? readonly RenderedPart[] | Extract<z.output<Keys>[Key], undefined>
+    ? Modes[Key] extends keyof RenderedAs
+      ? RenderedAs[Modes[Key]] | Extract<z.output<Keys>[Key], undefined>
       : z.output<Keys>[Key]
     : z.output<Keys>[Key];
 };
@@ -33,6 +58,8 @@ export interface WrittenStep<Config = Readonly<Record<string, unknown>>> {
   readonly config: Config;
   /** The pieces of each key whose mode is `parts`. */
   readonly parts: Readonly<Record<string, readonly WrittenPart[]>>;
+  /** Absent when there is no project to check against, as for a playbook that a run has pinned. */
+  readonly pipelinesDir?: string;
 }
 
 /** What `validate` reports. The parser adds the file, line and column. */
@@ -66,12 +93,34 @@ export interface Lease {
   onRenewed(listener: () => void): () => void;
 }
 
+/** What the runtime was configured with. None of it may reach a step's processes unasked. */
+export interface Settings {
+  /** The runtime's own environment. */
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly hosts: Hosts;
+  readonly pipelinesDir: string;
+}
+
+/** Something that a run's steps share, such as a connection. */
+export interface Shared {
+  close(): void | Promise<void>;
+}
+
 export interface StepContext<Config = Readonly<Record<string, unknown>>> extends ResolvedStep<Config> {
   /** Aborted on cancel and on timeout. The executor stops its work, and only then settles. */
   readonly signal: AbortSignal;
   /** The folder in which local processes start. */
   readonly workDir: string;
   readonly lease: Lease;
+  readonly settings: Settings;
+  /** Reads a secret by name, which is masked from then on. A missing one is a `StepError` that says how to set it. */
+  secret(name: string): Promise<string>;
+  /** Masks this text wherever the run shows it from now on. */
+  mask(text: string): void;
+  /** The run's one value for this key. It is closed when the run ends or begins to wait. */
+  shared<Value extends Shared>(key: string, create: () => Value): Value;
+  /** Notes what the attempt has used, such as tokens. It is kept as the step's `usage`, also if the step fails. */
+  recordUsage(usage: JsonObject): void;
   /** Streams output. Wait for each write: it is slow while the log is behind. */
   write(stream: OutputStream, chunk: string | Uint8Array): Promise<void>;
 }
@@ -90,6 +139,12 @@ interface Declaration<Keys extends z.ZodObject, Modes> {
   readonly targetOptional?: boolean;
   /** With `target: local` it starts a process on the runtime's host, so the local-execution gate applies. */
   readonly startsProcess?: boolean;
+  /** In `target: host:NAME` the name may be any host name, with no entry in the inventory. */
+  readonly anyHostName?: boolean;
+  /** The step's `timeout` when it has none. */
+  readonly defaultTimeoutMs?: number;
+  /** The author must say what a failure means: `on_error` is required. */
+  readonly requiresOnError?: boolean;
   /** Called once at parse time, for what `keys` cannot express. */
   validate?(step: WrittenStep<z.output<Keys>>): readonly Finding[];
 }
@@ -132,12 +187,28 @@ export interface Asker<
   Keys extends z.ZodObject = z.ZodObject,
   Modes extends KeyModes<Keys> = KeyModes<Keys>,
 > extends Declaration<Keys, Modes> {
+  /** The answer goes to the vault and is read as `secrets.<name>`. The reply and the result are its id there. */
+  readonly yieldsSecret?: boolean;
   ask(step: ResolvedStep<Rendered<Keys, Modes>>): Question;
   /** The step's result, from the replies that closed the question. Throws a `StepError` to fail the step. */
   accept(replies: readonly Reply[]): Json;
 }
 
-export type StepType = Executor | Asker;
+/** What a control step wants the machines to do. */
+export interface Directive {
+  /** The canonical reference of a playbook to run as a sub-run, with the step's `with` as its inputs. */
+  readonly subrun: string;
+}
+
+/** A step type that steers the run. It only returns data, and the machines do the rest. */
+export interface Director<
+  Keys extends z.ZodObject = z.ZodObject,
+  Modes extends KeyModes<Keys> = KeyModes<Keys>,
+> extends Declaration<Keys, Modes> {
+  direct(step: ResolvedStep<Rendered<Keys, Modes>>): Directive;
+}
+
+export type StepType = Executor | Asker | Director;
 
 /** The step types that a playbook may use, by `type`. */
 export type StepTypes = ReadonlyMap<string, StepType>;

@@ -5,7 +5,7 @@ import { LIMITS } from '../protocol/limits.js';
 import type { StepTypes } from '../protocol/step-type.js';
 import { Faults } from './diagnostics.js';
 import { isMarkdown, splitFrontMatter } from './front-matter.js';
-import type { Hosts } from './hosts.js';
+import type { Hosts } from '../protocol/host.js';
 import { nearMatch, suggest } from './near-match.js';
 import { permissionKeys, playbookKeys, RESERVED_KEYS, runtimeKeys } from './playbook-keys.js';
 import type { Playbook, PlaybookSource, Procedure } from './playbook.js';

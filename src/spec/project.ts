@@ -4,7 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import { SetupError } from '../protocol/errors.js';
 import { configKeys, RESERVED_CONFIG_KEYS, runtimeConfigKeys } from './config-keys.js';
 import { Faults, formatDiagnostic } from './diagnostics.js';
-import type { Hosts } from './hosts.js';
+import type { Hosts } from '../protocol/host.js';
 import { readInventory } from './readers/inventory.js';
 import { cleanText, readTextFile } from './text-file.js';
 import { readYaml } from './yaml/read-yaml.js';

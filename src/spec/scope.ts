@@ -3,7 +3,7 @@ import type { Json, JsonObject } from '../protocol/json.js';
 import type { RunOutcome, StepOutcome } from '../protocol/states.js';
 import { toCel } from './expression/cel-value.js';
 import { groupsOf } from './hosts.js';
-import type { Hosts } from './hosts.js';
+import type { Hosts } from '../protocol/host.js';
 import type { Procedure, Step } from './playbook.js';
 
 interface Facts {

@@ -1,7 +1,7 @@
 import { parseJson } from '../protocol/json.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import { groupsOf } from './hosts.js';
-import type { Hosts } from './hosts.js';
+import type { Hosts } from '../protocol/host.js';
 import { admitsType, Expected, typeOfValue } from './schema-types.js';
 import { compileSchema, mustBeOfType, mustBeOneOf } from './schema-validator.js';
 import { isShortForm, mapSchemas } from './short-forms.js';

@@ -3,7 +3,7 @@ import type { JsonObject } from '../protocol/json.js';
 import type { Problem } from './diagnostics.js';
 import type { Known, Members, StaticType } from './expression/names.js';
 import { groupsOf } from './hosts.js';
-import type { Hosts } from './hosts.js';
+import type { Hosts } from '../protocol/host.js';
 import { nameOfStep } from './scope.js';
 
 type Entries = Iterable<readonly [string, Known]>;

@@ -2,7 +2,7 @@ import type { InputDetail } from '../../protocol/api.js';
 import type { Json } from '../../protocol/json.js';
 import type { Members } from '../expression/names.js';
 import type { Compiled } from '../expression/template.js';
-import type { Hosts } from '../hosts.js';
+import type { Hosts } from '../../protocol/host.js';
 import { inputKeys, outputKeys, RESERVED_KEYS, runtimeKeys } from '../playbook-keys.js';
 import type { Procedure } from '../playbook.js';
 import { ENDED_RUN, extend, runNames } from '../visible-names.js';

@@ -2,7 +2,7 @@ import { messageOf } from '../../protocol/errors.js';
 import type { Json, JsonObject } from '../../protocol/json.js';
 import type { Problem } from '../diagnostics.js';
 import { groupsOf } from '../hosts.js';
-import type { Hosts } from '../hosts.js';
+import type { Hosts } from '../../protocol/host.js';
 import { nearMatch, suggest } from '../near-match.js';
 import { valueSchemaKey } from '../playbook-keys.js';
 import { compileRegex } from '../regex.js';

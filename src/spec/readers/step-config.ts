@@ -6,7 +6,7 @@ import type { Finding, KeyMode, StepType } from '../../protocol/step-type.js';
 import type { TargetKind } from '../../protocol/target.js';
 import { asParts, constant, writtenParts } from '../expression/template.js';
 import type { Compiled, Piece } from '../expression/template.js';
-import type { Hosts } from '../hosts.js';
+import type { Hosts } from '../../protocol/host.js';
 import { checkValue, readValue, withHostChoices } from '../value-schema.js';
 import { valueOf } from '../yaml/node-value.js';
 import { expectedBy } from '../yaml/section.js';

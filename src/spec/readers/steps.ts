@@ -6,7 +6,7 @@ import { compileCondition } from '../expression/condition.js';
 import type { Known, Members } from '../expression/names.js';
 import { asValue } from '../expression/template.js';
 import type { Compiled } from '../expression/template.js';
-import type { Hosts } from '../hosts.js';
+import type { Hosts } from '../../protocol/host.js';
 import { nearMatch, suggest } from '../near-match.js';
 import { RESERVED_KEYS, stepKeys } from '../playbook-keys.js';
 import type { OutputMode, Step } from '../playbook.js';

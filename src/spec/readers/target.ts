@@ -4,7 +4,7 @@ import type { Target, TargetKind } from '../../protocol/target.js';
 import { asText, compilePieces, constant } from '../expression/template.js';
 import type { Compiled } from '../expression/template.js';
 import { HOST_ALIAS } from '../hosts.js';
-import type { Hosts } from '../hosts.js';
+import type { Hosts } from '../../protocol/host.js';
 import { nearMatch, suggest } from '../near-match.js';
 import { stepKeys, TARGET_FORMS } from '../playbook-keys.js';
 import { reporterFor } from './templates.js';
