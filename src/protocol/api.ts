@@ -53,6 +53,9 @@ export interface StepDetail {
   readonly target: string;
   readonly state: StepState;
   readonly attempt: number;
+  /** The run that a `subplaybook` step started. */
+  readonly subrun_id: string | null;
+  readonly usage: JsonObject | null;
   readonly outputs: JsonObject;
   readonly error: Failure | null;
   readonly started_at: string | null;
@@ -105,6 +108,8 @@ export interface InputDetail {
   readonly description?: string;
   /** Absent when the input is required. */
   readonly default?: Json;
+  /** Its value is a secret. */
+  readonly sensitive?: true;
 }
 
 export interface PlaybookSummary {
@@ -122,7 +127,17 @@ export interface PlaybookSummary {
 export interface PlaybookDetail extends PlaybookSummary {
   readonly guide: string | null;
   readonly metadata: JsonObject;
-  readonly steps: readonly { readonly step_id: string; readonly type: string; readonly target: string }[];
+  readonly steps: readonly StepOutline[];
+  /** The steps that ask something in its sub-playbooks, at any depth. */
+  readonly sub_questions: readonly (StepOutline & { readonly playbook: string })[];
+}
+
+export interface StepOutline {
+  readonly step_id: string;
+  readonly type: string;
+  readonly target: string;
+  /** It asks a question that has a default answer. */
+  readonly has_default: boolean;
 }
 
 export interface PlaybookListing {

@@ -7,6 +7,8 @@ export type WrittenPart =
       readonly expression: string;
       /** What the checker knows of the value before any run. */
       readonly type: 'string' | 'number' | 'boolean' | 'list' | 'map' | 'unknown';
+      /** It reads a secret, so its value is one. */
+      readonly secret?: true;
     };
 
 /** A piece of a rendered template. The author's text stays apart from the values, so that they can stay data. */

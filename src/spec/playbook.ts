@@ -14,6 +14,20 @@ export interface Template<Value> {
 export interface PlaybookSource {
   readonly file: string;
   readonly text: string;
+  /** Its side files in Base64, by path. */
+  readonly files?: Readonly<Record<string, string>>;
+  /** Every playbook that it calls, directly or not, by reference. They have `files`, but no `playbooks`. */
+  readonly playbooks?: Readonly<Record<string, PlaybookSource>>;
+}
+
+/** The secrets of a playbook, and of all that it calls. */
+export interface SecretNeeds {
+  /** Read, and not provided by a sensitive input or a step. */
+  readonly required: readonly string[];
+  /** The same, but read only where has() guards them. */
+  readonly optional: readonly string[];
+  /** A run reads a secret or makes one. */
+  readonly used: boolean;
 }
 
 /** A playbook that has passed every check. */
@@ -23,13 +37,19 @@ export interface Playbook {
   /** `kind:id`, with the kind in its one true spelling. */
   readonly ref: string;
   readonly title: string;
-  /** A hash of the content. A BOM and the style of line ending do not change it. */
+  /** A hash of its text, its side files and all that it calls. The text's BOM and line endings do not count. */
   readonly version: string;
   readonly source: PlaybookSource;
   readonly guide: string | undefined;
   readonly metadata: JsonObject;
   /** The groups that may start, answer and cancel. Empty means any operator. */
   readonly runGroups: readonly string[];
+  readonly allowsLocal: boolean;
+  /** The playbooks that its own steps start as sub-runs, by reference. */
+  readonly linked: ReadonlyMap<string, Playbook>;
+  /** The longest chain of sub-runs below a run of it, as references. */
+  readonly deepestChain: readonly string[];
+  readonly secrets: SecretNeeds;
   /** Absent from a guide. */
   readonly runtime: Procedure | undefined;
 }
@@ -40,8 +60,26 @@ export interface Procedure {
   readonly env: Template<Readonly<Record<string, string>>>;
   readonly inputs: readonly InputDetail[];
   readonly steps: readonly Step[];
-  readonly outputs: readonly { readonly name: string; readonly value: Template<Json> }[];
+  readonly outputs: readonly Output[];
   readonly report: Template<string> | undefined;
+  /** An experiment's. `steps` is then the one step that runs it on this host. */
+  readonly script?: Script;
+}
+
+export interface Output {
+  readonly name: string;
+  readonly value: Template<Json>;
+  readonly isSecret: boolean;
+}
+
+export interface Script {
+  readonly path: string;
+  /** The script and the files that it needs, by path. */
+  readonly files: ReadonlyMap<string, Uint8Array>;
+  /** Render them in a scope that has `result`. */
+  readonly outputs: readonly Output[];
+  /** Undefined unless the experiment has a `timeout` of its own. */
+  readonly timeoutMs: number | undefined;
 }
 
 export interface Step {
@@ -56,7 +94,12 @@ export interface Step {
   readonly config: Template<Readonly<Record<string, unknown>>>;
   readonly onError: OnError;
   readonly outputMode: OutputMode;
+  /** As written, or else the type's default. */
   readonly timeoutMs: number | undefined;
+  /** Its output is not streamed, and its result is a secret. */
+  readonly sensitive: boolean;
+  /** It asks a question that has a default answer. */
+  readonly hasDefault: boolean;
 }
 
 export type OnError =

@@ -1,7 +1,7 @@
 import type { Failure } from '../protocol/errors.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { RunOutcome, StepOutcome } from '../protocol/states.js';
-import { toCel } from './expression/cel-value.js';
+import { fromCel, toCel } from './expression/cel-value.js';
 import { groupsOf } from './hosts.js';
 import type { Hosts } from '../protocol/host.js';
 import type { Procedure, Step } from './playbook.js';
@@ -11,6 +11,14 @@ interface Facts {
   readonly inputs: JsonObject;
   readonly run: { readonly id: string; readonly url: string; readonly actor: string };
   readonly hosts: Hosts;
+  readonly secrets?: SecretAccess | undefined;
+}
+
+interface SecretAccess {
+  /** Asked for `secrets.<name>`, unless a step of this run has bound it. */
+  read(name: string): Json | undefined;
+  /** Told the value of each expression that reads a secret, before that value is used. */
+  note(value: Json): void;
 }
 
 type CelMap = Map<string, unknown>;
@@ -27,12 +35,14 @@ export class Scope {
   readonly hosts: Hosts;
   /** The names in scope, as CEL holds them. */
   readonly variables: Readonly<Record<string, unknown>> &
-    Readonly<Record<'outputs' | 'steps' | 'run', CelMap>>;
-  private readonly procedure: Procedure;
+    Readonly<Record<'outputs' | 'steps' | 'run' | 'with', CelMap>>;
+  private readonly facts: Facts;
+  private readonly boundSecrets = new Map<string, Json>();
 
-  constructor({ procedure, inputs, run, hosts }: Facts) {
+  constructor(facts: Facts) {
+    const { procedure, inputs, run, hosts } = facts;
     this.hosts = hosts;
-    this.procedure = procedure;
+    this.facts = facts;
     this.variables = {
       ...inventoryOf(hosts),
       inputs: inputsOf(procedure, inputs),
@@ -48,6 +58,19 @@ export class Scope {
     for (const name of step.names) this.variables.outputs.set(name, value);
   }
 
+  /** Makes the answer to a step that yields a secret readable as `secrets.<name>`, by each of the step's names. */
+  bindSecret(step: Step, value: Json): void {
+    for (const name of step.names) this.boundSecrets.set(name, value);
+  }
+
+  secret(name: string): Json | undefined {
+    return this.boundSecrets.has(name) ? this.boundSecrets.get(name) : this.facts.secrets?.read(name);
+  }
+
+  noteSecret(value: Json): void {
+    this.facts.secrets?.note(value);
+  }
+
   setStepState(step: Step, state: StepOutcome, error?: Failure): void {
     const failure = error ? { code: error.code, message: error.message } : null;
     this.variables.steps.set(nameOfStep(step.id), toCel({ state, error: failure }));
@@ -59,25 +82,60 @@ export class Scope {
 
   /** A child scope that adds `with`, and shares everything else with this one. */
   with(values: JsonObject): Scope {
-    const variables = { ...this.variables, with: toCel(values) };
-    return Object.assign(Object.create(this) as Scope, { variables });
+    return this.adding('with', values);
+  }
+
+  /** The same, for `result`. */
+  withResult(result: Json): Scope {
+    return this.adding('result', result);
+  }
+
+  get withValues(): JsonObject {
+    return fromCel(this.variables.with) as JsonObject;
+  }
+
+  /** What the expressions of a procedure see when a step of this run does its work, with no run of its own. */
+  calling(procedure: Procedure, inputs: JsonObject): Scope {
+    const own = new Set(procedure.inputs.filter(({ sensitive }) => sensitive).map(({ name }) => name));
+    for (const name of own) this.noteSecret(inputs[name] ?? null);
+    const secrets: SecretAccess = {
+      read: (name) => (own.has(name) ? inputs[name] : this.secret(name)),
+      note: (value) => this.noteSecret(value),
+    };
+    return new Scope({ procedure, inputs, run: this.facts.run, hosts: this.hosts, secrets });
+  }
+
+  /** Why `secrets.<name>` is absent, for an error message. */
+  whyNoSecret(name: string): string {
+    const isAsked = this.facts.procedure.steps.some(
+      ({ type, names }) => 'ask' in type && type.yieldsSecret && names.includes(name),
+    );
+    if (isAsked) return `${this.whyNoResult(name)}; guard it with has(secrets.${name})`;
+    const variable = `PLAYBOOK_SECRET_${name.toUpperCase()}`;
+    return `the secret \`${name}\` is not set. Run \`playbook secret set ${name}\`, or set ${variable}`;
   }
 
   /** Why `outputs.<name>` is absent, for an error message. */
   whyNoResult(name: string): string | undefined {
-    const step = this.procedure.steps.find(({ names }) => names.includes(name));
+    const step = this.facts.procedure.steps.find(({ names }) => names.includes(name));
     if (step === undefined) return undefined;
     const state = (this.variables.steps.get(nameOfStep(step.id)) as CelMap).get('state');
     if (state === 'not_run') return `step "${step.id}" did not run`;
     return `step "${step.id}" ${state === 'skipped' ? 'was skipped' : `ended as ${String(state)} with no result`}`;
   }
+
+  private adding(name: string, value: Json): Scope {
+    const variables = { ...this.variables, [name]: toCel(value) };
+    return Object.assign(Object.create(this) as Scope, { variables });
+  }
 }
 
 function inputsOf(procedure: Procedure, inputs: JsonObject): CelMap {
   const values = toCel(inputs) as CelMap;
-  for (const { name, schema } of procedure.inputs) {
+  for (const { name, schema, sensitive } of procedure.inputs) {
+    if (sensitive) values.delete(name);
     // An input declared as a number divides as one, even when it happens to be whole.
-    if (schema.type === 'number' && typeof inputs[name] === 'number') values.set(name, inputs[name]);
+    else if (schema.type === 'number' && typeof inputs[name] === 'number') values.set(name, inputs[name]);
   }
   return values;
 }
