@@ -1,13 +1,26 @@
 import { SetupError } from '../protocol/errors.js';
 import type { StepType, StepTypes } from '../protocol/step-type.js';
 import { approval } from './approval.js';
+import { claude } from './claude/claude.js';
+import { http } from './http/http.js';
+import { pipeline } from './pipeline/pipeline.js';
 import { prompt } from './prompt.js';
 import { promptSecret } from './prompt-secret.js';
 import { set } from './set.js';
 import { shell } from './shell/shell.js';
 import { subplaybook } from './subplaybook.js';
 
-const BUILT_IN: readonly StepType[] = [shell, prompt, promptSecret, approval, set, subplaybook];
+const BUILT_IN: readonly StepType[] = [
+  shell,
+  http,
+  claude,
+  pipeline,
+  prompt,
+  promptSecret,
+  approval,
+  set,
+  subplaybook,
+];
 
 /** The built-in step types, and after them a host program's own. */
 export function createStepTypes(extra: readonly StepType[] = []): StepTypes {

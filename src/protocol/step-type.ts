@@ -60,6 +60,10 @@ export interface WrittenStep<Config = Readonly<Record<string, unknown>>> {
   readonly parts: Readonly<Record<string, readonly WrittenPart[]>>;
   /** Absent when there is no project to check against, as for a playbook that a run has pinned. */
   readonly pipelinesDir?: string;
+  /** The inventory. Absent when `pipelinesDir` is. */
+  readonly hosts?: Hosts | undefined;
+  /** The NAME of `target: host:NAME`, unless it is a template. */
+  readonly alias?: string | undefined;
 }
 
 /** What `validate` reports. The parser adds the file, line and column. */

@@ -1,0 +1,96 @@
+import Anthropic from '@anthropic-ai/sdk';
+import { StepError } from '../../protocol/errors.js';
+import type { Json, JsonObject } from '../../protocol/json.js';
+import type { StepContext } from '../../protocol/step-type.js';
+import type { RenderedPart } from '../../protocol/template-parts.js';
+import { withHostChoices } from '../../spec/value-schema.js';
+import { FENCE_INSTRUCTION, fencePrompt } from './fence.js';
+import { askForJson, readJsonReply } from './json-reply.js';
+import { streamReply, type MessageRequest, type ModelReply } from './stream-reply.js';
+
+interface Call {
+  readonly prompt: readonly RenderedPart[];
+  readonly model: string;
+  readonly expects: 'text' | 'json';
+  readonly schema: JsonObject | undefined;
+  readonly maxTokens: number;
+}
+
+export async function askClaude(call: Call, context: StepContext<unknown>): Promise<Json> {
+  const client = createClient(context);
+  const schema = call.schema && withHostChoices(call.schema, context.settings.hosts);
+  const json = call.expects === 'json' ? askForJson(schema) : undefined;
+  const request: MessageRequest = {
+    model: call.model,
+    max_tokens: call.maxTokens,
+    system: json ? `${FENCE_INSTRUCTION}\n\n${json.instruction}` : FENCE_INSTRUCTION,
+    messages: [{ role: 'user', content: fencePrompt(call.prompt) }],
+    ...(json?.format && { output_config: { format: json.format } }),
+  };
+  const reply = await streamReply(client, request, context);
+  refuseIfUnfinished(reply, call.maxTokens);
+  return json ? readJsonReply(reply.text, schema) : reply.text;
+}
+
+function createClient(context: StepContext<unknown>): Anthropic {
+  const { env } = context.settings;
+  const apiKey = env.ANTHROPIC_API_KEY?.trim();
+  if (!apiKey) {
+    throw new StepError(
+      'claude_api',
+      'There is no Anthropic API key. Set ANTHROPIC_API_KEY in the environment of `playbook serve` or `playbook run`, and start it again.',
+    );
+  }
+  context.mask(apiKey);
+  if (/[^!-~]/.test(apiKey)) {
+    throw new StepError(
+      'claude_api',
+      'ANTHROPIC_API_KEY holds a space or a character that no key has. Set it again.',
+    );
+  }
+  // Spelt out, or the SDK would fall back on `process.env`, which need not be the runtime's environment.
+  const baseURL = env.ANTHROPIC_BASE_URL?.trim() || 'https://api.anthropic.com';
+  if (!/^https?:\/\//i.test(baseURL) || !URL.canParse(baseURL)) {
+    throw new StepError(
+      'claude_api',
+      'ANTHROPIC_BASE_URL is not a URL. Start it with https://, or unset it.',
+    );
+  }
+  // The SDK's log and spans can hold the prompt, and neither passes through the redactor.
+  return new Anthropic({ apiKey, baseURL, maxRetries: 0, logLevel: 'off', openTelemetry: false });
+}
+
+/** The API reports these as successes. */
+function refuseIfUnfinished({ text, stopReason, explanation }: ModelReply, maxTokens: number): void {
+  const options = { result: text };
+  switch (stopReason) {
+    case 'end_turn':
+    case 'stop_sequence':
+      return;
+    case 'refusal': {
+      const message = `Claude declined the request${explanation ? ` (${explanation})` : ''}. Reword the prompt, or let \`on_error\` give a default for claude_refusal.`;
+      throw new StepError('claude_refusal', message, options);
+    }
+    case 'max_tokens': {
+      const message = `Claude's reply was cut off at ${maxTokens} tokens. Raise \`max_tokens\`, or ask for a shorter reply.`;
+      throw new StepError('claude_truncated', message, options);
+    }
+    case 'model_context_window_exceeded': {
+      const message =
+        "Claude's reply was cut off, as the model's context window is full. Put less in the prompt.";
+      throw new StepError('claude_truncated', message, options);
+    }
+    case 'schema_enforcement_failed':
+      throw new StepError(
+        'claude_json_parse',
+        'The API could not hold the reply to `schema`. Simplify it.',
+        options,
+      );
+    default:
+      throw new StepError(
+        'claude_api',
+        `Claude's reply stopped early, for "${stopReason}". Try again.`,
+        options,
+      );
+  }
+}

@@ -1,0 +1,105 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type Anthropic from '@anthropic-ai/sdk';
+import { StepError } from '../../protocol/errors.js';
+import type { StepContext } from '../../protocol/step-type.js';
+import { apiFailure, describeFault, kindOf, pauseAfter } from './api-faults.js';
+
+export type MessageRequest = Omit<Anthropic.MessageCreateParamsStreaming, 'stream'>;
+
+/** One try's reply, as far as it has come. */
+export interface ModelReply {
+  text: string;
+  stopReason: Anthropic.StopReason | null;
+  /** Why the model refused, if the API says. */
+  explanation: string | null;
+  model: string | undefined;
+  inputTokens: number;
+  outputTokens: number;
+}
+
+type Context = Pick<StepContext, 'signal' | 'write' | 'recordUsage'>;
+
+const MOST_PASSING_FAULTS = 3;
+
+/** Streams a reply to stdout. The retries are here, since the SDK's stop at two and do not cover a started stream. */
+export async function streamReply(
+  client: Anthropic,
+  request: MessageRequest,
+  context: Context,
+): Promise<ModelReply> {
+  const { signal, write } = context;
+  const tries: ModelReply[] = [];
+  let passingFaults = 0;
+  try {
+    for (;;) {
+      const reply: ModelReply = {
+        text: '',
+        stopReason: null,
+        explanation: null,
+        model: undefined,
+        inputTokens: 0,
+        outputTokens: 0,
+      };
+      tries.push(reply);
+      const fault = await receive(client, request, reply, context);
+      if (reply.text !== '' && !reply.text.endsWith('\n')) await write('stdout', '\n');
+      if (reply.stopReason !== null) return reply;
+      if (signal.aborted) {
+        throw new StepError('cancelled', 'The call was stopped.', { result: reply.text || undefined });
+      }
+      const kind = kindOf(fault);
+      if (kind === 'final' || (kind === 'passing' && ++passingFaults === MOST_PASSING_FAULTS))
+        throw apiFailure(fault);
+      const pauseMs = pauseAfter(fault, tries.length);
+      const what = reply.text === '' ? 'Trying again' : 'Starting the reply again';
+      await write('stderr', `${describeFault(fault)}. ${what} in ${(pauseMs / 1000).toFixed(1)}s.\n`);
+      await sleep(pauseMs, undefined, { signal });
+    }
+  } finally {
+    recordUsage(tries, context);
+  }
+}
+
+/**
+ * Fills in `reply`, and resolves to what went wrong, if that is known.
+ * Only a stop reason shows that a reply is whole: a stream that is aborted or cut short can end with no error.
+ */
+async function receive(
+  client: Anthropic,
+  request: MessageRequest,
+  reply: ModelReply,
+  { signal, write }: Context,
+): Promise<unknown> {
+  try {
+    for await (const event of await client.messages.create({ ...request, stream: true }, { signal })) {
+      if (event.type === 'message_start') {
+        reply.model = event.message.model;
+        reply.inputTokens = event.message.usage.input_tokens;
+        reply.outputTokens = event.message.usage.output_tokens;
+      } else if (event.type === 'content_block_delta' && event.delta.type === 'text_delta') {
+        reply.text += event.delta.text;
+        await write('stdout', event.delta.text);
+      } else if (event.type === 'message_delta') {
+        reply.stopReason = event.delta.stop_reason;
+        reply.explanation = event.delta.stop_details?.explanation ?? null;
+        // These counts are totals so far.
+        reply.inputTokens = event.usage.input_tokens ?? reply.inputTokens;
+        reply.outputTokens = event.usage.output_tokens;
+      }
+    }
+    return undefined;
+  } catch (error) {
+    return error;
+  }
+}
+
+/** A try that broke off used tokens too. */
+function recordUsage(tries: readonly ModelReply[], context: Context): void {
+  const model = tries.findLast((reply) => reply.model !== undefined)?.model;
+  if (model === undefined) return;
+  context.recordUsage({
+    model,
+    input_tokens: tries.reduce((sum, reply) => sum + reply.inputTokens, 0),
+    output_tokens: tries.reduce((sum, reply) => sum + reply.outputTokens, 0),
+  });
+}

@@ -1,0 +1,97 @@
+import { messageOf } from '../../protocol/errors.js';
+import type { Finding, WrittenStep } from '../../protocol/step-type.js';
+import type { Target } from '../../protocol/target.js';
+import type { WrittenPart } from '../../protocol/template-parts.js';
+import { buildUrl } from './build-url.js';
+import { describeRule, isWithinTarget } from './target-rule.js';
+
+type Step = WrittenStep<{
+  readonly method?: string | undefined;
+  readonly headers?: Readonly<Record<string, string>> | undefined;
+  readonly body?: unknown;
+}>;
+
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const FRAMING_HEADERS = ['content-length', 'transfer-encoding'];
+
+/** What can be told of an `http` step before any run. */
+export function checkRequest(step: Step): Finding[] {
+  return [...checkUrl(step), ...checkHeaders(Object.keys(step.config.headers ?? {})), ...checkBody(step)];
+}
+
+function checkUrl(step: Step): Finding[] {
+  const parts = step.parts.url ?? [];
+  const start = parts.find((part) => !('text' in part) || part.text.trim() !== '');
+  if (start !== undefined && !('text' in start)) return [];
+  let samples: URL[];
+  try {
+    // A digit fits in a port, an address and a path. If two of them give one host, no value is in the host.
+    samples = ['1', '2'].map(
+      (value) => buildUrl(parts.map((part) => ('text' in part ? part : { value }))).url,
+    );
+  } catch (error) {
+    // Another value might have made a valid host.
+    if (hasValueInAuthority(parts)) return [];
+    return [{ severity: 'error', key: 'url', message: messageOf(error).replace(/^The/, 'the') }];
+  }
+  const [url, other] = samples;
+  const { hosts = new Map(), alias } = step;
+  const isKnown = step.target === 'host' && alias !== undefined && step.hosts !== undefined;
+  const target: Target | undefined = isKnown
+    ? { kind: 'host', alias }
+    : step.target === 'local'
+      ? { kind: 'local' }
+      : undefined;
+  if (!url || url.hostname !== other?.hostname || !target || isWithinTarget(url, target, hosts)) return [];
+  const message = `the URL's host is ${url.hostname}, but ${describeRule(target, hosts)}.`;
+  const fix = url.hostname.startsWith('[')
+    ? 'Add the address to the inventory, and make its alias the target.'
+    : `Write \`target: host:${url.hostname}\`, or change the URL.`;
+  return [{ severity: 'error', key: 'url', message, fix }];
+}
+
+function hasValueInAuthority([first, ...rest]: readonly WrittenPart[]): boolean {
+  return (
+    rest.length > 0 && first !== undefined && 'text' in first && /^\s*https?:\/\/[^/?#]*$/i.test(first.text)
+  );
+}
+
+function checkHeaders(names: readonly string[]): Finding[] {
+  const seen = new Set<string>();
+  return names.flatMap((name) => {
+    const error = (message: string, fix: string): Finding[] => [
+      { severity: 'error', key: 'headers', message, fix },
+    ];
+    const lower = name.toLowerCase();
+    if (!HEADER_NAME.test(name)) {
+      return error(
+        `"${name}" cannot be the name of a header.`,
+        'Use letters, digits and `-`. A name is not a template.',
+      );
+    }
+    if (FRAMING_HEADERS.includes(lower))
+      return error(`the header ${name} is set from the body.`, 'Remove it.');
+    if (seen.has(lower))
+      return error(`the header ${name} is given twice.`, 'Letter case makes no difference: keep one.');
+    seen.add(lower);
+    return [];
+  });
+}
+
+function checkBody({ config: { method, body } }: Step): Finding[] {
+  if (body === undefined || body === null) return [];
+  if (method === undefined) {
+    const message = 'it has a `body` but no `method`, and the default is GET.';
+    return [
+      { severity: 'error', key: 'body', message, fix: 'Add `method: POST`, or the one that is meant.' },
+    ];
+  }
+  if (
+    typeof body !== 'string' ||
+    !/^\s*(?:\[\s*)?(?:\{\s*)?"/.test(body) ||
+    !/\{\{(?!\s*toJson\()/.test(body)
+  )
+    return [];
+  const message = 'this `body` is text, so a value with a quote in it would change the JSON around it.';
+  return [{ severity: 'warning', key: 'body', message, fix: 'Write the body as a YAML map or list.' }];
+}

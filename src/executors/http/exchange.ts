@@ -1,0 +1,67 @@
+import { StepError } from '../../protocol/errors.js';
+import type { JsonObject } from '../../protocol/json.js';
+import type { StepContext } from '../../protocol/step-type.js';
+import type { HttpRequest } from './build-request.js';
+import { describeNetworkFault } from './network-fault.js';
+import { readBody } from './read-body.js';
+import { followRedirect, REDIRECT_STATUSES } from './redirect.js';
+import { asResult, isExpected, resultOf, type ExpectedStatuses } from './result.js';
+import { NoAnswer, send } from './send.js';
+import { describeRule, isWithinTarget } from './target-rule.js';
+
+/** PUT and DELETE are meant to be idempotent, but whether they took effect is still unknown. */
+const READ_ONLY_METHODS = ['GET', 'HEAD', 'OPTIONS'];
+
+/** Sends a request and follows its redirects. `shown` is its URL, as messages may have it. */
+export async function exchange(
+  first: HttpRequest,
+  { shown, expected }: { shown: string; expected: ExpectedStatuses },
+  { target, settings, signal, write }: Pick<StepContext, 'target' | 'settings' | 'signal' | 'write'>,
+): Promise<JsonObject> {
+  const { hosts } = settings;
+  const subject = `${first.method} ${shown}`;
+  if (!isWithinTarget(first.url, target, hosts)) {
+    const message = `${subject} was not sent: ${describeRule(target, hosts)}. Make \`target\` name the URL's host.`;
+    throw new StepError('connection', message);
+  }
+  await write('stdout', `${subject}\n`);
+
+  let request = first;
+  for (let followed = 0; ; followed++) {
+    const lost = (error: unknown, result?: JsonObject): never => {
+      if (signal.aborted) throw new StepError('cancelled', 'The request was stopped.', { result });
+      if (!(error instanceof NoAnswer)) throw error;
+      const maybeDone = !READ_ONLY_METHODS.includes(first.method) && (error.maybeReceived || followed > 0);
+      throw networkFailure(subject, error.cause, maybeDone, result);
+    };
+    const response = await send(request, signal).catch(lost);
+    const { statusCode: status = 0, headers } = response;
+    const { location } = headers;
+    const bodiless = asResult({ status, headers, text: '', truncated: false }).result;
+
+    if (location === undefined || !REDIRECT_STATUSES.includes(status) || isExpected(status, expected)) {
+      const body = await readBody(response).catch((error) => lost(new NoAnswer(error, true), bodiless));
+      await write('stdout', `${status} ${response.statusMessage ?? ''}`.trimEnd() + '\n');
+      return resultOf({ status, headers, ...body }, expected, subject);
+    }
+
+    response.destroy();
+    const next = followRedirect(request, { status, location, followed }, target, hosts);
+    if ('refusal' in next) {
+      const message = `${subject} was redirected to ${location}, which was not followed: ${next.refusal}. Send the request straight to the right URL, or add ${status} to \`expect_status\` to stop at the redirect.`;
+      throw new StepError('connection', message, { result: bodiless });
+    }
+    // Not the new URL: it may hold a part of a secret one.
+    const where =
+      next.url.origin === request.url.origin ? '' : " to another origin, without the step's headers";
+    await write('stdout', `${status} redirect, followed with ${next.method}${where}\n`);
+    request = next;
+  }
+}
+
+function networkFailure(subject: string, cause: unknown, maybeDone: boolean, result?: JsonObject): StepError {
+  const { fault, fix } = describeNetworkFault(cause);
+  if (!maybeDone) return new StepError('connection', `${subject} failed: ${fault}. ${fix}`, { result });
+  const message = `${subject} was sent, but then ${fault}. The server may or may not have acted on it: find out before it is sent again.`;
+  return new StepError('interrupted', message, { result });
+}

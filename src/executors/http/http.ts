@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { defineExecutor } from '../../protocol/define-step-type.js';
+import { buildRequest } from './build-request.js';
+import { buildUrl } from './build-url.js';
+import { checkRequest } from './check-request.js';
+
+const METHODS = ['GET', 'HEAD', 'OPTIONS', 'POST', 'PUT', 'PATCH', 'DELETE', 'PURGE'];
+
+const status = z.union([
+  z.int().min(100).max(599),
+  z.string().regex(/^[1-5](?:[xX]{2}|\d\d)$/, 'must be a status such as 201, or a class such as 2xx'),
+]);
+
+export const http = defineExecutor({
+  type: 'http',
+  description: "Sends an HTTP request to the target's host.",
+  keys: z.object({
+    method: z
+      .string()
+      .optional()
+      .describe(`One of ${METHODS.join(', ')}. The default is GET.`),
+    url: z.string().min(1).describe('Values in it are percent-encoded, and a leading one is the base URL.'),
+    headers: z.record(z.string(), z.string()).optional().describe('Request headers, by name.'),
+    body: z.unknown().optional().describe('Text is sent as it is, and anything else as JSON.'),
+    expect_status: z
+      .union([z.array(status).min(1), status])
+      .optional()
+      .describe('The statuses that mean success, such as 201, [200, 404] or 2xx, which is the default.'),
+  }),
+  modes: { url: 'parts', headers: 'text', body: 'value' },
+  targets: ['local', 'host'],
+  anyHostName: true,
+  validate(step) {
+    const { method = 'GET' } = step.config;
+    if (METHODS.includes(method.toUpperCase())) return checkRequest(step);
+    const message = `\`${method}\` is not a method.`;
+    const fix = `Use one of ${METHODS.join(', ')}.`;
+    return [{ severity: 'error', key: 'method', message, fix }, ...checkRequest(step)];
+  },
+  async execute(context) {
+    const { config } = context;
+    const { url, shown } = buildUrl(config.url);
+    const request = buildRequest(url, config, (text) => context.mask(text));
+    // Commands that only parse playbooks have no use for zlib and the rest.
+    const { exchange } = await import('./exchange.js');
+    return exchange(request, { shown, expected: [config.expect_status ?? '2xx'].flat() }, context);
+  },
+});
