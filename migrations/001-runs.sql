@@ -29,8 +29,12 @@ create table playbook_runs (
   playbook_version text not null references playbook_sources,
   state            playbook_run_state not null default 'pending',
   parent_run_id    uuid references playbook_runs check (parent_run_id <> id),
+  caller           json,          -- the parent's step
+  root_run_id      uuid not null,
+  lineage          uuid[] not null, -- from the root down to this run
   actor            text not null,
-  run_groups       text[] not null,
+  run_groups       json not null, -- a list of groups for each playbook in the lineage; operators need one of each
+  uses_secrets     boolean not null,
   step_types       text[] not null, -- a worker that lacks one of these leaves the run to others
   idempotency_hash text,
   home_host        text,          -- set when a command line started it: only that host may execute it,
@@ -45,6 +49,8 @@ create table playbook_runs (
   epoch            bigint not null default 0, -- raised by each change of owner; fences every write
   commit_id        uuid,          -- the owner's last commit, to tell whether an unacknowledged one landed
   wake_at          timestamptz,   -- when a run with no owner next needs one
+  events_after     bigint not null, -- the run's own stretch of the log that it shares with its root
+  final_event_id   bigint,
   created_at       timestamptz not null default now(),
   updated_at       timestamptz not null default now(),
   started_at       timestamptz,
@@ -71,6 +77,10 @@ create table playbook_run_steps (
   attempt     int not null,
   inputs      json not null,
   result      json,              -- SQL null when the step produced nothing
+  is_sealed   boolean not null,  -- `result` is a redacted copy
+  secret_id   text,
+  subrun_id   uuid,
+  usage       json,
   error       json,
   started_at  timestamptz,
   finished_at timestamptz,
@@ -82,19 +92,21 @@ create index playbook_run_steps_in_order on playbook_run_steps (run_id, seq);
 create table playbook_prompts (
   id         uuid primary key,
   run_id     uuid not null references playbook_runs on delete cascade,
+  lineage    uuid[] not null,
   position   text not null,
   attempt    int not null,
   state      text not null default 'open' check (state in ('open', 'answered', 'expired', 'withdrawn')),
   prompt     json not null,
   approval   json,
-  replies    json not null default '[]',
+  secret_names text[] not null,
+  replies    json not null default '[]', -- kept only while it is open
   expires_at timestamptz,
   created_at timestamptz not null default now(),
   closed_at  timestamptz
 );
 
 create index playbook_prompts_of_run on playbook_prompts (run_id, state);
-create index playbook_prompts_open on playbook_prompts (run_id) where state = 'open';
+create index playbook_prompts_open on playbook_prompts ((lineage[1])) where state = 'open';
 
 -- Mail for a run's owner. A row is inserted under the run's row lock and deleted by the commit that acts on it.
 create table playbook_run_inbox (
@@ -116,7 +128,7 @@ create table playbook_run_events (
   log_id   uuid not null references playbook_event_logs on delete cascade,
   first_id bigint not null,
   last_id  bigint not null,
-  run_id   uuid not null,
+  lineage  uuid[],        -- null for the root's own events
   kind     text not null,
   step_id  text,
   body     json not null,

@@ -12,6 +12,7 @@ import type { Inspect } from './machines/actor-tree.js';
 import { ping } from './persistence/database.js';
 import { Hints } from './persistence/hints.js';
 import { openDatabase } from './persistence/open-database.js';
+import { Vault } from './persistence/vault/vault.js';
 import type { Actor } from './protocol/actor.js';
 import type { PlaybookApi, StartedRun, StartRunRequest, WatchOptions } from './protocol/api.js';
 import type { RunEvent } from './protocol/events.js';
@@ -73,6 +74,7 @@ export async function openCore({
     idleInTransactionMs: project.runtime.leaseMs * 0.8,
     onError: (err) => log.warn({ reason: err.message }, 'A database connection dropped.'),
   });
+  const vault = new Vault(env);
   const hints = new Hints(connection);
   const streams = new EventStreams(db, hints, log);
   const catalogue = new Catalogue(project.playbooksDir, { stepTypes, hosts: project.hosts });
@@ -83,7 +85,7 @@ export async function openCore({
   async function startWorker(attachedRunId: string | null): Promise<void> {
     if (workers.has(attachedRunId) || stopped) return;
     const worker = new Worker(
-      { db, connection, hints, log, project, playbooks, stepTypes, inspect },
+      { db, vault, env, connection, hints, log, project, playbooks, stepTypes, inspect },
       attachedRunId,
     );
     workers.set(attachedRunId, worker);
@@ -92,9 +94,10 @@ export async function openCore({
 
   async function attach(text: string): Promise<'here' | 'server' | 'nobody'> {
     const runId = requireRunId(text);
-    const who = workers.has(runId) ? 'here' : await findWorker(db, log, runId);
-    if (who === 'here') await startWorker(runId);
-    return who;
+    if (workers.has(runId)) return 'here';
+    const { who, rootRunId } = await findWorker(db, log, runId);
+    if (who === 'here') await startWorker(rootRunId);
+    return workers.has(rootRunId) ? 'here' : who;
   }
 
   async function stop(graceMs: number): Promise<void> {
@@ -105,7 +108,7 @@ export async function openCore({
   }
 
   return {
-    as: (actor) => apiFor(actor, { db, project, catalogue, streams }),
+    as: (actor) => apiFor(actor, { db, vault, project, catalogue, streams }),
     openStream: (runId, options) => streams.open(runId, options),
     serve: () => startWorker(null),
     async startHere(actor, playbook, request) {
@@ -113,7 +116,7 @@ export async function openCore({
       playbooks.keep(playbook);
       // Attached first, so that a server on this host never sees the run unclaimed.
       await startWorker(here.runId);
-      const run = await startRun(db, project, { ...request, actor, playbook, here });
+      const run = await startRun({ db, vault }, project, { ...request, actor, playbook, here });
       if (!run.created) await attach(run.run_id);
       return run;
     },

@@ -1,12 +1,13 @@
 import type { Logger } from 'pino';
 import type { Db } from '../persistence/database.js';
-import { readLogHeads } from '../persistence/event-log.js';
+import { readLogHeads, readStretch } from '../persistence/event-log.js';
 import type { Hints } from '../persistence/hints.js';
 import type { WatchOptions } from '../protocol/api.js';
 import { ApiError } from '../protocol/errors.js';
 import type { RunEvent } from '../protocol/events.js';
 import { LogTail } from './log-tail.js';
 import { requireRunId, runNotFound } from './run-id.js';
+import { asSeenFrom } from './subrun-view.js';
 import { startTicker, type Ticker } from './ticker.js';
 
 const POLL_MS = 2_000;
@@ -37,16 +38,16 @@ export class EventStreams {
     { after = 0, signal }: WatchOptions,
   ): Promise<AsyncIterable<readonly RunEvent[]> | null> {
     const id = requireRunId(runId);
-    const [[head]] = await Promise.all([readLogHeads(this.#db, [id]), this.#hints.listen()]);
+    const [head] = await Promise.all([readStretch(this.#db, id), this.#hints.listen()]);
     if (!head) throw runNotFound(runId);
-    if (head.ended && after >= head.lastEventId) return null;
+    if (head.finalEventId !== null && after >= head.finalEventId) return null;
     if (!Number.isInteger(after) || after < 0 || after > head.lastEventId) {
       throw new ApiError(
         'invalid_request',
         `This run has no event ${after}. Its newest is ${head.lastEventId}.`,
       );
     }
-    return this.#follow(id, after, signal);
+    return this.#follow({ runId: id, logId: head.logId }, Math.max(after, head.eventsAfter), signal);
   }
 
   async close(): Promise<void> {
@@ -56,32 +57,33 @@ export class EventStreams {
   }
 
   async *#follow(
-    runId: string,
+    { runId, logId }: { runId: string; logId: string },
     after: number,
     signal: AbortSignal | undefined,
   ): AsyncIterable<readonly RunEvent[]> {
-    const tail = this.#tails.get(runId) ?? new LogTail(this.#db, runId);
+    const tail = this.#tails.get(logId) ?? new LogTail(this.#db, logId);
     const viewer = new AbortController();
     const leave = (): void => viewer.abort();
     const hasLeft = (): boolean => this.#closed || signal?.aborted === true;
-    this.#tails.set(runId, tail);
+    this.#tails.set(logId, tail);
     this.#viewers.add(viewer);
     tail.viewers++;
     signal?.addEventListener('abort', leave);
     try {
       for (let cursor = after; !hasLeft();) {
-        const events = await tail.next(cursor, viewer.signal);
-        const last = events.at(-1);
-        yield events;
-        if (!last || last.event === 'run_completed') return;
-        cursor = last.id;
+        const page = await tail.next(cursor, viewer.signal);
+        const events = asSeenFrom(runId, page);
+        const end = events.findIndex(({ event }) => event === 'run_completed');
+        if (end >= 0) return yield events.slice(0, end + 1);
+        if (events.length > 0) yield events;
+        cursor = page.at(-1)?.event.id ?? cursor;
       }
     } catch (error) {
       if (!hasLeft()) throw error;
     } finally {
       signal?.removeEventListener('abort', leave);
       this.#viewers.delete(viewer);
-      if (--tail.viewers === 0) this.#tails.delete(runId);
+      if (--tail.viewers === 0) this.#tails.delete(logId);
     }
   }
 

@@ -1,6 +1,7 @@
 import type { Launch, Outcome } from '../machines/decision.js';
 import type { Attempt } from '../machines/effects.js';
 import type { StepError } from '../protocol/errors.js';
+import type { Shared } from '../protocol/step-type.js';
 import { runStep, type StepSurroundings } from './step-runner.js';
 
 interface Execution {
@@ -9,11 +10,12 @@ interface Execution {
   done?: Promise<void>;
 }
 
-/** One run's attempts, from the commit that starts each to its outcome. */
+/** One run's attempts, from the decision that starts each to its outcome, and what they share. */
 export class Executions {
   readonly #around: StepSurroundings;
   readonly #report: (outcome: Outcome) => void;
   readonly #live = new Map<string, Execution>();
+  readonly #shared = new Map<string, Shared>();
 
   constructor(around: StepSurroundings, report: (outcome: Outcome) => void) {
     this.#around = around;
@@ -27,12 +29,18 @@ export class Executions {
   }
 
   launch(): void {
+    const shared = <Value extends Shared>(key: string, create: () => Value): Value => {
+      if (!this.#shared.has(key)) this.#shared.set(key, create());
+      return this.#shared.get(key) as Value;
+    };
     for (const execution of this.#live.values()) {
       const { launch, controller } = execution;
-      execution.done ??= runStep(launch, controller.signal, this.#around).then((outcome) => {
-        this.#live.delete(launch.position);
-        this.#report(outcome);
-      });
+      execution.done ??= runStep(launch, { signal: controller.signal, shared }, this.#around).then(
+        (outcome) => {
+          this.#live.delete(launch.position);
+          this.#report(outcome);
+        },
+      );
     }
   }
 
@@ -40,10 +48,13 @@ export class Executions {
     this.#live.get(position)?.controller.abort(reason);
   }
 
-  /** Resolves once their work has stopped. */
-  async stopAll(reason: StepError): Promise<void> {
-    const live = [...this.#live.values()];
-    for (const { controller } of live) controller.abort(reason);
-    await Promise.all(live.flatMap(({ done }) => done ?? []));
+  stopAll(reason: StepError): void {
+    for (const { controller } of this.#live.values()) controller.abort(reason);
+  }
+
+  /** Waits for the work that has been launched to stop, and then closes what it shared. */
+  async close(): Promise<void> {
+    await Promise.all([...this.#live.values()].flatMap(({ done }) => done ?? []));
+    await Promise.allSettled([...this.#shared.values()].map(async (value) => value.close()));
   }
 }

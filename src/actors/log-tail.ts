@@ -1,12 +1,11 @@
 import { EventEmitter, once } from 'node:events';
 import type { Db } from '../persistence/database.js';
-import { readEventsAfter } from '../persistence/event-log.js';
-import type { RunEvent } from '../protocol/events.js';
+import { readEventsAfter, type LoggedEvent } from '../persistence/event-log.js';
 
 const PAGES_KEPT = 4;
 
 interface Page {
-  readonly events: Promise<readonly RunEvent[]>;
+  readonly events: Promise<readonly LoggedEvent[]>;
   /** How often the log had been said to grow when the read began. */
   readonly growths: number;
 }
@@ -33,14 +32,14 @@ export class LogTail {
   }
 
   /** Waits until there are events after `after`, and returns the next few. */
-  async next(after: number, signal: AbortSignal): Promise<readonly RunEvent[]> {
+  async next(after: number, signal: AbortSignal): Promise<readonly LoggedEvent[]> {
     for (;;) {
       const page = this.#pageAfter(after);
       const events = await page.events.catch((error: unknown) => {
         this.#drop(after, page);
         throw error;
       });
-      this.lastEventId = Math.max(this.lastEventId, events.at(-1)?.id ?? after);
+      this.lastEventId = Math.max(this.lastEventId, events.at(-1)?.event.id ?? after);
       if (events.length > 0) return events;
       if (page.growths === this.#growths) await once(this.#signals, 'grown', { signal });
       this.#drop(after, page);

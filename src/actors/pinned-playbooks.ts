@@ -4,6 +4,7 @@ import type { StepTypes } from '../protocol/step-type.js';
 import { formatDiagnostic } from '../spec/diagnostics.js';
 import { parsePlaybook } from '../spec/parse-playbook.js';
 import type { Playbook, PlaybookSource } from '../spec/playbook.js';
+import type { Patiently } from './keep-trying.js';
 
 const KEPT = 200;
 
@@ -18,13 +19,9 @@ export class PinnedPlaybooks {
     this.#stepTypes = stepTypes;
   }
 
-  /** `read` wraps the query, so that the caller can ride out an outage without retrying a parse. */
-  async get(
-    version: string,
-    read: (query: () => Promise<PlaybookSource>) => Promise<PlaybookSource>,
-  ): Promise<Playbook> {
+  async get(version: string, patiently: Patiently): Promise<Playbook> {
     const playbook =
-      this.#parsed.get(version) ?? this.#parse(await read(() => loadSource(this.#db, version)));
+      this.#parsed.get(version) ?? this.#parse(await patiently(() => loadSource(this.#db, version)));
     this.keep(playbook);
     return playbook;
   }

@@ -1,43 +1,37 @@
-import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
-import type { Inspect } from '../machines/actor-tree.js';
-import { Decider } from '../machines/decider.js';
 import type { Stimulus } from '../machines/decision.js';
 import type { Ownership } from '../persistence/commit.js';
-import type { Db } from '../persistence/database.js';
 import { readInbox, type Letter } from '../persistence/inbox.js';
-import { loadRun } from '../persistence/load-run.js';
 import { StepError } from '../protocol/errors.js';
 import { localExecutionRefusal } from '../spec/local-gate.js';
-import type { Project } from '../spec/project.js';
 import { Executions } from './executions.js';
 import type { Heartbeat } from './heartbeat.js';
-import { keepTrying } from './keep-trying.js';
-import type { PinnedPlaybooks } from './pinned-playbooks.js';
+import { patience, type Patiently } from './keep-trying.js';
+import { readMail } from './read-mail.js';
+import { restoreRun, type RestoredRun, type RestoreServices } from './restore-run.js';
 import { RunWriter } from './run-writer.js';
+import { conceal } from './secrets/conceal.js';
 
 /** A longer `setTimeout` would fire at once. An early tick does no harm. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-export interface DriverServices {
-  readonly db: Db;
+export interface DriverServices extends RestoreServices {
+  readonly env: NodeJS.ProcessEnv;
   readonly log: Logger;
-  readonly project: Project;
-  readonly playbooks: PinnedPlaybooks;
   readonly heartbeat: Heartbeat;
   /** Aborted once the worker is shutting down: steps may end, but no more begin. */
   readonly draining: AbortSignal;
-  readonly inspect?: Inspect;
 }
 
 /** Moves one owned run on: decide, commit, and only then act. It returns when the run parks, ends or is lost. */
 export class RunDriver {
   readonly #services: DriverServices;
   readonly #owner: Ownership;
+  readonly #log: Logger;
   readonly #abandoned = new AbortController();
+  readonly #patiently: Patiently;
   readonly #writer: RunWriter;
   readonly #news: Stimulus[] = [];
-  #log: Logger;
   #executions: Executions | undefined;
   #mayHaveMail = false;
   #wake: () => void = () => undefined;
@@ -46,18 +40,19 @@ export class RunDriver {
     this.#services = services;
     this.#owner = owner;
     this.#log = services.log.child({ run_id: owner.runId });
-    this.#writer = new RunWriter(services.db, owner, { signal: this.#abandoned.signal, log: this.#log });
+    this.#patiently = patience(this.#abandoned.signal, this.#log);
+    this.#writer = new RunWriter(services, owner, this.#patiently);
   }
 
   /** Rejects on a crash, with nothing of the crashed decision committed and the run's steps stopped. */
   async drive(): Promise<void> {
     try {
-      await this.#loop();
+      await this.#loop(await restoreRun(this.#services, this.#owner, this.#patiently));
     } catch (error) {
       if (!this.#abandoned.signal.aborted) throw error;
     } finally {
       this.abandon();
-      await this.interrupt('This worker no longer has the run.');
+      await this.#executions?.close();
     }
   }
 
@@ -67,60 +62,64 @@ export class RunDriver {
   }
 
   /** Stops the executing steps. Their outcome is then unknown, so the operator is asked. */
-  async interrupt(why: string): Promise<void> {
-    await this.#executions?.stopAll(new StepError('interrupted', `${why} The step may or may not have run.`));
+  interrupt(why: string): void {
+    this.#executions?.stopAll(new StepError('interrupted', `${why} The step may or may not have run.`));
   }
 
   /** Writes nothing more. The run's next owner recovers it. */
   abandon(): void {
     this.#abandoned.abort();
-    void this.interrupt('This worker no longer has the run.');
+    this.interrupt('This worker no longer has the run.');
     this.#wake();
   }
 
-  async #loop(): Promise<void> {
+  async #loop(run: RestoredRun): Promise<void> {
     const { heartbeat, draining } = this.#services;
-    const { decider, executions, inbox } = await this.#restore();
-    let letters = inbox;
-    let stimuli = onClaim(inbox);
+    const { decider, secrets } = run;
+    const log = this.#log.child({ playbook: run.playbook.ref });
+    const executions = (this.#executions = this.#executionsFor(run, log));
+    const open = (letters: readonly Letter[]): Promise<Stimulus[]> =>
+      this.#patiently(() => readMail(this.#services, run, letters));
+    log.info('Claimed the run.');
+
+    let letters = run.stored.inbox;
+    let stimuli = onClaim(await open(letters));
     for (;;) {
       const decision = decider.decide(stimuli, heartbeat.now(), { mayStartSteps: !draining.aborted });
-      const { changes, park } = decision;
-      const consumed = letters.map(({ id }) => id);
-      const receipt = await this.#writer.commit({ changes, consumed, park });
-      if (changes.ending)
-        this.#log.info({ state: changes.state, error: changes.ending.error }, 'The run ended.');
+      const changes = conceal(decision.changes, secrets.redactor, secrets.takeUnsaved());
+      // Added before the commit, so that an interruption while it is under way reaches them.
+      executions.add(decision.launches);
+      const receipt = await this.#writer.commit({
+        changes,
+        consumed: letters.map(({ id }) => id),
+        park: decision.park,
+      });
+      if (changes.ending) log.info({ state: changes.state, error: changes.ending.error }, 'The run ended.');
       if (!receipt.owned || this.#abandoned.signal.aborted) return;
 
-      executions.add(decision.launches);
       for (const attempt of decision.stops)
         executions.stop(attempt, new StepError('cancelled', 'Told to stop.'));
       // A cancel that was accepted before this commit is honoured before anything in it starts.
       if (!receipt.inbox.some(({ mail }) => mail.type === 'cancel')) executions.launch();
 
       letters = receipt.inbox.length > 0 ? receipt.inbox : await this.#waitForNews(decision.deadline);
-      stimuli = [...this.#news.splice(0), ...letters.map(({ mail }) => mail), { type: 'tick' }];
+      const mail = await open(letters);
+      stimuli = [...this.#news.splice(0), ...mail, { type: 'tick' }];
     }
   }
 
-  async #restore(): Promise<{ decider: Decider; executions: Executions; inbox: readonly Letter[] }> {
-    const { db, project, playbooks, heartbeat, inspect } = this.#services;
-    const { runId } = this.#owner;
-    const stored = await this.#read(() => loadRun(db, runId));
-    const playbook = await playbooks.get(stored.version, (query) => this.#read(query));
-    if (!playbook.runtime) throw new Error(`${playbook.ref} has no runtime section.`);
-    this.#log = this.#log.child({ playbook: playbook.ref });
-    this.#log.info('Claimed the run.');
-
-    const run = { id: runId, url: `${project.publicUrl ?? ''}/runs/${runId}`, actor: stored.actor };
-    const facts = { playbook, procedure: playbook.runtime, inputs: stored.inputs, run, hosts: project.hosts };
-    const decider = new Decider(facts, stored, { newId: randomUUID, inspect });
-    this.#executions = new Executions(
+  #executionsFor({ stored, playbook, secrets }: RestoredRun, log: Logger): Executions {
+    const { project, env, heartbeat } = this.#services;
+    const named = stored.homeDir !== null && stored.caller === null;
+    return new Executions(
       {
         heartbeat,
-        log: this.#log,
+        log,
+        secrets,
+        canSeal: stored.usesSecrets,
         workDir: stored.homeDir ?? project.dir,
-        localRefusal: localExecutionRefusal(playbook, project, { named: stored.homeDir !== null }),
+        settings: { env, hosts: project.hosts, pipelinesDir: project.pipelinesDir },
+        localRefusal: localExecutionRefusal(playbook, project, { named }),
         storeOutput: async (output) => {
           if (!(await this.#writer.commit({ output })).owned) this.abandon();
         },
@@ -130,21 +129,20 @@ export class RunDriver {
         this.#wake();
       },
     );
-    return { decider, executions: this.#executions, inbox: stored.inbox };
   }
 
   /** Returns when an outcome has come, the deadline has passed, or there is mail, which it returns. */
-  async #waitForNews(wakeAt: number | null): Promise<readonly Letter[]> {
+  async #waitForNews(deadline: number | null): Promise<readonly Letter[]> {
     const { db, heartbeat } = this.#services;
     for (;;) {
       this.#abandoned.signal.throwIfAborted();
       if (this.#mayHaveMail) {
         this.#mayHaveMail = false;
-        const letters = await this.#read(() => readInbox(db, this.#owner.runId));
+        const letters = await this.#patiently(() => readInbox(db, this.#owner.runId));
         if (letters.length > 0) return letters;
         continue;
       }
-      const waitMs = wakeAt === null ? Infinity : wakeAt - heartbeat.now();
+      const waitMs = deadline === null ? Infinity : deadline - heartbeat.now();
       if (this.#news.length > 0 || waitMs <= 0) return [];
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
@@ -154,15 +152,10 @@ export class RunDriver {
       clearTimeout(timer);
     }
   }
-
-  #read<Result>(query: () => Promise<Result>): Promise<Result> {
-    return keepTrying(query, { signal: this.#abandoned.signal, log: this.#log });
-  }
 }
 
 /** A run that has been told to cancel hears that before it is recovered, so nobody is asked about its steps. */
-function onClaim(inbox: readonly Letter[]): Stimulus[] {
-  const mail = inbox.map((letter) => letter.mail);
+function onClaim(mail: readonly Stimulus[]): Stimulus[] {
   const recover = { type: 'recover' } as const;
   const news = mail.some(({ type }) => type === 'cancel') ? [...mail, recover] : [recover, ...mail];
   return [...news, { type: 'start' }, { type: 'tick' }];

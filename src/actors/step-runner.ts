@@ -2,16 +2,23 @@ import type { Logger } from 'pino';
 import type { Launch, Outcome } from '../machines/decision.js';
 import { attemptOf } from '../machines/effects.js';
 import type { LogEntry } from '../persistence/event-log.js';
-import { failureOf, StepError } from '../protocol/errors.js';
-import type { Json } from '../protocol/json.js';
+import { failureOf, messageOf, StepError } from '../protocol/errors.js';
+import { isJsonObject, parseJson, stringifyJson, type Json, type JsonObject } from '../protocol/json.js';
+import type { Settings, StepContext } from '../protocol/step-type.js';
 import { startsLocalProcess } from '../spec/playbook.js';
 import type { Heartbeat } from './heartbeat.js';
 import { StepOutput } from './output/step-output.js';
+import { missingSecrets } from './secrets/missing-secrets.js';
+import type { RunSecrets } from './secrets/run-secrets.js';
 
 export interface StepSurroundings {
   readonly heartbeat: Heartbeat;
   readonly log: Logger;
   readonly workDir: string;
+  readonly settings: Settings;
+  readonly secrets: RunSecrets;
+  /** Without the vault, a result that has picked up an executor's own key can only be kept redacted. */
+  readonly canSeal: boolean;
   /** Why this worker may not start this run's local processes, if it may not. */
   readonly localRefusal: string | undefined;
   storeOutput(entries: readonly LogEntry[]): Promise<void>;
@@ -23,44 +30,98 @@ export interface StepSurroundings {
  */
 export async function runStep(
   launch: Launch,
-  signal: AbortSignal,
+  run: Pick<StepContext, 'signal' | 'shared'>,
   around: StepSurroundings,
 ): Promise<Outcome> {
-  const { stepId } = launch.resolved;
+  const { step, resolved } = launch;
+  const { signal } = run;
+  const { redactor } = around.secrets;
   const output = new StepOutput({
-    mode: launch.step.outputMode,
+    mode: step.outputMode,
+    redactor,
     store: (batches) =>
       around.storeOutput(
-        batches.map(({ stream, ...batch }) => ({ event: stream, step_id: stepId, ...batch })),
+        batches.map(({ stream, ...batch }) => ({ event: stream, step_id: resolved.stepId, ...batch })),
       ),
   });
+  let usage: JsonObject | undefined;
+  const context: StepContext = {
+    ...resolved,
+    ...run,
+    ...servicesFor(around),
+    recordUsage: (used) => (usage = used),
+    write: step.sensitive ? async () => undefined : (stream, chunk) => output.write(stream, chunk),
+  };
   const outcome = { type: 'outcome', ...attemptOf(launch) } as const;
   try {
-    const result = await execute(launch, signal, around, output).finally(() => output.end());
-    return { ...outcome, result: result ?? null, failure: null };
-  } catch (err) {
-    const known = err instanceof StepError;
-    if (!known && !signal.aborted) around.log.error({ err, step_id: stepId }, 'An executor threw.');
+    const result = await execute(launch, context, around).finally(() => output.end());
+    return { ...outcome, usage, result: settle(result ?? null, around), failure: null };
+  } catch (error) {
+    const known = error instanceof StepError;
+    if (!known && !signal.aborted) {
+      const stack = redactor.redact((error instanceof Error && error.stack) || messageOf(error));
+      around.log.error(
+        { step_id: resolved.stepId, stack: step.sensitive ? undefined : stack },
+        'An executor threw.',
+      );
+    }
     // If the executor lost track of its work while stopping it, that matters more than why it was stopped.
-    const cause: unknown = signal.aborted && !(known && err.code === 'interrupted') ? signal.reason : err;
-    return { ...outcome, result: known ? err.result : undefined, failure: failureOf(cause) };
+    const cause: unknown = signal.aborted && !(known && error.code === 'interrupted') ? signal.reason : error;
+    return {
+      ...outcome,
+      usage,
+      result: known ? resultOf(error, around) : undefined,
+      failure: failureOf(cause),
+    };
   }
 }
 
 async function execute(
-  { step, resolved }: Launch,
-  signal: AbortSignal,
-  { heartbeat, workDir, localRefusal }: StepSurroundings,
-  output: StepOutput,
+  { step }: Launch,
+  context: StepContext,
+  { heartbeat, localRefusal }: StepSurroundings,
 ): Promise<Json> {
   if (!('execute' in step.type)) throw new Error(`A ${step.type.type} step cannot be executed.`);
   if (localRefusal && startsLocalProcess(step)) throw new StepError('rejected', localRefusal);
-  await heartbeat.whenFresh(signal);
-  return step.type.execute({
-    ...resolved,
-    signal,
+  await heartbeat.whenFresh(context.signal);
+  return step.type.execute(context);
+}
+
+function servicesFor({
+  heartbeat,
+  workDir,
+  settings,
+  secrets,
+}: StepSurroundings): Pick<StepContext, 'workDir' | 'settings' | 'lease' | 'mask' | 'secret'> {
+  return {
     workDir,
+    settings,
     lease: { quietMs: heartbeat.quietMs, onRenewed: (listener) => heartbeat.onRenewed(listener) },
-    write: (stream, chunk) => output.write(stream, chunk),
-  });
+    mask: (text) => void secrets.redactor.add(text),
+    async secret(name) {
+      const value = (await secrets.fetch([name])).get(name);
+      if (value === undefined) throw new StepError('expression', missingSecrets([name]));
+      return value;
+    },
+  };
+}
+
+function resultOf({ result }: StepError, around: StepSurroundings): Json | undefined {
+  try {
+    return result === undefined ? undefined : settle(result, around);
+  } catch {
+    // It cannot be written as JSON, and the step's own failure is the one to report.
+    return undefined;
+  }
+}
+
+/** A host program's executor may return anything, so the result passes through JSON before it is looked into. */
+function settle(produced: Json, { secrets: { redactor }, canSeal }: StepSurroundings): Json {
+  let result = parseJson(stringifyJson(produced));
+  if (isJsonObject(result) && result.truncated === true) {
+    // The rest of a secret that the cut went through is lost for good, so no later step can print it either.
+    const mend = (value: Json): Json => (typeof value === 'string' ? redactor.maskCutStart(value) : value);
+    result = Object.fromEntries(Object.entries(result).map(([key, value]) => [key, mend(value)]));
+  }
+  return canSeal ? result : redactor.redactJson(result);
 }

@@ -1,9 +1,13 @@
 import { claimDueRuns, readOwnedRuns, type Claimant, type ClaimFilter } from '../persistence/claim-runs.js';
-import type { Ownership } from '../persistence/commit.js';
+import { releaseIfOwned, type Ownership } from '../persistence/commit.js';
+import { SetupError } from '../protocol/errors.js';
 import { failCrashedRun } from './fail-crashed-run.js';
 import { RunDriver, type DriverServices } from './run-driver.js';
 
 const MAX_CRASHES = 3;
+
+/** How long a run is left for other workers when this one is not set up for it. */
+const LEFT_FOR_MS = 5_000;
 
 interface Supervised {
   readonly owner: Ownership;
@@ -49,7 +53,7 @@ export class Supervisor {
   }
 
   interruptAll(why: string): void {
-    for (const { driver } of this.#runs.values()) void driver.interrupt(why);
+    for (const { driver } of this.#runs.values()) driver.interrupt(why);
   }
 
   abandonAll(): void {
@@ -105,8 +109,13 @@ export class Supervisor {
       try {
         return await run.driver.drive();
       } catch (err) {
+        if (err instanceof SetupError) {
+          // A wrong vault key is this worker's fault and not the run's, so the run must survive it.
+          log.error({ run_id: run.owner.runId, reason: err.message }, 'This worker cannot take the run.');
+          return releaseIfOwned(db, run.owner, { wake_at: new Date(heartbeat.now() + LEFT_FOR_MS) });
+        }
         log.error({ err, run_id: run.owner.runId, crashes }, 'A run crashed its driver.');
-        if (crashes === MAX_CRASHES) return failCrashedRun(db, run.owner, err, heartbeat.now());
+        if (crashes === MAX_CRASHES) return failCrashedRun(this.#services, run.owner, err, heartbeat.now());
         run.driver = new RunDriver(this.#services, run.owner);
       }
     }

@@ -54,9 +54,7 @@ export class Worker {
   async start(): Promise<void> {
     const { hints, log } = this.#options;
     hints.on('mail', (runId) => this.#supervisor.checkMail(runId));
-    hints.on('due', (runId) => {
-      if ((this.#attachedRunId ?? runId) === runId) void this.wake(runId);
-    });
+    hints.on('due', (runId) => void this.wake(runId));
     await Promise.all([this.#heartbeat.start(), hints.listen()]);
     await this.#sweep();
     this.#sweeper = startTicker(

@@ -4,18 +4,15 @@ import {
   type AnyActorRef,
   type AnyMachineSnapshot,
   type InspectionEvent,
-  type Snapshot,
 } from 'xstate';
 import type { RunState } from '../protocol/states.js';
+import type { Clock, RunSnapshot } from './decision.js';
 import { takeEffects, type Attempt, type Effect } from './effects.js';
 import { runMachine, type Activity, type RunChartEvent, type RunInput } from './run-machine.js';
-import type { StepEvent } from './step-machine.js';
+import type { StepChartContext, StepEvent } from './step-machine.js';
 
 /** Raise it when a stored snapshot would mean something else to these charts. */
 export const SNAPSHOT_FORMAT = 1;
-
-/** The run's actor and all its descendants, as plain JSON. */
-export type RunSnapshot = Snapshot<unknown>;
 
 export type TreeEvent = (RunChartEvent | (StepEvent & { readonly to: Attempt })) & { readonly now: number };
 
@@ -36,7 +33,8 @@ export class ActorTree {
   /** Delivers one event and returns the effects that it caused, in order. An event for a past attempt is dropped. */
   advance(event: TreeEvent): Effect[] {
     if ('to' in event) this.#actorOf(event.to)?.send(event);
-    else this.#tell(event);
+    // The run forgives the time since its last event only if it was left with work in hand.
+    else if (event.type !== 'RECOVER' || this.isExecuting || this.isHeld) this.#tell(event);
     if (event.type === 'TICK' || event.type === 'RECOVER') {
       for (const step of this.#steps()) if (step.getSnapshot().status === 'active') step.send(event);
     }
@@ -65,7 +63,14 @@ export class ActorTree {
 
   /** Whether an executor's outcome is still to come. If not, the run needs no worker. */
   get isExecuting(): boolean {
-    return this.#hasTag('executing');
+    return this.#steps()
+      .map(snapshotOf)
+      .some((step) => step.hasTag('executing') && !(step.context as StepChartContext).delegated);
+  }
+
+  get clock(): Clock {
+    const run = this.#run.getSnapshot();
+    return run.matches('active') && !run.matches({ active: 'working' }) ? 'stopped' : 'running';
   }
 
   /** Whether a step is ready to begin and has not been told how. */
@@ -88,7 +93,8 @@ export class ActorTree {
   #activity(): Activity | undefined {
     if (this.#hasTag('working')) return 'WORKING';
     if (this.#hasTag('recovering')) return 'RECOVERING';
-    return this.#hasTag('asking') ? 'ASKING' : undefined;
+    if (this.#hasTag('asking')) return 'ASKING';
+    return this.#hasTag('waiting') ? 'WAITING' : undefined;
   }
 
   #hasTag(tag: string): boolean {

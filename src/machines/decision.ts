@@ -1,18 +1,32 @@
+import type { Snapshot } from 'xstate';
 import type { Failure } from '../protocol/errors.js';
 import type { EventBody, Prompt } from '../protocol/events.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { RunState, StepState } from '../protocol/states.js';
 import type { ApprovalRules, Reply, ResolvedStep } from '../protocol/step-type.js';
-import type { Step } from '../spec/playbook.js';
-import type { RunSnapshot } from './actor-tree.js';
+import type { Playbook, Step } from '../spec/playbook.js';
 import type { Attempt } from './effects.js';
+
+/** The run's actor and all its descendants, as plain JSON. */
+export type RunSnapshot = Snapshot<unknown>;
 
 /** What anyone may leave in a run's inbox for its owner. It is stored, so its shape is a format. */
 export type Mail =
   | { readonly type: 'cancel'; readonly actor: string }
   | ({ readonly type: 'answer'; readonly replies: readonly Reply[] } & Attempt)
   | ({ readonly type: 'recovery'; readonly choice: RecoveryChoice } & Attempt)
-  | ({ readonly type: 'expired' } & Attempt);
+  | ({ readonly type: 'expired' } & Attempt)
+  | ({ readonly type: 'subrunClock'; readonly clock: Clock } & Attempt)
+  | SubrunEnded;
+
+/** It names the sub-run and holds none of its outputs, which may have secrets in them. */
+export interface SubrunEnded extends Attempt {
+  readonly type: 'subrunEnded';
+  readonly runId: string;
+}
+
+/** Whether a run's time counts against its timeout. A parent's clock stops with that of the sub-run it waits for. */
+export type Clock = 'running' | 'stopped';
 
 export type RecoveryChoice = 'resume' | 'skip' | 'abort';
 
@@ -21,10 +35,11 @@ export interface Outcome extends Attempt {
   readonly type: 'outcome';
   readonly result: Json | undefined;
   readonly failure: Failure | null;
+  readonly usage?: JsonObject;
 }
 
 /** Everything that can move a run on. */
-export type Stimulus = Mail | Outcome | { readonly type: 'start' | 'recover' | 'tick' };
+export type Stimulus = Exclude<Mail, SubrunEnded> | Outcome | { readonly type: 'start' | 'recover' | 'tick' };
 
 /** A step's row. Times are milliseconds since the epoch. */
 export interface StepRecord extends Attempt {
@@ -36,6 +51,10 @@ export interface StepRecord extends Attempt {
   /** The step's resolved `with:` block. */
   readonly inputs: JsonObject;
   readonly result: Json | undefined;
+  /** Set when the result is a secret, which rows and events then show only by this id. */
+  readonly secretId: string | null;
+  readonly subrunId: string | null;
+  readonly usage: JsonObject | null;
   readonly error: Failure | null;
   readonly startedAt: number | null;
   readonly finishedAt: number | null;
@@ -45,6 +64,20 @@ export interface PromptRecord extends Attempt {
   readonly prompt: Prompt;
   readonly approval: ApprovalRules | null;
   readonly expiresAt: number | null;
+  /** The names by which sub-runs will read the answer, if it is a secret. */
+  readonly secretNames: readonly string[];
+}
+
+/** The step that a sub-run belongs to. */
+export interface Caller extends Attempt {
+  readonly stepId: string;
+}
+
+export interface Subrun {
+  readonly id: string;
+  readonly playbook: Playbook;
+  readonly inputs: JsonObject;
+  readonly caller: Caller;
 }
 
 export interface Launch extends Attempt {
@@ -63,12 +96,16 @@ export interface Changes {
   readonly now: number;
   readonly snapshot: RunSnapshot | null;
   readonly state: RunState;
+  /** Set when it has changed. */
+  readonly clock: Clock | null;
   readonly ending: RunEnding | null;
   readonly steps: readonly StepRecord[];
   readonly events: readonly EventBody[];
   readonly openPrompts: readonly PromptRecord[];
   readonly expirePrompts: readonly Attempt[];
   readonly withdrawPrompts: readonly Attempt[];
+  readonly startSubruns: readonly Subrun[];
+  readonly cancelSubruns: readonly string[];
 }
 
 /** The changes to commit, and what to do once they have landed and not before. */

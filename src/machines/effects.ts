@@ -34,7 +34,7 @@ export type Act =
   | ({ readonly type: 'step.ended'; readonly state: StepOutcome; readonly failure: Failure | null } & Attempt)
   | ({ readonly type: 'ask'; readonly deadline: number | null } & Attempt)
   | ({ readonly type: 'askRecovery' | 'expire' | 'withdraw' } & Attempt)
-  | ({ readonly type: 'execute' | 'stop' } & Attempt);
+  | ({ readonly type: 'execute' | 'startSubrun' | 'stop' } & Attempt);
 
 export type Effect = Evaluation | Act;
 

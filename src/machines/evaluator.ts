@@ -1,14 +1,16 @@
-import { failureOf, StepError, type Failure } from '../protocol/errors.js';
+import { failureOf, messageOf, StepError, type Failure } from '../protocol/errors.js';
 import { parseJson, stringifyJson, type Json, type JsonObject } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { RunOutcome } from '../protocol/states.js';
-import type { Question, ResolvedStep } from '../protocol/step-type.js';
+import type { Question, Reply, ResolvedStep } from '../protocol/step-type.js';
 import type { Hosts } from '../protocol/host.js';
+import { resolveInputs } from '../spec/inputs.js';
 import type { Playbook, Procedure, Step } from '../spec/playbook.js';
 import { Scope } from '../spec/scope.js';
 import { checkValue, withHostChoices } from '../spec/value-schema.js';
 import type { StepRecord } from './decision.js';
 import type { Attempt } from './effects.js';
+import type { SecretKeeper } from './secret-keeper.js';
 
 /** What is fixed about a run when it is started. */
 export interface RunFacts {
@@ -17,13 +19,21 @@ export interface RunFacts {
   readonly inputs: JsonObject;
   readonly run: { readonly id: string; readonly url: string; readonly actor: string };
   readonly hosts: Hosts;
+  readonly secrets: SecretKeeper;
+  readonly parent?: { readonly runId: string; readonly stepId: string };
 }
 
 export type Plan =
   | { readonly action: 'skip' }
   | { readonly action: 'fail'; readonly failure: Failure }
   | { readonly action: 'execute'; readonly resolved: ResolvedStep }
-  | { readonly action: 'ask'; readonly resolved: ResolvedStep; readonly question: Question };
+  | { readonly action: 'ask'; readonly resolved: ResolvedStep; readonly question: Question }
+  | {
+      readonly action: 'subrun';
+      readonly resolved: ResolvedStep;
+      readonly playbook: Playbook;
+      readonly inputs: JsonObject;
+    };
 
 export interface Verdict {
   readonly result: Json | undefined;
@@ -55,10 +65,14 @@ export class Evaluator {
   }
 
   /** Shows an ended step to later expressions, whether it has just ended or is read back from its row. */
-  remember({ position, state, result, error }: StepRecord): void {
+  remember({ position, state, result: own, secretId, error }: StepRecord): void {
     if (state === 'running' || state === 'awaiting_input') return;
     const step = this.stepAt(position);
     this.#scope.setStepState(step, state, error ?? undefined);
+    const secret = secretId === null ? undefined : this.#facts.secrets.byId(secretId);
+    // The result of a secret prompt is the id. That of a sensitive step is the secret itself.
+    if (secret !== undefined && !step.sensitive) this.#scope.bindSecret(step, secret);
+    const result = secretId === null ? own : step.sensitive ? secret : secretId;
     if (result === undefined) return;
     this.#scope.bindResult(step, result);
     this.#resultBytes += Buffer.byteLength(stringifyJson(result));
@@ -80,9 +94,20 @@ export class Evaluator {
         env: step.type.startsProcess ? this.#facts.procedure.env.render(this.#scope) : {},
       };
       if ('execute' in step.type) return { action: 'execute', resolved };
+      if ('direct' in step.type)
+        return { action: 'subrun', resolved, ...this.#call(step.type.direct(resolved).subrun, values) };
       return { action: 'ask', resolved, question: this.#checked(step.type.ask(resolved)) };
     } catch (error) {
       return { action: 'fail', failure: failureOf(error) };
+    }
+  }
+
+  accept({ position }: Attempt, replies: readonly Reply[]): Omit<Verdict, 'tolerated'> {
+    const { type } = this.stepAt(position);
+    try {
+      return { result: 'accept' in type ? type.accept(replies) : null, failure: null };
+    } catch (error) {
+      return { result: error instanceof StepError ? error.result : undefined, failure: failureOf(error) };
     }
   }
 
@@ -97,14 +122,14 @@ export class Evaluator {
     return { result: undefined, failure: { code: 'limit', message } };
   }
 
-  judge({ position, inputs, result }: StepRecord, failure: Failure | null): Verdict {
+  judge({ position, result }: StepRecord, failure: Failure | null): Verdict {
     const { onError } = this.stepAt(position);
     if (!failure || onError.action !== 'default_to') {
       return { result, failure, tolerated: onError.action === 'continue' };
     }
     if (onError.only && !onError.only.includes(failure.code)) return { result, failure, tolerated: false };
     try {
-      const fallback = this.admit(onError.value.render(this.#scope.with(inputs)), null);
+      const fallback = this.admit(onError.value.render(this.#scope.with(this.#withOf(position))), null);
       return { result: fallback.result, failure: fallback.failure ?? failure, tolerated: !fallback.failure };
     } catch (error) {
       const message = `${failure.message} Its default_to failed too: ${failureOf(error).message}`;
@@ -135,10 +160,35 @@ export class Evaluator {
     return { outputs, report, failure };
   }
 
+  /** The row's copy is redacted, so it is rendered again. If that is what failed, the step has none. */
+  #withOf(position: string): JsonObject {
+    try {
+      return this.stepAt(position).with.render(this.#scope);
+    } catch {
+      return {};
+    }
+  }
+
+  #call(ref: string, given: JsonObject): { playbook: Playbook; inputs: JsonObject } {
+    const playbook = this.#facts.playbook.linked.get(ref);
+    if (!playbook?.runtime) throw new Error(`${ref} was not pinned with this run.`);
+    try {
+      return { playbook, inputs: resolveInputs(playbook.runtime, given, this.#facts.hosts) };
+    } catch (cause) {
+      throw new StepError('expression', `\`with\` does not fit ${ref}. ${messageOf(cause)}`, { cause });
+    }
+  }
+
   #checked(question: Question): Question {
+    if (question.default !== undefined && this.#facts.secrets.isIn(question.default)) {
+      throw new StepError(
+        'expression',
+        'The default holds a secret, and a default is shown to whoever is asked.',
+      );
+    }
     const schema = withHostChoices(question.schema, this.#facts.hosts);
     const misfit = question.default === undefined ? undefined : checkValue(schema, question.default);
-    if (misfit) throw new StepError('expression', `The default does not fit the schema: ${misfit}`);
+    if (misfit) throw new StepError('expression', `The default does not fit the schema: it ${misfit}.`);
     return { ...question, schema };
   }
 }

@@ -1,33 +1,46 @@
 import type { Failure } from '../protocol/errors.js';
 import type { EventBody } from '../protocol/events.js';
-import type { Question } from '../protocol/step-type.js';
 import type { RunOutcome, StepOutcome } from '../protocol/states.js';
-import type { Changes, PromptRecord, RunEnding, StepRecord } from './decision.js';
-import type { Attempt } from './effects.js';
+import type { Question } from '../protocol/step-type.js';
+import type { Changes, PromptRecord, RunEnding, StepRecord, Subrun } from './decision.js';
+import { attemptOf, type Attempt } from './effects.js';
+import type { RunFacts } from './evaluator.js';
 import { outputsOf } from './step-outputs.js';
 
 /** Collects one decision's rows and the events that tell of them, so that the two cannot disagree. */
 export class Journal {
   readonly #now: number;
   readonly #steps = new Map<string, StepRecord>();
-  readonly #events: EventBody[] = [];
-  readonly #openPrompts: PromptRecord[] = [];
-  readonly #expirePrompts: Attempt[] = [];
-  readonly #withdrawPrompts: Attempt[] = [];
+  readonly #lists = {
+    events: [] as EventBody[],
+    openPrompts: [] as PromptRecord[],
+    expirePrompts: [] as Attempt[],
+    withdrawPrompts: [] as Attempt[],
+    startSubruns: [] as Subrun[],
+    cancelSubruns: [] as string[],
+  };
   #ending: RunEnding | null = null;
 
   constructor(now: number) {
     this.#now = now;
   }
 
-  runStarted(run: { playbook: string; actor: string; title: string; step_count: number }): void {
-    this.#events.push({ event: 'run_started', ...run });
+  runStarted({ playbook, procedure, run, parent }: RunFacts): void {
+    this.#lists.events.push({
+      event: 'run_started',
+      playbook: playbook.ref,
+      actor: run.actor,
+      title: playbook.title,
+      step_count: procedure.steps.length,
+      parent_run_id: parent?.runId,
+      parent_step_id: parent?.stepId,
+    });
   }
 
   runEnded(state: RunOutcome, ending: RunEnding): void {
     const { outputs, error, report } = ending;
     this.#ending = ending;
-    this.#events.push({
+    this.#lists.events.push({
       event: 'run_completed',
       state,
       outputs,
@@ -38,46 +51,61 @@ export class Journal {
 
   stepStarted(step: StepRecord): StepRecord {
     const { stepId, index, type, target, attempt } = step;
-    this.#events.push({ event: 'step_started', step_id: stepId, step_index: index, type, target, attempt });
+    this.#lists.events.push({
+      event: 'step_started',
+      step_id: stepId,
+      step_index: index,
+      type,
+      target,
+      attempt,
+    });
     return this.#write({ ...step, state: 'running', startedAt: this.#now });
   }
 
-  stepEnded(step: StepRecord, state: StepOutcome, error: Failure | null, exitCode?: number): StepRecord {
-    this.#events.push({
+  stepEnded(
+    step: StepRecord,
+    { state, failure }: { state: StepOutcome; failure: Failure | null },
+    exitCode?: number,
+  ): StepRecord {
+    this.#lists.events.push({
       event: 'step_completed',
       step_id: step.stepId,
       state,
-      outputs: outputsOf(step.result),
+      outputs: outputsOf(step),
       exit_code: exitCode,
-      error: error ?? undefined,
+      usage: step.usage ?? undefined,
+      error: failure ?? undefined,
     });
-    return this.#write({ ...step, state, error, finishedAt: this.#now });
+    return this.#write({ ...step, state, error: failure, finishedAt: this.#now });
   }
 
   /** A recovery prompt leaves its step `failed:interrupted`. Any other makes it `awaiting_input`. */
-  asked(step: StepRecord, promptId: string, question: Question, expiresAt: number | null): StepRecord {
-    const { approval = null, ...asked } = question;
-    const prompt = { step_id: step.stepId, prompt_id: promptId, ...asked };
-    this.#events.push({ event: 'awaiting_input', ...prompt });
-    this.#openPrompts.push({ position: step.position, attempt: step.attempt, prompt, approval, expiresAt });
+  asked(
+    step: StepRecord,
+    { approval, ...question }: Question,
+    { promptId, ...terms }: Pick<PromptRecord, 'expiresAt' | 'secretNames'> & { promptId: string },
+  ): StepRecord {
+    const prompt = { step_id: step.stepId, prompt_id: promptId, ...question };
+    this.#lists.events.push({ event: 'awaiting_input', ...prompt });
+    this.#lists.openPrompts.push({ ...attemptOf(step), prompt, approval: approval ?? null, ...terms });
     return question.reason === 'recovery' ? step : this.#write({ ...step, state: 'awaiting_input' });
   }
 
-  closePrompt(how: 'expire' | 'withdraw', { position, attempt }: Attempt): void {
-    (how === 'expire' ? this.#expirePrompts : this.#withdrawPrompts).push({ position, attempt });
+  closePrompt(how: 'expire' | 'withdraw', attempt: Attempt): void {
+    this.#lists[`${how}Prompts`].push(attemptOf(attempt));
   }
 
-  changes(run: Pick<Changes, 'snapshot' | 'state'>): Changes {
-    return {
-      ...run,
-      now: this.#now,
-      ending: this.#ending,
-      steps: [...this.#steps.values()],
-      events: this.#events,
-      openPrompts: this.#openPrompts,
-      expirePrompts: this.#expirePrompts,
-      withdrawPrompts: this.#withdrawPrompts,
-    };
+  subrunStarted(step: StepRecord, subrun: Omit<Subrun, 'caller'>): StepRecord {
+    this.#lists.startSubruns.push({ ...subrun, caller: { ...attemptOf(step), stepId: step.stepId } });
+    return this.#write({ ...step, subrunId: subrun.id });
+  }
+
+  subrunCancelled(id: string): void {
+    this.#lists.cancelSubruns.push(id);
+  }
+
+  changes(run: Pick<Changes, 'snapshot' | 'state' | 'clock'>): Changes {
+    return { ...run, ...this.#lists, now: this.#now, ending: this.#ending, steps: [...this.#steps.values()] };
   }
 
   #write(step: StepRecord): StepRecord {

@@ -1,10 +1,10 @@
 import type { Question } from '../protocol/step-type.js';
-import type { RecoveryChoice } from './decision.js';
+import type { RecoveryChoice, StepRecord } from './decision.js';
 
 const CHOICES: readonly RecoveryChoice[] = ['resume', 'skip', 'abort'];
 
 /** It has no default: the runtime never guesses. */
-export function recoveryQuestion(stepId: string): Question {
+export function recoveryQuestion({ stepId }: StepRecord): Question {
   return {
     reason: 'recovery',
     question:

@@ -25,7 +25,7 @@ export type RunChartEvent =
   | { type: 'CONCLUDE'; failure: Failure | null };
 
 /** What the steps are doing, taken together. The run is told after every event. */
-export type Activity = 'WORKING' | 'ASKING' | 'RECOVERING';
+export type Activity = 'WORKING' | 'WAITING' | 'ASKING' | 'RECOVERING';
 
 type AnyRunEvent =
   RunChartEvent | { type: Activity; now: number } | { type: 'xstate.done.actor.body'; output: BlockOutput };
@@ -97,6 +97,7 @@ export const runMachine = setup({
           exit: ['readClock', 'stopClock'],
           on: {
             WORKING: { actions: 'readClock' },
+            WAITING: 'waiting',
             ASKING: 'awaitingInput',
             RECOVERING: 'recovering',
             TICK: { guard: 'isOverdue', target: '#run.cancelling' },
@@ -104,6 +105,7 @@ export const runMachine = setup({
             RECOVER: { actions: 'startClock' },
           },
         },
+        waiting: { description: 'For a sub-run that is itself waiting.', on: { WORKING: 'working' } },
         awaitingInput: { on: { WORKING: 'working' } },
         recovering: { on: { WORKING: 'working' } },
       },

@@ -17,6 +17,8 @@ export interface StepChartContext extends Attempt {
   readonly deadline: number | null;
   /** How many more interruptions are resumed without asking. */
   readonly unaskedResumes: number;
+  /** Its work is a sub-run, which is rows of its own and so outlives any worker. */
+  readonly delegated: boolean;
   readonly failure: Failure | null;
 }
 
@@ -24,7 +26,8 @@ export interface StepChartContext extends Attempt {
 export type StepEvent =
   | { type: 'SKIP' }
   | { type: 'EXECUTE'; deadline: number | null; repeatable: boolean }
-  | { type: 'ASK'; deadline: number | null }
+  | { type: 'ASK' | 'DELEGATE'; deadline: number | null }
+  | { type: 'SUBRUN_WORKS' | 'SUBRUN_WAITS' }
   | { type: 'FINISH'; failure: Failure | null }
   | { type: 'INTERRUPT'; failure: Failure }
   | { type: 'EXPIRE' }
@@ -41,7 +44,14 @@ export interface StepOutput {
 }
 
 type PlainEffect =
-  'evaluate.start' | 'step.started' | 'execute' | 'stop' | 'askRecovery' | 'expire' | 'withdraw';
+  | 'evaluate.start'
+  | 'step.started'
+  | 'execute'
+  | 'startSubrun'
+  | 'stop'
+  | 'askRecovery'
+  | 'expire'
+  | 'withdraw';
 
 const step = setup({
   types: {
@@ -49,7 +59,7 @@ const step = setup({
     events: {} as AnyStepEvent,
     input: {} as { position: string },
     output: {} as StepOutput,
-    tags: {} as 'working' | 'asking' | 'recovering' | 'preparing' | 'executing',
+    tags: {} as 'working' | 'waiting' | 'asking' | 'recovering' | 'preparing' | 'executing',
   },
   actions: {
     request: (args, type: PlainEffect) => noteEffect(args, { type, ...attemptOf(args.context) }),
@@ -60,6 +70,7 @@ const step = setup({
       noteEffect(args, { type: 'step.ended', ...attemptOf(args.context), state, failure });
     },
     takeDeadline: assign(({ event }) => ({ deadline: 'deadline' in event ? event.deadline : null })),
+    delegate: assign({ delegated: true }),
     clearDeadline: assign({ deadline: null }),
     takeFailure: assign(({ event }) => ({ failure: 'failure' in event ? event.failure : null })),
     failWith: assign((_, failure: Failure) => ({ failure })),
@@ -83,6 +94,7 @@ const step = setup({
   guards: {
     isOverdue: ({ context, event }) =>
       'now' in event && context.deadline !== null && event.now >= context.deadline,
+    isOwnWork: ({ context }) => !context.delegated,
     mayResumeUnasked: ({ context }) => context.unaskedResumes > 0,
   },
 });
@@ -92,6 +104,11 @@ const request = <Type extends PlainEffect>(params: Type): { type: 'request'; par
   params,
 });
 const recordEnd = { type: 'recordEnd', params: {} } as const;
+const WORK_ENDS = {
+  FINISH: { target: 'judging', actions: 'takeFailure' },
+  TICK: { guard: 'isOverdue', target: 'timingOut', actions: request('stop') },
+  CANCEL: { target: 'cancelling', actions: request('stop') },
+} as const;
 const cancelPrompt = {
   target: 'cancelled',
   actions: [request('withdraw'), { type: 'failWith', params: CANCELLED }, recordEnd],
@@ -100,7 +117,14 @@ const cancelPrompt = {
 /** One step, from its `when` to its verdict. It decides only: what it wants done leaves as effects. */
 export const stepMachine = step.createMachine({
   id: 'step',
-  context: ({ input }) => ({ ...input, attempt: 1, deadline: null, unaskedResumes: 0, failure: null }),
+  context: ({ input }) => ({
+    ...input,
+    attempt: 1,
+    deadline: null,
+    unaskedResumes: 0,
+    delegated: false,
+    failure: null,
+  }),
   output: ({ event }) => ({ failure: null, ...(event as { output?: StepOutput }).output }),
   initial: 'preparing',
   states: {
@@ -112,6 +136,7 @@ export const stepMachine = step.createMachine({
         SKIP: 'skipped',
         EXECUTE: { target: 'executing', actions: [request('step.started'), 'takeDeadline', 'allowResumes'] },
         ASK: { target: 'awaitingInput', actions: [request('step.started'), 'takeDeadline'] },
+        DELEGATE: { target: 'inSubrun', actions: [request('step.started'), 'takeDeadline', 'delegate'] },
         FINISH: { target: 'judging', actions: [request('step.started'), 'takeFailure'] },
         CANCEL: 'cancelled',
         RECOVER: { target: 'preparing', reenter: true },
@@ -121,12 +146,16 @@ export const stepMachine = step.createMachine({
       tags: ['working', 'executing'],
       entry: request('execute'),
       exit: 'clearDeadline',
-      on: {
-        FINISH: { target: 'judging', actions: 'takeFailure' },
-        TICK: { guard: 'isOverdue', target: 'timingOut', actions: request('stop') },
-        CANCEL: { target: 'cancelling', actions: request('stop') },
-        INTERRUPT: 'interrupted',
-        RECOVER: 'interrupted',
+      on: { ...WORK_ENDS, INTERRUPT: 'interrupted', RECOVER: 'interrupted' },
+    },
+    inSubrun: {
+      entry: request('startSubrun'),
+      exit: 'clearDeadline',
+      on: WORK_ENDS,
+      initial: 'working',
+      states: {
+        working: { tags: 'working', on: { SUBRUN_WAITS: 'waiting' } },
+        waiting: { tags: 'waiting', on: { SUBRUN_WORKS: 'working' } },
       },
     },
     timingOut: {
@@ -135,7 +164,7 @@ export const stepMachine = step.createMachine({
         FINISH: { target: 'judging', actions: { type: 'blameStop', params: TIMED_OUT } },
         CANCEL: 'cancelling',
         INTERRUPT: 'interrupted',
-        RECOVER: 'interrupted',
+        RECOVER: { guard: 'isOwnWork', target: 'interrupted' },
       },
     },
     cancelling: {
@@ -144,7 +173,7 @@ export const stepMachine = step.createMachine({
       on: {
         FINISH: { target: 'cancelled', actions: [{ type: 'blameStop', params: CANCELLED }, recordEnd] },
         INTERRUPT: { target: 'cancelled', actions: ['noteInterruption', recordEnd] },
-        RECOVER: { target: 'cancelled', actions: ['noteInterruption', recordEnd] },
+        RECOVER: { guard: 'isOwnWork', target: 'cancelled', actions: ['noteInterruption', recordEnd] },
       },
     },
     interrupted: {

@@ -21,7 +21,7 @@ export interface ClaimFilter {
 /** Takes ownerless runs that are due, longest waiting first. Raising the epoch fences out every earlier owner. */
 export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): Promise<Ownership[]> {
   const { workerId, host } = claimant;
-  const attached = sql`select from playbook_workers where attached_run_id = run.id`;
+  const attached = sql`select from playbook_workers where attached_run_id = run.root_run_id`;
   let due = db
     .selectFrom('playbook_runs as run')
     .select('id')
@@ -53,7 +53,7 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
     .from('due')
     .set({ worker_id: workerId, epoch: sql`epoch + 1`, wake_at: null })
     .whereRef('playbook_runs.id', '=', 'due.id')
-    .returning(['playbook_runs.id as runId', 'epoch'])
+    .returning(['playbook_runs.id as runId', 'lineage', 'epoch'])
     .execute();
 }
 
@@ -61,7 +61,7 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
 export function readOwnedRuns(db: Db, workerId: string): Promise<(Ownership & { hasMail: boolean })[]> {
   return db
     .selectFrom('playbook_runs as run')
-    .select(['id as runId', 'epoch'])
+    .select(['id as runId', 'lineage', 'epoch'])
     .select(sql<boolean>`exists (select from playbook_run_inbox where run_id = run.id)`.as('hasMail'))
     .where('worker_id', '=', workerId)
     .execute();

@@ -1,25 +1,33 @@
 import { sql } from 'kysely';
-import type { Changes } from '../machines/decision.js';
-import { attemptOf } from '../machines/effects.js';
 import { stringifyJson } from '../protocol/json.js';
 import { dateOrNull, jsonOrNull, NOW, type Db } from './database.js';
 import { appendEvents, type LogEntry } from './event-log.js';
-import { deleteLetters, insertMail, readInbox, type Letter } from './inbox.js';
-import { closePromptIfOpen, openPrompt } from './prompts.js';
-import { writeSteps } from './steps.js';
+import { deleteLetters, readInbox, type Letter } from './inbox.js';
+import type { Lineage } from './lineage.js';
+import { LOCKED_COLUMNS, lockRuns, type LockedRun } from './locked-run.js';
+import { closePromptIfOpen } from './prompts.js';
+import type { Vault } from './vault/vault.js';
 import { callForWorker } from './wake-run.js';
+import { addresseesOf, writeChanges, type StorableChanges } from './write-changes.js';
 
 /** A worker's hold on a run. It is good until the run's epoch is raised. */
 export interface Ownership {
   readonly runId: string;
+  readonly lineage: Lineage;
   readonly epoch: number;
+}
+
+/** Where runs are kept. */
+export interface Store {
+  readonly db: Db;
+  readonly vault: Vault;
 }
 
 /** What a run's owner writes: a step's output, or a decision. */
 export type Write =
   | { readonly output: readonly LogEntry[] }
   | {
-      readonly changes: Changes;
+      readonly changes: StorableChanges;
       /** The mail that the decision acted on. */
       readonly consumed: readonly number[];
       /** Gives the run up until then, unless more mail has come. */
@@ -35,22 +43,25 @@ export interface Receipt {
 const NOT_OWNED: Receipt = { owned: false, inbox: [] };
 
 /** Applies the write in one transaction. Sent again under the same id, it is not applied twice. */
-export function commitIfOwned(db: Db, owner: Ownership, id: string, write: Write): Promise<Receipt> {
-  const { runId } = owner;
+export function commitIfOwned(
+  { db, vault }: Store,
+  owner: Ownership,
+  id: string,
+  write: Write,
+): Promise<Receipt> {
+  const { runId, lineage } = owner;
+  const changes = 'changes' in write ? write.changes : undefined;
+  const addressees = changes ? addresseesOf(lineage, changes) : [];
   return db.transaction().execute(async (transaction) => {
-    const run = await lockIfOwnedAndNew(
-      transaction,
-      owner,
-      id,
-      'changes' in write ? write.changes : undefined,
-    );
+    const others = addressees.length > 0 ? await lockRuns(transaction, [runId, ...addressees]) : [];
+    const run = await updateIfOwnedAndNew(transaction, owner, id, changes);
     if (!run) return receiptOfLanded(transaction, owner);
     if ('output' in write) {
-      await appendEvents(transaction, runId, write.output);
+      await appendEvents(transaction, lineage, write.output);
       return { owned: true, inbox: [] };
     }
     await deleteLetters(transaction, runId, write.consumed);
-    await writeChanges(transaction, runId, write.changes);
+    const lastEventId = await writeChanges({ db: transaction, vault }, { run, others }, write.changes);
     const inbox = await readInbox(transaction, runId);
     if (write.changes.ending) {
       await deleteLetters(
@@ -59,18 +70,35 @@ export function commitIfOwned(db: Db, owner: Ownership, id: string, write: Write
         inbox.map((letter) => letter.id),
       );
       await closePromptIfOpen(transaction, runId, 'withdrawn');
-    } else if (!write.park || inbox.length > 0) return { owned: true, inbox };
-    await release(transaction, run, dateOrNull(write.park?.wakeAt ?? null));
+      await releaseIfOwned(transaction, owner, { final_event_id: lastEventId });
+    } else if (write.park && inbox.length === 0) {
+      await releaseIfOwned(transaction, owner, { wake_at: dateOrNull(write.park.wakeAt) });
+    } else return { owned: true, inbox };
     return NOT_OWNED;
   });
 }
 
-async function lockIfOwnedAndNew(
+export async function releaseIfOwned(
+  db: Db,
+  { runId, epoch }: Ownership,
+  leaving: { readonly wake_at?: Date | null; readonly final_event_id?: number },
+): Promise<void> {
+  const run = await db
+    .updateTable('playbook_runs')
+    .set({ ...leaving, worker_id: null, epoch: sql`epoch + 1` })
+    .where('id', '=', runId)
+    .where('epoch', '=', epoch)
+    .returning(['id', 'home_host'])
+    .executeTakeFirst();
+  if (run && leaving.wake_at) await callForWorker(db, run, leaving.wake_at);
+}
+
+function updateIfOwnedAndNew(
   db: Db,
   { runId, epoch }: Ownership,
   commitId: string,
-  changes: Changes | undefined,
-): Promise<{ id: string; home_host: string | null } | undefined> {
+  changes: StorableChanges | undefined,
+): Promise<LockedRun | undefined> {
   const ending = changes?.ending;
   const started = changes?.events.some(({ event }) => event === 'run_started');
   return db
@@ -89,7 +117,7 @@ async function lockIfOwnedAndNew(
     .where('id', '=', runId)
     .where('epoch', '=', epoch)
     .where('commit_id', 'is distinct from', commitId)
-    .returning(['id', 'home_host'])
+    .returning(LOCKED_COLUMNS)
     .executeTakeFirst();
 }
 
@@ -97,33 +125,4 @@ async function lockIfOwnedAndNew(
 async function receiptOfLanded(db: Db, { runId, epoch }: Ownership): Promise<Receipt> {
   const run = await db.selectFrom('playbook_runs').select('epoch').where('id', '=', runId).executeTakeFirst();
   return run?.epoch === epoch ? { owned: true, inbox: await readInbox(db, runId) } : NOT_OWNED;
-}
-
-async function writeChanges(db: Db, runId: string, changes: Changes): Promise<void> {
-  await writeSteps(db, runId, changes.steps);
-  for (const prompt of changes.openPrompts) await openPrompt(db, runId, prompt);
-  for (const attempt of changes.withdrawPrompts) await closePromptIfOpen(db, runId, 'withdrawn', attempt);
-  for (const attempt of changes.expirePrompts) {
-    const expired = await closePromptIfOpen(db, runId, 'expired', attempt);
-    if (expired) await insertMail(db, runId, { type: 'expired', ...attemptOf(attempt) });
-  }
-  const ts = new Date(changes.now).toISOString();
-  await appendEvents(
-    db,
-    runId,
-    changes.events.map((event) => ({ ...event, ts })),
-  );
-}
-
-async function release(
-  db: Db,
-  run: { id: string; home_host: string | null },
-  wakeAt: Date | null,
-): Promise<void> {
-  await db
-    .updateTable('playbook_runs')
-    .set({ worker_id: null, epoch: sql`epoch + 1`, wake_at: wakeAt })
-    .where('id', '=', run.id)
-    .execute();
-  if (wakeAt) await callForWorker(db, run, wakeAt);
 }

@@ -1,10 +1,8 @@
 import { sql } from 'kysely';
-import { SNAPSHOT_FORMAT } from '../machines/actor-tree.js';
-import { stringifyJson, type JsonObject } from '../protocol/json.js';
 import type { RunState } from '../protocol/states.js';
-import type { Playbook } from '../spec/playbook.js';
-import { NOW, type Db } from './database.js';
-import { callForWorker } from './wake-run.js';
+import type { Db } from './database.js';
+import { insertRun, type NewRun } from './insert-run.js';
+import type { Vault } from './vault/vault.js';
 
 /** The machine and folder in which a command line started a run. */
 export interface Home {
@@ -12,48 +10,32 @@ export interface Home {
   readonly dir: string;
 }
 
-export interface NewRun {
-  readonly id: string;
-  readonly playbook: Playbook;
+export interface NewRootRun extends NewRun {
   readonly actor: string;
-  readonly inputs: JsonObject;
-  readonly idempotencyHash: string | null;
-  readonly home: Home | null;
+  readonly idempotencyHash: string | undefined;
+  readonly home: Home | undefined;
 }
 
 /** Writes the run and its queue job together. Returns the earlier run instead if this one repeats it. */
-export function createRunUnlessRepeat(db: Db, run: NewRun): Promise<{ id: string; state: RunState }> {
-  const { playbook } = run;
+export function createRunUnlessRepeat(
+  db: Db,
+  vault: Vault,
+  run: NewRootRun,
+): Promise<{ id: string; state: RunState }> {
+  const { actor, idempotencyHash, home, playbook } = run;
   return db.transaction().execute(async (transaction) => {
-    const earlier = run.idempotencyHash && (await findRecentRun(transaction, run.idempotencyHash));
+    const earlier = idempotencyHash && (await findRecentRun(transaction, idempotencyHash));
     if (earlier) return earlier;
-    await transaction
-      .insertInto('playbook_sources')
-      .values({ version: playbook.version, source: stringifyJson(playbook.source) })
-      .onConflict((conflict) => conflict.doNothing())
-      .execute();
-    const created = await transaction
-      .insertInto('playbook_runs')
-      .values({
-        id: run.id,
-        playbook_kind: playbook.kind,
-        playbook_id: playbook.id,
-        playbook_version: playbook.version,
-        actor: run.actor,
-        run_groups: playbook.runGroups,
-        step_types: [...new Set(playbook.runtime?.steps.map((step) => step.type.type))],
-        idempotency_hash: run.idempotencyHash,
-        home_host: run.home?.host,
-        home_dir: run.home?.dir,
-        initial_inputs: stringifyJson(run.inputs),
-        snapshot_format: SNAPSHOT_FORMAT,
-        wake_at: NOW,
-      })
-      .returning(['id', 'state', 'home_host'])
-      .executeTakeFirstOrThrow();
-    await transaction.insertInto('playbook_event_logs').values({ id: run.id }).execute();
-    await callForWorker(transaction, created);
-    return created;
+    await insertRun(transaction, vault, run, {
+      actor,
+      idempotencyHash,
+      lineage: [],
+      run_groups: [],
+      uses_secrets: playbook.secrets.used,
+      home_host: home?.host ?? null,
+      home_dir: home?.dir ?? null,
+    });
+    return { id: run.id, state: 'pending' };
   });
 }
 

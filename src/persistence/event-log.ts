@@ -3,6 +3,7 @@ import type { EventBody, OutputStream, RunEvent } from '../protocol/events.js';
 import { stringifyJson } from '../protocol/json.js';
 import type { Db } from './database.js';
 import { hint } from './hints.js';
+import { rootOf, runIdOf, type Lineage } from './lineage.js';
 
 const ROWS_PER_READ = 200;
 const BYTES_PER_READ = 64 * 1024;
@@ -17,9 +18,14 @@ interface PackedLines {
 
 export type LogEntry = (EventBody | PackedLines) & { readonly ts: string };
 
-/** Gives the entries the next ids of the run's log, which stays locked until the transaction ends. */
-export async function appendEvents(db: Db, runId: string, entries: readonly LogEntry[]): Promise<void> {
-  if (entries.length === 0) return;
+/** Gives the entries the next ids of the tree's log, which stays locked until the transaction ends. Returns the last. */
+export async function appendEvents(
+  db: Db,
+  lineage: Lineage,
+  entries: readonly LogEntry[],
+): Promise<number | undefined> {
+  if (entries.length === 0) return undefined;
+  const logId = rootOf(lineage);
   let total = 0;
   const rows = entries.map(({ event, ts, ...fields }) => {
     const first = total + 1;
@@ -28,23 +34,35 @@ export async function appendEvents(db: Db, runId: string, entries: readonly LogE
     return { first, last: total, kind: event, step_id: stepId, body: stringifyJson(fields), ts };
   });
   // Each body travels as a string, since Postgres will store a \u0000 in JSON but not take one apart.
-  await sql`
+  const {
+    rows: [log],
+  } = await sql<{ base: number }>`
     with log as (
       update playbook_event_logs set last_event_id = last_event_id + ${total}
-      where id = ${runId}
-      returning id, last_event_id - ${total} as base, ${hint('events', runId)}
+      where id = ${logId}
+      returning id, last_event_id - ${total} as base, ${hint('events', logId)}
+    ), events as (
+      insert into playbook_run_events (log_id, first_id, last_id, lineage, kind, step_id, body, bytes, ts)
+      select log.id, base + e.first, base + e.last, ${lineage.length > 1 ? lineage : null},
+        e.kind, e.step_id, e.body::json, octet_length(e.body), e.ts
+      from log, json_to_recordset(${JSON.stringify(rows)})
+        as e(first int, last int, kind text, step_id text, body text, ts timestamptz)
     )
-    insert into playbook_run_events (log_id, first_id, last_id, run_id, kind, step_id, body, bytes, ts)
-    select log.id, base + e.first, base + e.last, ${runId}, e.kind, e.step_id, e.body::json, octet_length(e.body), e.ts
-    from log, json_to_recordset(${JSON.stringify(rows)})
-      as e(first int, last int, kind text, step_id text, body text, ts timestamptz)`.execute(db);
+    select base from log`.execute(db);
+  return log && log.base + total;
+}
+
+/** An event as its own run's stream shows it, and where that run stands in the tree. */
+export interface LoggedEvent {
+  readonly lineage: Lineage;
+  readonly event: RunEvent;
 }
 
 /** The next events after `after`: at least one if there are any, and no more than a small page. */
-export async function readEventsAfter(db: Db, logId: string, after: number): Promise<RunEvent[]> {
+export async function readEventsAfter(db: Db, logId: string, after: number): Promise<LoggedEvent[]> {
   const ahead = db
     .selectFrom('playbook_run_events')
-    .select(['first_id', 'last_id', 'run_id', 'kind', 'body', 'bytes', 'ts'])
+    .select(['first_id', 'last_id', 'lineage', 'kind', 'body', 'bytes', 'ts'])
     .where('log_id', '=', logId)
     .where('last_id', '>', after)
     .orderBy('last_id')
@@ -55,31 +73,60 @@ export async function readEventsAfter(db: Db, logId: string, after: number): Pro
     .select(sql<number>`sum(bytes) over (order by last_id) - bytes`.as('bytes_before'));
   const rows = await db
     .selectFrom(measured.as('measured'))
-    .select(['first_id', 'run_id', 'kind', 'body', 'ts'])
+    .select(['first_id', 'lineage', 'kind', 'body', 'ts'])
     .where('bytes_before', '<', BYTES_PER_READ)
     .orderBy('last_id')
     .execute();
 
-  return rows.flatMap(({ first_id, run_id, kind, body, ts }) => {
-    const { lines, ...fields } = body;
-    const event = { id: first_id, event: kind, v: 1, run_id, ts: ts.toISOString(), ...fields };
-    if (!Array.isArray(lines)) return [event as RunEvent];
-    const events = lines.map((line: string, index) => ({ ...event, id: first_id + index, line }) as RunEvent);
-    return events.slice(Math.max(0, after + 1 - first_id));
+  return rows.flatMap(({ first_id, kind, body: { lines, ...fields }, ts, ...row }) => {
+    const lineage = row.lineage ?? [logId];
+    const event = {
+      id: first_id,
+      event: kind,
+      v: 1,
+      run_id: runIdOf(lineage),
+      ts: ts.toISOString(),
+      ...fields,
+    };
+    if (!Array.isArray(lines)) return [{ lineage, event: event as RunEvent }];
+    return lines
+      .map((line: string, index) => ({
+        lineage,
+        event: { ...event, id: first_id + index, line } as RunEvent,
+      }))
+      .slice(Math.max(0, after + 1 - first_id));
   });
 }
 
-export interface LogHead {
-  readonly id: string;
+/** Where in its tree's log a run's events lie. `finalEventId` is set once it has ended. */
+export interface Stretch {
+  readonly logId: string;
+  readonly eventsAfter: number;
+  readonly finalEventId: number | null;
   readonly lastEventId: number;
-  readonly ended: boolean;
 }
 
-export async function readLogHeads(db: Db, runIds: readonly string[]): Promise<LogHead[]> {
+export function readStretch(db: Db, runId: string): Promise<Stretch | undefined> {
   return db
-    .selectFrom('playbook_event_logs as log')
-    .innerJoin('playbook_runs as run', 'run.id', 'log.id')
-    .select(['log.id', 'last_event_id as lastEventId', sql<boolean>`run.finished_at is not null`.as('ended')])
-    .where('log.id', '=', sql<string>`any(${runIds})`)
+    .selectFrom('playbook_runs as run')
+    .innerJoin('playbook_event_logs as log', 'log.id', 'run.root_run_id')
+    .select([
+      'log.id as logId',
+      'events_after as eventsAfter',
+      'final_event_id as finalEventId',
+      'last_event_id as lastEventId',
+    ])
+    .where('run.id', '=', runId)
+    .executeTakeFirst();
+}
+
+export function readLogHeads(
+  db: Db,
+  logIds: readonly string[],
+): Promise<{ id: string; lastEventId: number }[]> {
+  return db
+    .selectFrom('playbook_event_logs')
+    .select(['id', 'last_event_id as lastEventId'])
+    .where('id', '=', sql<string>`any(${logIds})`)
     .execute();
 }

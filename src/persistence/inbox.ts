@@ -1,40 +1,14 @@
 import { sql } from 'kysely';
 import type { Mail } from '../machines/decision.js';
 import { stringifyJson } from '../protocol/json.js';
-import type { RunState } from '../protocol/states.js';
 import { NOW, type Db } from './database.js';
 import { sendHint } from './hints.js';
+import type { LockedRun } from './locked-run.js';
 import { callForWorker } from './wake-run.js';
 
 export interface Letter {
   readonly id: number;
   readonly mail: Mail;
-}
-
-export interface LockedRun {
-  readonly id: string;
-  readonly state: RunState;
-  readonly actor: string;
-  readonly run_groups: readonly string[];
-  readonly worker_id: string | null;
-  readonly home_host: string | null;
-}
-
-/** Runs `act` in a transaction that holds the run's row lock, as every commit does. `run` is absent if unknown. */
-export function withLockedRun<Result>(
-  db: Db,
-  runId: string,
-  act: (transaction: Db, run: LockedRun | undefined) => Promise<Result>,
-): Promise<Result> {
-  return db.transaction().execute(async (transaction) => {
-    const run = await transaction
-      .selectFrom('playbook_runs')
-      .select(['id', 'state', 'actor', 'run_groups', 'worker_id', 'home_host'])
-      .where('id', '=', runId)
-      .forNoKeyUpdate()
-      .executeTakeFirst();
-    return act(transaction, run);
-  });
 }
 
 /** Leaves mail, and tells the run's owner or calls for one. The lock keeps the owner from parking in between. */

@@ -1,15 +1,21 @@
-import type { StoredRun } from '../machines/decider.js';
+import type { Caller, RunSnapshot } from '../machines/decision.js';
+import type { Failure } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
+import type { RunState } from '../protocol/states.js';
 import type { PlaybookSource } from '../spec/playbook.js';
 import type { Db } from './database.js';
 import { readInbox, type Letter } from './inbox.js';
-import { readSteps } from './steps.js';
+import { readSteps, type StepRow } from './steps.js';
 
-export interface LoadedRun extends StoredRun {
+export interface LoadedRun {
   readonly version: string;
   readonly actor: string;
   readonly inputs: JsonObject;
+  readonly caller: Caller | null;
+  readonly usesSecrets: boolean;
   readonly homeDir: string | null;
+  readonly snapshot: RunSnapshot | null;
+  readonly steps: readonly StepRow[];
   readonly inbox: readonly Letter[];
 }
 
@@ -17,17 +23,23 @@ export interface LoadedRun extends StoredRun {
 export async function loadRun(db: Db, runId: string): Promise<LoadedRun> {
   const run = await db
     .selectFrom('playbook_runs')
-    .select([
-      'playbook_version as version',
-      'actor',
-      'initial_inputs as inputs',
-      'home_dir as homeDir',
-      'snapshot',
-    ])
+    .select(['playbook_version as version', 'actor', 'initial_inputs as inputs', 'caller', 'snapshot'])
+    .select(['uses_secrets as usesSecrets', 'home_dir as homeDir'])
     .where('id', '=', runId)
     .executeTakeFirstOrThrow();
   const steps = run.snapshot ? await readSteps(db, runId) : [];
   return { ...run, steps, inbox: await readInbox(db, runId) };
+}
+
+export function loadEnding(
+  db: Db,
+  runId: string,
+): Promise<{ state: RunState; outputs: JsonObject; error: Failure | null }> {
+  return db
+    .selectFrom('playbook_runs')
+    .select(['state', 'outputs', 'error'])
+    .where('id', '=', runId)
+    .executeTakeFirstOrThrow();
 }
 
 export async function loadSource(db: Db, version: string): Promise<PlaybookSource> {

@@ -1,5 +1,6 @@
+import { sql } from 'kysely';
 import { messageOf, SetupError } from '../protocol/errors.js';
-import { createPool, ping, queryWith, type ConnectionOptions, type Db } from './database.js';
+import { createPool, queryWith, type ConnectionOptions, type Db } from './database.js';
 import { migrate } from './migrate.js';
 import { dataDirOf } from './private-postgres/data-dir.js';
 import { ensurePrivatePostgres } from './private-postgres/server.js';
@@ -22,7 +23,7 @@ export async function openDatabase(
   const db = queryWith(pool);
   const name = env.DATABASE_URL ? 'the database in DATABASE_URL' : 'the private database';
   try {
-    await ping(db).catch(
+    await requireUtf8(db).catch(
       explain(`Cannot connect to ${name}`, 'Check the address and credentials, and that Postgres is up.'),
     );
     await migrate(pool).catch(
@@ -33,6 +34,15 @@ export async function openDatabase(
     throw error;
   }
   return { db, connection, close: () => pool.end() };
+}
+
+async function requireUtf8(db: Db): Promise<void> {
+  const { rows } = await sql<{ server_encoding: string }>`show server_encoding`.execute(db);
+  const encoding = rows[0]?.server_encoding;
+  if (encoding === 'UTF8') return;
+  throw new SetupError(
+    `The database's encoding is ${encoding}, which cannot hold all output. Use one made with \`createdb -E UTF8 -T template0\`.`,
+  );
 }
 
 function explain(what: string, advice: string): (cause: unknown) => never {

@@ -5,21 +5,28 @@ import type { Prompt } from '../protocol/events.js';
 import { stringifyJson } from '../protocol/json.js';
 import type { ApprovalRules, Reply } from '../protocol/step-type.js';
 import { dateOrNull, jsonOrNull, NOW, type Db } from './database.js';
+import { rootOf, runIdOf, type Lineage } from './lineage.js';
 
 export interface OpenPrompt extends Attempt {
   readonly prompt: Prompt;
   readonly approval: ApprovalRules | null;
+  readonly secretNames: readonly string[];
   readonly replies: readonly Reply[];
   /** Its timeout has passed, though no worker has closed it yet. */
   readonly overdue: boolean;
 }
 
-export async function openPrompt(db: Db, runId: string, record: PromptRecord): Promise<void> {
+/** The answer lives on in the step's result, where a secret that was pasted into it is redacted. */
+const CLOSED = { replies: '[]', closed_at: NOW };
+
+export async function openPrompt(db: Db, lineage: Lineage, record: PromptRecord): Promise<void> {
   await db
     .insertInto('playbook_prompts')
     .values({
       id: record.prompt.prompt_id,
-      run_id: runId,
+      run_id: runIdOf(lineage),
+      lineage,
+      secret_names: record.secretNames,
       position: record.position,
       attempt: record.attempt,
       prompt: stringifyJson(record.prompt),
@@ -32,13 +39,27 @@ export async function openPrompt(db: Db, runId: string, record: PromptRecord): P
 export function readOpenPrompts(db: Db, runId: string): Promise<OpenPrompt[]> {
   return db
     .selectFrom('playbook_prompts')
-    .select(['position', 'attempt', 'prompt', 'approval', 'replies'])
+    .select(['position', 'attempt', 'prompt', 'approval', 'replies', 'secret_names as secretNames'])
     .select(sql<boolean>`coalesce(expires_at <= clock_timestamp(), false)`.as('overdue'))
     .where('run_id', '=', runId)
     .where('state', '=', 'open')
+    .execute();
+}
+
+/** What the run and the runs below it ask, oldest first. A sub-run's step ids have its run id in front. */
+export async function readAwaiting(db: Db, lineage: Lineage): Promise<Prompt[]> {
+  const runId = runIdOf(lineage);
+  const rows = await db
+    .selectFrom('playbook_prompts')
+    .select(['run_id', 'prompt'])
+    .where('state', '=', 'open')
+    .where(sql<boolean>`lineage[1] = ${rootOf(lineage)} and ${runId} = any(lineage)`)
     .orderBy('created_at')
     .orderBy('position')
     .execute();
+  return rows.map(({ run_id, prompt }) =>
+    run_id === runId ? prompt : { ...prompt, step_id: `${run_id}/${prompt.step_id}` },
+  );
 }
 
 export async function saveReplies(
@@ -49,7 +70,7 @@ export async function saveReplies(
 ): Promise<void> {
   await db
     .updateTable('playbook_prompts')
-    .set({ replies: stringifyJson(replies), ...(closes && { state: 'answered', closed_at: NOW }) })
+    .set(closes ? { state: 'answered', ...CLOSED } : { replies: stringifyJson(replies) })
     .where('id', '=', promptId)
     .execute();
 }
@@ -63,7 +84,7 @@ export async function closePromptIfOpen(
 ): Promise<boolean> {
   let update = db
     .updateTable('playbook_prompts')
-    .set({ state, closed_at: NOW })
+    .set({ state, ...CLOSED })
     .where('run_id', '=', runId)
     .where('state', '=', 'open');
   if (of) update = update.where('position', '=', of.position).where('attempt', '=', of.attempt);

@@ -5,7 +5,7 @@ import type { RunDetail, RunPage, RunSummary, StepDetail } from '../protocol/api
 import { LIMITS } from '../protocol/limits.js';
 import type { RunState } from '../protocol/states.js';
 import { dateOrNull, type Db } from './database.js';
-import { readOpenPrompts } from './prompts.js';
+import { readAwaiting } from './prompts.js';
 import { readSteps } from './steps.js';
 import type { Tables } from './tables.js';
 
@@ -30,7 +30,7 @@ type SummaryRow = Pick<
 
 // An answer closes its prompt at once, but the snapshot follows only when a worker has read the mail. Going by
 // the prompts, a client that has just answered never sees the run as still waiting.
-const IS_ASKING = sql<boolean>`exists (select from playbook_prompts p where p.run_id = run.id and p.state = 'open')`;
+const IS_ASKING = sql<boolean>`exists (select from playbook_prompts p where p.state = 'open' and p.lineage[1] = run.root_run_id and run.id = any(p.lineage))`;
 const SHOWN_STATE = sql<RunState>`
   case when run.state not in ('running', 'awaiting_input') then run.state::text
        when ${IS_ASKING} then 'awaiting_input' else 'running' end`.as('state');
@@ -73,8 +73,17 @@ export function readRunDetail(db: Db, runId: string, stepsAfter: number): Promis
     .execute(async (transaction) => {
       const run = await transaction
         .selectFrom('playbook_runs as run')
-        .innerJoin('playbook_event_logs as log', 'log.id', 'run.id')
-        .select([...SUMMARY, SHOWN_STATE, 'initial_inputs', 'outputs', 'report', 'last_event_id'])
+        .innerJoin('playbook_event_logs as log', 'log.id', 'run.root_run_id')
+        .select([
+          ...SUMMARY,
+          SHOWN_STATE,
+          'initial_inputs',
+          'outputs',
+          'report',
+          'lineage',
+          'last_event_id',
+          'final_event_id',
+        ])
         .where('run.id', '=', runId)
         .executeTakeFirst();
       if (!run) return undefined;
@@ -90,19 +99,21 @@ export function readRunDetail(db: Db, runId: string, stepsAfter: number): Promis
         blocked_by: null,
         steps: steps.slice(0, LIMITS.stepsPerPage).map(detailOf),
         next_steps_cursor: cursorAfter(steps, LIMITS.stepsPerPage),
-        awaiting: (await readOpenPrompts(transaction, runId)).map(({ prompt }) => prompt),
-        last_event_id: run.last_event_id,
+        awaiting: await readAwaiting(transaction, run.lineage),
+        last_event_id: run.final_event_id ?? run.last_event_id,
       };
     });
 }
 
+/** Of the whole tree that the run is in: its root, its home, and whether any of its runs waits for a worker. */
 export function readWhereabouts(
   db: Db,
   runId: string,
-): Promise<{ homeHost: string | null; isDue: boolean } | undefined> {
+): Promise<{ rootRunId: string; homeHost: string | null; isDue: boolean } | undefined> {
+  const due = sql<boolean>`exists (select from playbook_runs where wake_at <= now() and root_run_id = run.root_run_id)`;
   return db
-    .selectFrom('playbook_runs')
-    .select(['home_host as homeHost', sql<boolean>`coalesce(wake_at <= now(), false)`.as('isDue')])
+    .selectFrom('playbook_runs as run')
+    .select(['root_run_id as rootRunId', 'home_host as homeHost', due.as('isDue')])
     .where('id', '=', runId)
     .executeTakeFirst();
 }
@@ -134,7 +145,9 @@ function detailOf(step: StepRecord): StepDetail {
     target: step.target,
     state: step.state,
     attempt: step.attempt,
-    outputs: outputsOf(step.result),
+    outputs: outputsOf(step),
+    subrun_id: step.subrunId,
+    usage: step.usage,
     error: step.error,
     started_at: dateOrNull(step.startedAt)?.toISOString() ?? null,
     finished_at: dateOrNull(step.finishedAt)?.toISOString() ?? null,

@@ -9,15 +9,22 @@ const MUTABLE = [
   'attempt',
   'inputs',
   'result',
+  'is_sealed',
+  'secret_id',
+  'subrun_id',
+  'usage',
   'error',
   'started_at',
   'finished_at',
 ] as const;
 
-// Postgres takes 65,535 parameters in a statement, and a row has 13.
+// Postgres takes 65,535 parameters in a statement, and a row has 17.
 const ROWS_PER_INSERT = 2_000;
 
-export async function writeSteps(db: Db, runId: string, steps: readonly StepRecord[]): Promise<void> {
+/** A record as it is stored: with `isSealed`, its result is a redacted copy and the real one is in the vault. */
+export type StepRow = StepRecord & { readonly isSealed?: boolean };
+
+export async function writeSteps(db: Db, runId: string, steps: readonly StepRow[]): Promise<void> {
   for (let from = 0; from < steps.length; from += ROWS_PER_INSERT) {
     const rows = steps.slice(from, from + ROWS_PER_INSERT).map((step) => ({
       run_id: runId,
@@ -30,6 +37,10 @@ export async function writeSteps(db: Db, runId: string, steps: readonly StepReco
       attempt: step.attempt,
       inputs: stringifyJson(step.inputs),
       result: step.result === undefined ? null : stringifyJson(step.result),
+      is_sealed: step.isSealed === true,
+      secret_id: step.secretId,
+      subrun_id: step.subrunId,
+      usage: jsonOrNull(step.usage),
       error: jsonOrNull(step.error),
       started_at: dateOrNull(step.startedAt),
       finished_at: dateOrNull(step.finishedAt),
@@ -51,7 +62,7 @@ export async function readSteps(
   db: Db,
   runId: string,
   page?: { readonly after: number; readonly limit: number },
-): Promise<(StepRecord & { readonly seq: number })[]> {
+): Promise<(StepRow & { readonly seq: number })[]> {
   let query = db
     .selectFrom('playbook_run_steps')
     .selectAll()
@@ -70,6 +81,10 @@ export async function readSteps(
     state: row.state,
     inputs: row.inputs,
     result: row.has_result ? row.result : undefined,
+    isSealed: row.is_sealed,
+    secretId: row.secret_id,
+    subrunId: row.subrun_id,
+    usage: row.usage,
     error: row.error,
     startedAt: row.started_at?.getTime() ?? null,
     finishedAt: row.finished_at?.getTime() ?? null,

@@ -1,12 +1,12 @@
 import type { ColumnType, Generated } from 'kysely';
-import type { RunSnapshot } from '../machines/actor-tree.js';
-import type { Mail } from '../machines/decision.js';
+import type { Caller, Mail, RunSnapshot } from '../machines/decision.js';
 import type { Failure } from '../protocol/errors.js';
 import type { EventBody, Prompt } from '../protocol/events.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { RunState, StepState } from '../protocol/states.js';
 import type { ApprovalRules, Reply } from '../protocol/step-type.js';
 import type { PlaybookSource } from '../spec/playbook.js';
+import type { VaultTables } from './vault/vault-tables.js';
 
 /** Read as a value and written as JSON text. */
 type JsonColumn<Value> = ColumnType<Value, string, string>;
@@ -14,7 +14,7 @@ type DefaultedJsonColumn<Value> = ColumnType<Value, string | undefined, string>;
 type NullableJsonColumn<Value> = ColumnType<Value | null, string | null | undefined, string | null>;
 
 /** The schema that migrations/ builds, where each column is explained. */
-export interface Tables {
+export interface Tables extends VaultTables {
   playbook_workers: {
     id: string;
     host: string;
@@ -37,7 +37,13 @@ export interface Tables {
     state: Generated<RunState>;
     parent_run_id: string | null;
     actor: string;
-    run_groups: readonly string[];
+    caller: NullableJsonColumn<Caller>;
+    root_run_id: string;
+    lineage: readonly string[];
+    run_groups: JsonColumn<readonly (readonly string[])[]>;
+    uses_secrets: boolean;
+    events_after: number;
+    final_event_id: number | null;
     step_types: readonly string[];
     idempotency_hash: string | null;
     home_host: string | null;
@@ -69,6 +75,10 @@ export interface Tables {
     attempt: number;
     inputs: JsonColumn<JsonObject>;
     result: NullableJsonColumn<Json>;
+    is_sealed: boolean;
+    secret_id: string | null;
+    subrun_id: string | null;
+    usage: NullableJsonColumn<JsonObject>;
     error: NullableJsonColumn<Failure>;
     started_at: Date | null;
     finished_at: Date | null;
@@ -81,6 +91,8 @@ export interface Tables {
     state: Generated<'open' | 'answered' | 'expired' | 'withdrawn'>;
     prompt: JsonColumn<Prompt>;
     approval: NullableJsonColumn<ApprovalRules>;
+    lineage: readonly string[];
+    secret_names: readonly string[];
     replies: DefaultedJsonColumn<readonly Reply[]>;
     expires_at: Date | null;
     created_at: Generated<Date>;
@@ -100,7 +112,7 @@ export interface Tables {
     log_id: string;
     first_id: number;
     last_id: number;
-    run_id: string;
+    lineage: readonly string[] | null;
     kind: EventBody['event'];
     step_id: string | null;
     body: JsonColumn<JsonObject>;

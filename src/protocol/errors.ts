@@ -54,6 +54,7 @@ const STATUS_OF = {
   invalid_answer: 400,
   invalid_playbook: 400,
   not_runnable: 400,
+  missing_secrets: 400,
   unauthenticated: 401,
   forbidden: 403,
   local_execution_refused: 403,
@@ -69,6 +70,7 @@ const STATUS_OF = {
   too_large: 413,
   too_many_viewers: 429,
   internal: 500,
+  vault_locked: 500,
   unavailable: 503,
 } as const;
 

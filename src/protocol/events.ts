@@ -18,12 +18,15 @@ export interface Prompt {
 }
 
 interface RunStarted {
-  readonly event: 'run_started';
+  /** In the streams of the runs above it, a sub-run's first event is `subrun_started`. */
+  readonly event: 'run_started' | 'subrun_started';
   readonly playbook: string;
   readonly actor: string;
   readonly title: string;
   /** How many steps the playbook lists at its top level. */
   readonly step_count: number;
+  readonly parent_run_id?: string;
+  readonly parent_step_id?: string;
 }
 
 interface StepStarted {
@@ -62,11 +65,13 @@ interface StepCompleted {
   readonly state: StepOutcome;
   readonly outputs: JsonObject;
   readonly exit_code?: number;
+  /** What the step used, such as tokens. */
+  readonly usage?: JsonObject;
   readonly error?: Failure;
 }
 
 interface RunCompleted {
-  readonly event: 'run_completed';
+  readonly event: 'run_completed' | 'subrun_completed';
   readonly state: RunOutcome;
   readonly outputs: JsonObject;
   readonly error?: Failure;

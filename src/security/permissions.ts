@@ -3,11 +3,12 @@ import { ApiError } from '../protocol/errors.js';
 import type { PromptReason } from '../protocol/events.js';
 import type { ApprovalRules } from '../protocol/step-type.js';
 
-/** Throws unless the actor may start, answer and cancel runs of a playbook whose `permissions.run` is `groups`. */
-export function requireMayOperate(actor: Actor, groups: readonly string[]): void {
+/** Throws unless the actor may start, answer and cancel under the `permissions.run` of each of these playbooks. */
+export function requireMayOperate(actor: Actor, runGroups: readonly (readonly string[])[]): void {
   if (!['operator', 'agent', 'admin'].includes(actor.role))
     refuse(`${actor.name} is a ${actor.role}, and may only read.`);
-  if (actor.role !== 'admin' && !isInAny(actor, groups)) {
+  const groups = runGroups.find((allowed) => !isInAny(actor, allowed));
+  if (groups && actor.role !== 'admin') {
     refuse(`Only members of ${groups.join(', ')} may start, answer or cancel this playbook.`);
   }
 }

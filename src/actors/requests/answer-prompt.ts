@@ -1,8 +1,11 @@
 import type { Mail, RecoveryChoice } from '../../machines/decision.js';
 import { attemptOf } from '../../machines/effects.js';
+import type { Store } from '../../persistence/commit.js';
 import type { Db } from '../../persistence/database.js';
 import { appendEvents } from '../../persistence/event-log.js';
-import { postMail, readInbox, withLockedRun, type LockedRun } from '../../persistence/inbox.js';
+import { postMail, readInbox } from '../../persistence/inbox.js';
+import { rootOf } from '../../persistence/lineage.js';
+import { withLockedRun, type LockedRun } from '../../persistence/locked-run.js';
 import { readOpenPrompts, saveReplies, type OpenPrompt } from '../../persistence/prompts.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { AnswerRequest } from '../../protocol/api.js';
@@ -14,22 +17,33 @@ import type { Reply } from '../../protocol/step-type.js';
 import { requireMayAnswer, requireMayOperate } from '../../security/permissions.js';
 import { checkValue } from '../../spec/value-schema.js';
 import { requireRunId, runNotFound } from '../run-id.js';
+import { newSecretId, SLOTS, type RunSecret } from '../secrets/slots.js';
+import { requireVaultKey } from './require-vault-key.js';
+
+/** A sub-run's step, as the runs above it name it. */
+const IN_SUBRUN = /^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\/(.+)$/s;
 
 /** Accepts an answer under the run's row lock, so of two at once the second finds the prompt closed. */
 export async function answerPrompt(
-  db: Db,
+  { db, vault }: Store,
   actor: Actor,
   runId: string,
-  request: AnswerRequest,
+  given: AnswerRequest,
 ): Promise<void> {
-  await withLockedRun(db, requireRunId(runId), async (transaction, run) => {
-    if (!run) throw runNotFound(runId);
+  const addressed = requireRunId(runId);
+  const [, subrunId, stepId = given.step_id] = IN_SUBRUN.exec(given.step_id) ?? [];
+  const request = { ...given, step_id: stepId };
+  await withLockedRun(db, subrunId ?? addressed, async (transaction, run) => {
+    if (!run?.lineage.includes(addressed)) {
+      throw subrunId ? notWaiting(`Run ${addressed} has no sub-run ${subrunId}.`) : runNotFound(runId);
+    }
     requireMayOperate(actor, run.run_groups);
     const open = await findPrompt(transaction, run, request);
     const { prompt_id, step_id, reason } = open.prompt;
     requireMayAnswer(actor, { reason, approval: open.approval, initiator: run.actor });
 
-    const reply = replyTo(open, actor, request);
+    const typed = replyTo(open, actor, request);
+    const reply = reason === 'secret' ? await seal({ db: transaction, vault }, run, open, typed) : typed;
     const replies = [...open.replies, reply];
     const needed =
       open.approval && reply.value === 'approve' ? open.approval.minApprovals - replies.length : 0;
@@ -41,7 +55,7 @@ export async function answerPrompt(
       actor: actor.name,
       approvals_needed: needed > 0 ? needed : undefined,
     };
-    await appendEvents(transaction, run.id, [
+    await appendEvents(transaction, run.lineage, [
       { event: 'input_received', ...received, ts: new Date().toISOString() },
     ]);
   });
@@ -79,7 +93,7 @@ function replyTo({ prompt, replies }: OpenPrompt, actor: Actor, request: AnswerR
   }
   const misfit = checkValue(prompt.schema, value);
   if (misfit)
-    throw new ApiError('invalid_answer', `The answer does not fit step ${prompt.step_id}: ${misfit}`);
+    throw new ApiError('invalid_answer', `The answer does not fit step ${prompt.step_id}: it ${misfit}.`);
   // Someone who has approved may still think again and reject.
   if (value === 'approve' && replies.some((earlier) => earlier.actor === actor.name)) {
     throw new ApiError(
@@ -88,6 +102,17 @@ function replyTo({ prompt, replies }: OpenPrompt, actor: Actor, request: AnswerR
     );
   }
   return { actor: actor.name, value, comment: request.comment };
+}
+
+/** From here on the answer is only its id. A comment is dropped, since it might repeat the secret. */
+async function seal(store: Store, run: LockedRun, open: OpenPrompt, { actor, value }: Reply): Promise<Reply> {
+  const id = newSecretId();
+  const secret: RunSecret = { names: open.secretNames, value };
+  await requireVaultKey(store);
+  await store.vault.writeSealed(store.db, { runId: run.id, rootRunId: rootOf(run.lineage) }, [
+    { slot: SLOTS.secret(id), value: secret },
+  ]);
+  return { actor, value: id };
 }
 
 function mailOf(open: OpenPrompt, replies: readonly Reply[]): Mail {

@@ -1,4 +1,4 @@
-import type { Db } from '../../persistence/database.js';
+import type { Store } from '../../persistence/commit.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { PlaybookApi } from '../../protocol/api.js';
 import type { Catalogue } from '../../spec/catalogue.js';
@@ -10,21 +10,26 @@ import { cancelRun } from './cancel-run.js';
 import { getRun, listRuns } from './find-runs.js';
 import { startRun } from './start-run.js';
 
-interface RequestServices {
-  readonly db: Db;
+interface RequestServices extends Store {
   readonly project: Project;
   readonly catalogue: Catalogue;
   readonly streams: EventStreams;
 }
 
 /** The API in process. HTTP, the command line and the library all go through it, so all get the same checks. */
-export function apiFor(actor: Actor, { db, project, catalogue, streams }: RequestServices): PlaybookApi {
+export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
+  const { db, project, catalogue, streams } = services;
   return {
     startRun: async ({ playbook, inputs, idempotency_key }) =>
-      startRun(db, project, { actor, inputs, idempotency_key, playbook: await catalogue.find(playbook) }),
+      startRun(services, project, {
+        actor,
+        inputs,
+        idempotency_key,
+        playbook: await catalogue.find(playbook),
+      }),
     getRun: (runId, page) => getRun(db, runId, page?.steps_cursor),
     listRuns: (query = {}) => listRuns(db, query),
-    answer: (runId, request) => answerPrompt(db, actor, runId, request),
+    answer: (runId, request) => answerPrompt(services, actor, runId, request),
     cancel: (runId) => cancelRun(db, actor, runId),
     async *watch(runId, options = {}) {
       for await (const events of (await streams.open(runId, options)) ?? []) yield* events;

@@ -1,5 +1,6 @@
 import type { Db } from '../../persistence/database.js';
-import { postMail, withLockedRun } from '../../persistence/inbox.js';
+import { postMail } from '../../persistence/inbox.js';
+import { withLockedRun } from '../../persistence/locked-run.js';
 import type { Actor } from '../../protocol/actor.js';
 import { ApiError } from '../../protocol/errors.js';
 import { hasEnded } from '../../protocol/states.js';

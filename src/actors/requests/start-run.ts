@@ -1,15 +1,19 @@
 import { randomUUID } from 'node:crypto';
+import type { Store } from '../../persistence/commit.js';
 import { createRunUnlessRepeat, type Home } from '../../persistence/create-run.js';
-import type { Db } from '../../persistence/database.js';
 import type { Actor } from '../../protocol/actor.js';
 import { API_PREFIX, type StartedRun, type StartRunRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
 import { fingerprint } from '../../security/fingerprint.js';
 import { requireMayOperate } from '../../security/permissions.js';
+import { Redactor } from '../../security/redactor.js';
 import { resolveInputs } from '../../spec/inputs.js';
 import { localExecutionRefusal } from '../../spec/local-gate.js';
 import type { Playbook } from '../../spec/playbook.js';
 import type { Project } from '../../spec/project.js';
+import { concealInputs } from '../secrets/conceal.js';
+import { missingSecrets } from '../secrets/missing-secrets.js';
+import { requireVaultKey } from './require-vault-key.js';
 
 export interface StartOrder extends Omit<StartRunRequest, 'playbook'> {
   readonly actor: Actor;
@@ -19,10 +23,14 @@ export interface StartOrder extends Omit<StartRunRequest, 'playbook'> {
 }
 
 /** Every way of starting a run comes through here. */
-export async function startRun(db: Db, project: Project, order: StartOrder): Promise<StartedRun> {
+export async function startRun(store: Store, project: Project, order: StartOrder): Promise<StartedRun> {
   const { actor, playbook, here, idempotency_key: key } = order;
-  requireMayOperate(actor, playbook.runGroups);
-  if (!playbook.runtime) {
+  requireMayOperate(
+    actor,
+    withSubplaybooks(playbook).map(({ runGroups }) => runGroups),
+  );
+  const { runtime } = playbook;
+  if (!runtime) {
     throw new ApiError(
       'not_runnable',
       `${playbook.ref} is a guide: it has no runtime section, so it cannot be run.`,
@@ -30,16 +38,22 @@ export async function startRun(db: Db, project: Project, order: StartOrder): Pro
   }
   const refusal = localExecutionRefusal(playbook, project, { named: here !== undefined });
   if (refusal) throw new ApiError('local_execution_refused', refusal);
-  const inputs = resolveInputs(playbook.runtime, order.inputs ?? {}, project.hosts);
+  const given = resolveInputs(runtime, order.inputs ?? {}, project.hosts);
+  const { inputs, sealed } = concealInputs(playbook, given, await redactorFor(store, playbook));
+  // A stored hash of a password could be guessed at, so sensitive inputs play no part in it.
+  const compared = runtime.inputs.map(({ name, sensitive }) =>
+    sensitive ? null : [name, inputs[name] ?? null],
+  );
 
   const id = here?.runId ?? randomUUID();
-  const run = await createRunUnlessRepeat(db, {
+  const run = await createRunUnlessRepeat(store.db, store.vault, {
     id,
     playbook,
     actor: actor.name,
     inputs,
-    idempotencyHash: key === undefined ? null : fingerprint([actor.name, playbook.ref, inputs, key]),
-    home: here?.home ?? null,
+    sealed,
+    idempotencyHash: key === undefined ? undefined : fingerprint([actor.name, playbook.ref, compared, key]),
+    home: here?.home,
   });
   return {
     run_id: run.id,
@@ -47,4 +61,22 @@ export async function startRun(db: Db, project: Project, order: StartOrder): Pro
     events_url: `${API_PREFIX}/playbook-runs/${run.id}/events`,
     created: run.id === id,
   };
+}
+
+function withSubplaybooks(playbook: Playbook): Playbook[] {
+  const found = new Map([[playbook.ref, playbook]]);
+  for (const { linked } of found.values()) for (const [ref, sub] of linked) found.set(ref, sub);
+  return [...found.values()];
+}
+
+/** Refuses the run now if it would stop later for want of a secret. */
+async function redactorFor(store: Store, { secrets }: Playbook): Promise<Redactor> {
+  const redactor = new Redactor();
+  if (!secrets.used) return redactor;
+  await requireVaultKey(store);
+  const found = await store.vault.readSecrets(store.db, [...secrets.required, ...secrets.optional]);
+  const missing = secrets.required.filter((name) => !found.has(name));
+  if (missing.length > 0) throw new ApiError('missing_secrets', missingSecrets(missing));
+  for (const value of found.values()) redactor.add(value);
+  return redactor;
 }

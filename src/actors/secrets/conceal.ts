@@ -1,0 +1,107 @@
+import type { Changes, RunSnapshot, StepRecord } from '../../machines/decision.js';
+import type { NewRun, SealedEntry } from '../../persistence/insert-run.js';
+import type { StepRow } from '../../persistence/steps.js';
+import type { StorableChanges } from '../../persistence/write-changes.js';
+import type { Failure } from '../../protocol/errors.js';
+import { isJsonObject, type Json, type JsonObject } from '../../protocol/json.js';
+import type { Redactor } from '../../security/redactor.js';
+import type { Playbook } from '../../spec/playbook.js';
+import { newSecretId, SLOTS, type RunSecret } from './slots.js';
+
+/**
+ * The fields of events, rows and prompts that may hold users' values. The rest are names and states, and masking
+ * a secret that happens to be "failed" in those would corrupt them.
+ */
+const VALUE_FIELDS = ['outputs', 'inputs', 'usage', 'report', 'question', 'target'] as const;
+
+/** Every decision passes through here on its way to the database. A redacted result is also kept whole, sealed. */
+export function conceal(
+  changes: Changes,
+  redactor: Redactor,
+  secrets: readonly SealedEntry[],
+): StorableChanges {
+  const startSubruns = changes.startSubruns.map((run) => ({
+    ...run,
+    ...concealInputs(run.playbook, run.inputs, redactor),
+  }));
+  if (redactor.isEmpty && secrets.length === 0) return { ...changes, startSubruns, sealed: [] };
+
+  const sealed = [...secrets];
+  const ending = changes.ending && redactFields(changes.ending, redactor);
+  if (changes.ending && ending?.outputs !== changes.ending.outputs) {
+    sealed.push({ slot: SLOTS.outputs, value: changes.ending.outputs });
+  }
+  return {
+    ...changes,
+    snapshot: changes.snapshot && redactMessages(changes.snapshot, redactor),
+    ending,
+    steps: changes.steps.map((step) => concealStep(step, redactor, sealed)),
+    events: changes.events.map((event) => redactFields(event, redactor)),
+    openPrompts: changes.openPrompts.map((open) => ({
+      ...open,
+      prompt: redactFields(open.prompt, redactor),
+    })),
+    startSubruns,
+    sealed,
+  };
+}
+
+/** Sensitive inputs become the run's secrets, and are shown by their ids. */
+export function concealInputs(
+  playbook: Playbook,
+  inputs: JsonObject,
+  redactor: Redactor,
+): Pick<NewRun, 'inputs' | 'sealed'> {
+  const sealed: SealedEntry[] = [];
+  const isSensitive = (name: string): boolean =>
+    playbook.runtime?.inputs.some((input) => input.name === name && input.sensitive) === true;
+  const entries = Object.entries(inputs).map(([name, value]): [string, Json] => {
+    if (!isSensitive(name)) return [name, value];
+    const id = newSecretId();
+    redactor.addValue(value);
+    sealed.push({ slot: SLOTS.secret(id), value: { names: [name], value } satisfies RunSecret });
+    return [name, { secret_id: id }];
+  });
+  const shown = entries.map(([name, value]): [string, Json] => [
+    name,
+    isSensitive(name) ? value : redactor.redactJson(value),
+  ]);
+  if (shown.some(([, value], index) => value !== entries[index]?.[1])) {
+    sealed.push({ slot: SLOTS.inputs, value: Object.fromEntries(entries) });
+  }
+  return { inputs: Object.fromEntries(shown), sealed };
+}
+
+function concealStep(step: StepRecord, redactor: Redactor, sealed: SealedEntry[]): StepRow {
+  const row = redactFields(step, redactor);
+  if (step.result === undefined || step.secretId !== null)
+    return { ...row, result: undefined, isSealed: false };
+  const result = redactor.redactJson(step.result);
+  if (result !== step.result) sealed.push({ slot: SLOTS.result(step.position), value: step.result });
+  return { ...row, result, isSealed: result !== step.result };
+}
+
+function redactFields<Item extends object>(item: Item, redactor: Redactor): Item {
+  const copy = { ...item } as Record<string, Json | undefined> & { error?: Failure | null };
+  for (const field of VALUE_FIELDS) {
+    const value = copy[field];
+    if (value !== undefined && !isSecretId(value)) copy[field] = redactor.redactJson(value);
+  }
+  if (copy.error)
+    Object.assign(copy, { error: { ...copy.error, message: redactor.redact(copy.error.message) } });
+  return copy as Item;
+}
+
+/** A short secret, such as a PIN, can occur by chance in the id that stands for it. */
+function isSecretId(value: Json): boolean {
+  if (!isJsonObject(value) || typeof value.secret_id !== 'string') return false;
+  return /^vlt_[0-9a-f]{32}$/.test(value.secret_id) && Object.keys(value).length === 1;
+}
+
+/** The only users' text in a snapshot is the message of a failure on its way up. */
+function redactMessages(snapshot: RunSnapshot, redactor: Redactor): RunSnapshot {
+  const text = JSON.stringify(snapshot, (key, value: unknown) =>
+    key === 'message' ? redactor.redact(String(value)) : value,
+  );
+  return JSON.parse(text) as RunSnapshot;
+}

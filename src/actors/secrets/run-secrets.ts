@@ -1,0 +1,92 @@
+import type { SecretKeeper } from '../../machines/secret-keeper.js';
+import type { Store } from '../../persistence/commit.js';
+import type { SealedEntry } from '../../persistence/insert-run.js';
+import { rootOf, type Lineage } from '../../persistence/lineage.js';
+import { stringifyJson, textOf, type Json } from '../../protocol/json.js';
+import { Redactor } from '../../security/redactor.js';
+import { newSecretId, SLOTS, type RunSecret } from './slots.js';
+
+/** `{{ secrets.x == '' ? 'no' : 'yes' }}` reads a secret too, and masking every "no" would hide nothing. */
+const SHORTEST_DERIVED = 4;
+
+/**
+ * A run's secrets while it has an owner. Every one that the run comes across is sealed with it, so that it is
+ * still masked after a restart, in a sub-run or its parent, and after it has been changed in the vault.
+ */
+export class RunSecrets implements SecretKeeper {
+  readonly redactor = new Redactor();
+  readonly #store: Store;
+  readonly #lineage: Lineage;
+  /** The nearer run's secret hides that of a run above it, and any run's hides the vault's. */
+  readonly #byName = new Map<string, { readonly value: Json; readonly depth: number }>();
+  readonly #byId = new Map<string, Json>();
+  readonly #kept = new Set<string>();
+  readonly #unsaved: SealedEntry[] = [];
+
+  constructor(store: Store, lineage: Lineage) {
+    this.#store = store;
+    this.#lineage = lineage;
+  }
+
+  /** Reads these from the environment or the vault, and masks them from now on. */
+  async fetch(names: readonly string[]): Promise<ReadonlyMap<string, string>> {
+    const found = await this.#store.vault.readSecrets(this.#store.db, names);
+    for (const [name, value] of found) {
+      this.redactor.add(value);
+      this.#name(name, value, -1);
+    }
+    return found;
+  }
+
+  /** Reads what has been sealed for any run in this tree since the last time. */
+  async refresh(): Promise<void> {
+    const { db, vault } = this.#store;
+    const slotPrefix = SLOTS.secret('');
+    const except = Array.from(this.#byId.keys(), SLOTS.secret);
+    for (const row of await vault.readSealed(db, { rootRunId: rootOf(this.#lineage), slotPrefix, except })) {
+      const { names, value } = row.value as RunSecret;
+      const depth = this.#lineage.indexOf(row.runId);
+      this.#learn(row.slot.slice(slotPrefix.length), value);
+      for (const name of depth < 0 ? [] : names) this.#name(name, value, depth);
+    }
+  }
+
+  read(name: string): Json | undefined {
+    return this.#byName.get(name)?.value;
+  }
+
+  note(value: Json): void {
+    if (typeof value === 'boolean' || textOf(value).length < SHORTEST_DERIVED) return;
+    if (!this.#kept.has(stringifyJson(value))) this.keep(value);
+  }
+
+  keep(value: Json): string {
+    const id = newSecretId();
+    this.#learn(id, value);
+    this.#unsaved.push({ slot: SLOTS.secret(id), value: { names: [], value } satisfies RunSecret });
+    return id;
+  }
+
+  byId(id: string): Json | undefined {
+    return this.#byId.get(id);
+  }
+
+  isIn(value: Json): boolean {
+    return this.redactor.redactJson(value) !== value;
+  }
+
+  /** For the next commit. */
+  takeUnsaved(): SealedEntry[] {
+    return this.#unsaved.splice(0);
+  }
+
+  #learn(id: string, value: Json): void {
+    this.#byId.set(id, value);
+    this.#kept.add(stringifyJson(value));
+    this.redactor.addValue(value);
+  }
+
+  #name(name: string, value: Json, depth: number): void {
+    if (depth >= (this.#byName.get(name)?.depth ?? -1)) this.#byName.set(name, { value, depth });
+  }
+}
