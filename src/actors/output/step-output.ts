@@ -1,4 +1,5 @@
 import type { OutputStream } from '../../protocol/events.js';
+import type { Redactor } from '../../security/redactor.js';
 import type { OutputMode } from '../../spec/playbook.js';
 import { BatchBuffer, type StoreBatches } from './batch-buffer.js';
 import { condenserFor, type Condenser } from './condensers.js';
@@ -21,13 +22,14 @@ interface Stream {
 export class StepOutput {
   readonly #buffer: BatchBuffer;
   readonly #condenser: Condenser | undefined;
-  readonly #streams: Readonly<Record<OutputStream, Stream>> = {
-    stdout: { name: 'stdout', lines: new StreamLines(), shown: '' },
-    stderr: { name: 'stderr', lines: new StreamLines(), shown: '' },
-  };
+  readonly #streams: Readonly<Record<OutputStream, Stream>>;
   #ended = false;
 
-  constructor(options: { mode: OutputMode; store: StoreBatches }) {
+  constructor(options: { mode: OutputMode; store: StoreBatches; redactor?: Redactor | undefined }) {
+    this.#streams = {
+      stdout: { name: 'stdout', lines: new StreamLines(options.redactor), shown: '' },
+      stderr: { name: 'stderr', lines: new StreamLines(options.redactor), shown: '' },
+    };
     this.#buffer = new BatchBuffer((batches) => options.store(batches));
     this.#condenser = condenserFor(options.mode);
   }

@@ -1,25 +1,38 @@
 import { StringDecoder } from 'node:string_decoder';
+import type { RedactingStream, Redactor } from '../../security/redactor.js';
 import { LineSplitter } from './line-splitter.js';
 
-/** One stream's way from bytes to lines: decode, then split. */
+/** One stream's way from bytes to lines: decode, redact, then split. */
 export class StreamLines {
   readonly #decoder = new StringDecoder('utf8');
   readonly #splitter = new LineSplitter();
+  readonly #redacting: RedactingStream | undefined;
 
+  constructor(redactor: Redactor | undefined) {
+    this.#redacting = redactor?.stream();
+  }
+
+  /** Text that may yet become a secret is not in it. */
   get unfinished(): string {
     return this.#splitter.unfinished;
   }
 
   push(chunk: string | Uint8Array): string[] {
     // A string goes through bytes too, which turns a lone surrogate into U+FFFD.
-    return this.#split(this.#decoder.write(typeof chunk === 'string' ? Buffer.from(chunk) : chunk));
+    const text = this.#decoder.write(typeof chunk === 'string' ? Buffer.from(chunk) : chunk);
+    return this.#split(this.#redact(text));
   }
 
   end(): string[] {
-    return [...this.#split(this.#decoder.end()), ...this.#splitter.end()];
+    const rest = this.#redact(this.#decoder.end()) + (this.#redacting?.end() ?? '');
+    return [...this.#split(rest), ...this.#splitter.end()];
   }
 
-  /** All of the stream's text passes here, decoded and not yet cut. Postgres cannot store NUL. */
+  #redact(text: string): string {
+    return this.#redacting?.push(text) ?? text;
+  }
+
+  /** Postgres cannot store NUL. */
   #split(text: string): string[] {
     return this.#splitter.push(text.replaceAll('\0', '\uFFFD'));
   }

@@ -1,0 +1,67 @@
+import { unescape } from 'node:querystring';
+import { parseJson, stringifyJson, type Json } from '../../protocol/json.js';
+
+/** A shorter line or value is too likely to turn up in text that has nothing to do with the secret. */
+const SHORTEST_PART = 8;
+const SHORTEST_CREDENTIAL = 4;
+const CREDENTIAL_KEY = /(?:pass(?:word|wd|phrase)?|secret|token|pin)$/i;
+const PEM_BOUNDARY = /^-----(?:BEGIN|END) [A-Z\d ]+-----$/;
+/** How many times JSON is looked for inside a string of JSON. */
+const DEEPEST = 3;
+
+/** The pieces of a secret that are secret by themselves. */
+export interface Parts {
+  readonly values: Set<string>;
+  readonly lines: Set<string>;
+}
+
+export function partsOf(secret: string): Parts {
+  const parts: Parts = { values: new Set(), lines: new Set() };
+  collect(secret, parts, 0);
+  return parts;
+}
+
+function collect(text: string, parts: Parts, depth: number): void {
+  const json = depth < DEEPEST ? readJson(text) : undefined;
+  if (json) {
+    // Its lines are not parts: they are mostly keys and braces, which other JSON has too.
+    if (json.compact.length >= SHORTEST_PART) parts.values.add(json.compact);
+    for (const leaf of longLeavesOf(json.value)) {
+      parts.values.add(leaf);
+      collect(leaf, parts, depth + 1);
+    }
+  } else if (/[\r\n]/.test(text)) {
+    parts.values.add(text.replaceAll('\r\n', '\n'));
+    for (const line of text.split(/[\r\n]+/)) if (isTelling(line.trim())) parts.lines.add(line.trim());
+  } else if (text.includes('@') && URL.canParse(text)) {
+    const { password } = new URL(text);
+    if (password.length >= SHORTEST_PART) parts.values.add(password).add(unescape(password));
+  }
+}
+
+function readJson(text: string): { value: Json; compact: string } | undefined {
+  if (!/^["[{]/.test(text)) return undefined;
+  try {
+    const value = parseJson(text);
+    return { value, compact: stringifyJson(value) };
+  } catch {
+    return undefined;
+  }
+}
+
+function* longLeavesOf(root: Json): Generator<string> {
+  const waiting: [string, Json][] = [['', root]];
+  for (const [key, value] of waiting) {
+    if (value === null || typeof value === 'boolean') continue;
+    if (typeof value === 'object') {
+      for (const entry of Object.entries(value)) waiting.push(entry);
+    } else {
+      const text = String(value).trim();
+      if (CREDENTIAL_KEY.test(key) ? text.length >= SHORTEST_CREDENTIAL : isTelling(text)) yield text;
+    }
+  }
+}
+
+function isTelling(text: string): boolean {
+  return text.length >= SHORTEST_PART && /[\p{L}\p{N}]/u.test(text) && !PEM_BOUNDARY.test(text);
+}

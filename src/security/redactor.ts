@@ -1,0 +1,120 @@
+import { isJsonObject, stringifyJson, type Json } from '../protocol/json.js';
+import { formsOf } from './forms/forms-of.js';
+import { Automaton } from './replacer/automaton.js';
+import { longestOverlap } from './replacer/overlap.js';
+import { Scanner } from './replacer/scanner.js';
+import { StreamReplacer } from './replacer/stream-replacer.js';
+
+const DOT = '•';
+const MASK = DOT.repeat(8);
+/** Dots at either end of a pattern, or a whole mask inside it, could match a mask that an earlier pass put there. */
+const LIKE_A_MASK = /^•+|•{8,}|•{1,7}$/;
+
+/** A PIN is a secret, but masking an exit code or `{}` everywhere would hide nothing. */
+const SHORTEST_JSON = 4;
+/** With so many forms, one of them is sure to end in any given character. */
+const SHORTEST_CUT_FORM = 4;
+
+export interface RedactingStream {
+  /** Returns as much of the text so far as is known to be safe. */
+  push(text: string): string;
+  /** Returns the rest. */
+  end(): string;
+}
+
+/** Masks the secrets that it was told of, in all the forms that forms/ lists. */
+export class Redactor {
+  readonly #secrets = new Set<string>();
+  readonly #automaton = new Automaton();
+
+  get isEmpty(): boolean {
+    return this.#automaton.patterns.length === 0;
+  }
+
+  /** Returns false if the secret is already known, or blank. Streams that are open mask it from here on. */
+  add(secret: string): boolean {
+    const text = secret.trim();
+    if (text === '' || this.#secrets.has(text)) return false;
+    this.#secrets.add(text);
+    for (const form of formsOf(text)) {
+      for (const pattern of form.includes(DOT) ? form.split(LIKE_A_MASK) : [form])
+        this.#automaton.add(pattern);
+    }
+    return true;
+  }
+
+  /** Adds a secret of any shape. */
+  addValue(value: Json): boolean {
+    if (typeof value === 'string') return this.add(value);
+    if (value === null || typeof value === 'boolean') return false;
+    const text = stringifyJson(value);
+    return text.length >= SHORTEST_JSON && this.add(text);
+  }
+
+  redact(text: string): string {
+    if (this.isEmpty) return text;
+    const stream = this.stream();
+    return stream.push(text) + stream.end();
+  }
+
+  /** Masks keys, strings and numbers, which become strings. Whatever holds no secret is returned itself. */
+  redactJson<T extends Json>(value: T): T {
+    return this.isEmpty ? value : (this.#redactValue(value) as T);
+  }
+
+  /** For text whose start was cut off: masks a leading fragment that is the end of a secret, and no more. */
+  maskCutStart(text: string): string {
+    if (this.isEmpty) return text;
+    // A cut through a character leaves U+FFFD.
+    const broken = /^\uFFFD{0,3}/.exec(text)![0].length;
+    const fragment = this.#fragmentLength(text.slice(broken));
+    if (fragment === 0) return text;
+    // A whole secret that begins inside the fragment would not be recognised once its start was masked.
+    const scanner = new Scanner(this.#automaton);
+    scanner.read(text);
+    let end = broken + fragment;
+    for (let span; (span = scanner.spans.at(0)) && span.start <= end; scanner.spans.dropFirst()) {
+      end = Math.max(end, span.end);
+    }
+    return MASK + text.slice(end);
+  }
+
+  stream(): RedactingStream {
+    return new StreamReplacer(this.#automaton, MASK);
+  }
+
+  #fragmentLength(text: string): number {
+    const { patterns } = this.#automaton;
+    const ofForm = (start: string): number => {
+      const length = longestOverlap(patterns, start);
+      return length >= SHORTEST_CUT_FORM ? length : 0;
+    };
+    // The form may be wrapped over lines.
+    let wrapped = 0;
+    for (let left = ofForm(text.replace(/[\r\n]/g, '')); left > 0; wrapped++) {
+      if (text[wrapped] !== '\r' && text[wrapped] !== '\n') left--;
+    }
+    return Math.max(longestOverlap(this.#secrets, text), ofForm(text), wrapped);
+  }
+
+  #redactValue(value: Json): Json {
+    if (Array.isArray(value)) {
+      const items = value.map((item: Json) => this.#redactValue(item));
+      return items.every((item, at) => Object.is(item, value[at])) ? value : items;
+    }
+    if (isJsonObject(value)) return this.#redactEntries(Object.entries(value)) ?? value;
+    if (typeof value !== 'string' && typeof value !== 'number' && typeof value !== 'bigint') return value;
+    const text = String(value);
+    const redacted = this.redact(text);
+    return redacted === text ? value : redacted;
+  }
+
+  #redactEntries(entries: readonly [string, Json][]): Json | undefined {
+    const redacted = entries.map(([key, item]) => [this.redact(key), this.#redactValue(item)] as const);
+    const isSame = redacted.every(
+      ([key, item], at) => key === entries[at]![0] && Object.is(item, entries[at]![1]),
+    );
+    // Keys that are masked alike become one. The result is for showing, and is never computed with.
+    return isSame ? undefined : Object.fromEntries(redacted);
+  }
+}

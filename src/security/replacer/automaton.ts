@@ -1,0 +1,129 @@
+import { Trie, type Edge } from './trie.js';
+import { WRAP_STARTS } from './wraps.js';
+
+/** The state in which nothing that was read can be the start of a pattern. */
+export const START = 0;
+
+// A state is a row of four integers.
+const DEPTH = 0;
+const FALLBACK = 1;
+const MATCH = 2;
+const NEXT = 3;
+const ROW = 4;
+
+const FIRST_ROWS = 64;
+/** About 50 MB of states. */
+const MOST_KEPT = 2 ** 21;
+
+/**
+ * Aho-Corasick, with each state built when a text first reaches it. So a pattern can be added at any time, and one
+ * that never turns up costs no more than its own string.
+ */
+export class Automaton {
+  /** Changes when the states are forgotten. Whoever holds one must then read its text again from `START`. */
+  generation = 0;
+  readonly #trie = new Trie();
+  /** Whether some pattern may begin with a pair of characters. Most text never gets past this. */
+  #pairs: Uint8Array | undefined;
+  #rows = new Int32Array(ROW);
+  #edges: Edge[] = [this.#trie.root];
+  /** The state at the first character of an edge. Those further along it are found by `NEXT`. */
+  readonly #entries = new Map<Edge, number>();
+  readonly #unlinked: number[] = [];
+
+  get patterns(): readonly string[] {
+    return this.#trie.patterns;
+  }
+
+  add(pattern: string): void {
+    if (pattern === '' || !this.#trie.add(pattern)) return;
+    const first = pattern.charCodeAt(0);
+    this.#pairs ??= new Uint8Array(pairOf(-1, -1) + 1);
+    if (pattern.length === 1) this.#pairs.fill(1, pairOf(first, 0), pairOf(first, -1) + 1);
+    else for (const second of [pattern.charCodeAt(1), ...WRAP_STARTS]) this.#pairs[pairOf(first, second)] = 1;
+    this.#forget();
+  }
+
+  /** The first place from `at` on where a pattern may begin, or else that of the text's last character. */
+  skip(text: string, at: number): number {
+    const pairs = this.#pairs!;
+    const last = text.length - 1;
+    while (at < last && pairs[pairOf(text.charCodeAt(at), text.charCodeAt(at + 1))] === 0) at++;
+    return at;
+  }
+
+  step(from: number, code: number): number {
+    let reached = START;
+    for (let state = from; ; state = this.#rows[state * ROW + FALLBACK]!) {
+      reached = this.#childOf(state, code);
+      if (reached !== START || state === START) break;
+    }
+    // The new states are ever shorter ends of the same text, so each falls back to the next.
+    while (this.#unlinked.length > 0) {
+      const state = this.#unlinked.pop()!;
+      this.#rows[state * ROW + FALLBACK] = reached;
+      this.#rows[state * ROW + MATCH] ||= this.matchAt(reached);
+      reached = state;
+    }
+    return reached;
+  }
+
+  /** How many of the last characters read are the start of a pattern. */
+  depthAt(state: number): number {
+    return this.#rows[state * ROW + DEPTH]!;
+  }
+
+  /** The length of the longest pattern that ends here, or 0. */
+  matchAt(state: number): number {
+    return this.#rows[state * ROW + MATCH]!;
+  }
+
+  /** Gives back the memory that matching very long patterns has taken. */
+  shrink(): void {
+    if (this.#edges.length > MOST_KEPT) this.#forget();
+  }
+
+  /** The state that this character leads to, if it was built before. If it was not, it is built and left unlinked. */
+  #childOf(state: number, code: number): number {
+    const edge = this.#edges[state]!;
+    const depth = this.depthAt(state);
+    if (depth < edge.end) {
+      if (edge.text.charCodeAt(depth) !== code) return START;
+      const known = this.#rows[state * ROW + NEXT]!;
+      if (known !== START) return known;
+      const built = this.#build(edge, depth + 1);
+      this.#rows[state * ROW + NEXT] = built;
+      return START;
+    }
+    const child = edge.children?.get(code);
+    if (!child) return START;
+    const known = this.#entries.get(child);
+    if (known === undefined) this.#entries.set(child, this.#build(child, depth + 1));
+    return known ?? START;
+  }
+
+  #build(edge: Edge, depth: number): number {
+    const state = this.#edges.push(edge) - 1;
+    if (state * ROW === this.#rows.length) {
+      const rows = new Int32Array(Math.max(FIRST_ROWS, state * 2) * ROW);
+      rows.set(this.#rows);
+      this.#rows = rows;
+    }
+    this.#rows[state * ROW + DEPTH] = depth;
+    if (edge.endsPattern && depth === edge.end) this.#rows[state * ROW + MATCH] = depth;
+    this.#unlinked.push(state);
+    return state;
+  }
+
+  #forget(): void {
+    if (this.#edges.length === 1) return;
+    this.generation++;
+    this.#rows = new Int32Array(ROW);
+    this.#edges = [this.#trie.root];
+    this.#entries.clear();
+  }
+}
+
+function pairOf(first: number, second: number): number {
+  return ((first & 127) << 7) | (second & 127);
+}

@@ -1,0 +1,77 @@
+import { START, type Automaton } from './automaton.js';
+import { Queue } from './queue.js';
+import { WRAP_WIDTH, Wraps } from './wraps.js';
+
+interface Span {
+  readonly start: number;
+  readonly end: number;
+}
+
+/** Finds every occurrence of every pattern in a stream, reading it both as it is and with its wraps taken out. */
+export class Scanner {
+  /** In order, with occurrences that overlap or touch made one. The caller takes them from the front. */
+  readonly spans = new Queue<Span>();
+  readonly #automaton: Automaton;
+  readonly #generation: number;
+  readonly #wraps = new Wraps();
+  #position: number;
+  #before: string;
+  #plain = START;
+  #unwrapped = START;
+
+  /** It begins at `position` in the stream, where `before` has just gone by. */
+  constructor(automaton: Automaton, position = 0, before = '') {
+    this.#automaton = automaton;
+    this.#generation = automaton.generation;
+    this.#position = position;
+    this.#before = before;
+  }
+
+  /** The automaton has changed under it, and it can read no further. */
+  get isStale(): boolean {
+    return this.#generation !== this.#automaton.generation;
+  }
+
+  /** Returns the position before which no later occurrence can begin. */
+  read(text: string): number {
+    const automaton = this.#automaton;
+    const offset = this.#position;
+    let plain = this.#plain;
+    let unwrapped = this.#unwrapped;
+    for (let index = 0; index < text.length; index++) {
+      if (plain === START && unwrapped === START) index = automaton.skip(text, index);
+      const code = text.charCodeAt(index);
+      const end = offset + index + 1;
+      const agree = plain === unwrapped;
+      plain = automaton.step(plain, code);
+      if (automaton.matchAt(plain) > 0) this.#found(end - automaton.matchAt(plain), end);
+      if (unwrapped !== START && this.#wraps.takes(text, index, this.#before, offset)) continue;
+      unwrapped = agree ? plain : automaton.step(unwrapped, code);
+      const length = automaton.matchAt(unwrapped);
+      if (length > 0) this.#found(this.#wraps.startOf(length, end), end);
+    }
+    this.#plain = plain;
+    this.#unwrapped = unwrapped;
+    this.#position += text.length;
+    this.#before = lastLineWidth(this.#before, text);
+
+    const settled = Math.min(
+      this.#position - automaton.depthAt(plain),
+      this.#wraps.startOf(automaton.depthAt(unwrapped), this.#position),
+    );
+    this.#wraps.forgetBefore(settled);
+    return settled;
+  }
+
+  #found(start: number, end: number): void {
+    for (let span; (span = this.spans.last) && span.end >= start; this.spans.dropLast()) {
+      start = Math.min(start, span.start);
+    }
+    this.spans.push({ start, end });
+  }
+}
+
+/** As much of the end of the two texts as it takes to tell whether a wrap may follow. */
+export function lastLineWidth(earlier: string, later: string): string {
+  return (earlier + later.slice(-WRAP_WIDTH)).slice(-WRAP_WIDTH);
+}
