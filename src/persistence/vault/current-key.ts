@@ -1,0 +1,61 @@
+import { sql } from 'kysely';
+import type { SealingKey } from '../../security/sealing.js';
+import type { Db } from '../database.js';
+import type { Keyring } from './keyring.js';
+
+const LOCK = sql`hashtextextended('playbook-runtime vault key', 0)`;
+
+/**
+ * Does `work` with the database's key, in the caller's transaction or else a new one. The key cannot change until
+ * that ends, so a rotation never misses a value that was on its way in.
+ */
+export function withCurrentKey<T>(
+  db: Db,
+  keyring: Keyring,
+  work: (db: Db, key: SealingKey) => Promise<T>,
+): Promise<T> {
+  const locked = async (trx: Db): Promise<T> => {
+    await sql`select pg_advisory_xact_lock_shared(${LOCK})`.execute(trx);
+    return work(trx, await keyring.keyWithId(await currentKeyId(trx, keyring)));
+  };
+  return db.isTransaction ? locked(db) : db.transaction().execute(locked);
+}
+
+/** Makes the keyring's next key the database's, once all that is being sealed with the last one has landed. */
+export function switchKey(db: Db, keyring: Keyring): Promise<{ from: string | undefined; to: string }> {
+  return db.transaction().execute(async (trx) => {
+    await sql`select pg_advisory_xact_lock(${LOCK})`.execute(trx);
+    const from = await storedKeyId(trx);
+    // Whoever cannot open what is there has no business choosing the key. An empty vault takes any.
+    if (from && (await holdsValues(trx))) await keyring.keyWithId(from);
+    const { id: to } = await keyring.nextKey();
+    await trx
+      .insertInto('playbook_vault')
+      .values({ key_id: to })
+      .onConflict((conflict) => conflict.column('only_row').doUpdateSet({ key_id: to }))
+      .execute();
+    return { from, to };
+  });
+}
+
+/** The first key that is used with a database becomes its key. */
+async function currentKeyId(db: Db, keyring: Keyring): Promise<string> {
+  const stored = await storedKeyId(db);
+  if (stored) return stored;
+  const { id } = await keyring.firstKey();
+  await db
+    .insertInto('playbook_vault')
+    .values({ key_id: id })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+  return (await storedKeyId(db))!;
+}
+
+async function storedKeyId(db: Db): Promise<string | undefined> {
+  return (await db.selectFrom('playbook_vault').select('key_id').executeTakeFirst())?.key_id;
+}
+
+async function holdsValues(db: Db): Promise<boolean> {
+  const any = sql`(select from playbook_secrets limit 1) union all (select from playbook_run_sealed limit 1)`;
+  return (await any.execute(db)).rows.length > 0;
+}

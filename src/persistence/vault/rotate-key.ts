@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { sql, type Selectable } from 'kysely';
+import { messageOf } from '../../protocol/errors.js';
+import { KEY_ID, seal } from '../../security/sealing.js';
+import type { Db } from '../database.js';
+import { switchKey, withCurrentKey } from './current-key.js';
+import { VaultKeyError, type Keyring } from './keyring.js';
+import { placeOfSecret, placeOfSlot } from './places.js';
+import type { VaultTables } from './vault-tables.js';
+
+/** A value can be some megabytes, and a batch is held in memory. */
+const BATCH = 50;
+const LOCKED_ROW_MS = 100;
+const KEY_ID_OF_ROW = sql`encode(substring(sealed, ${sql.lit(KEY_ID.offset + 1)}, ${sql.lit(KEY_ID.bytes)}), 'hex')`;
+
+type SealedTable = 'playbook_secrets' | 'playbook_run_sealed';
+type SealedRow = Selectable<VaultTables['playbook_secrets']> | Selectable<VaultTables['playbook_run_sealed']>;
+
+export interface Rotation {
+  readonly keyId: string;
+  readonly isNewKey: boolean;
+  readonly resealed: number;
+  /** Why each value that did not open was left as it was. */
+  readonly problems: readonly string[];
+}
+
+interface Tally {
+  resealed: number;
+  readonly problems: string[];
+  /** The `seq` of each row of the table at hand that did not open. */
+  unopened: number[];
+}
+
+/**
+ * Switches the database to the next key, then seals every value again in short transactions. Each value names its
+ * own key, so all of them open at every moment, and a rotation that was cut short is finished by another.
+ */
+export async function rotateKey(db: Db, keyring: Keyring): Promise<Rotation> {
+  const { from, to } = await switchKey(db, keyring);
+  const tally: Tally = { resealed: 0, problems: [], unopened: [] };
+  for (const table of ['playbook_secrets', 'playbook_run_sealed'] as const) {
+    tally.unopened = [];
+    for (;;) {
+      let after: number | undefined = 0;
+      while (after !== undefined) after = await resealBatch(db, keyring, table, after, tally);
+      if (!(await hasStaleRows(db, table, tally.unopened))) break;
+      await sleep(LOCKED_ROW_MS);
+    }
+  }
+  return { keyId: to, isNewKey: from !== to, resealed: tally.resealed, problems: tally.problems };
+}
+
+/** Resolves to the last `seq` that it saw. It passes over locked rows, since waiting could deadlock a run's commit. */
+function resealBatch(
+  db: Db,
+  keyring: Keyring,
+  table: SealedTable,
+  after: number,
+  tally: Tally,
+): Promise<number | undefined> {
+  return withCurrentKey(db, keyring, async (trx, key) => {
+    const { rows } = await sql<SealedRow>`
+      select * from ${sql.table(table)}
+      where seq > ${after} and ${KEY_ID_OF_ROW} <> ${key.id} and seq <> all(${tally.unopened}::bigint[])
+      order by seq limit ${BATCH} for update skip locked`.execute(trx);
+    for (const row of rows) {
+      const place = 'name' in row ? placeOfSecret(row) : placeOfSlot(row);
+      try {
+        const sealed = seal(key, place, await keyring.open(place, row.sealed));
+        await trx.updateTable(table).set({ sealed }).where('seq', '=', row.seq).execute();
+        tally.resealed++;
+      } catch (error) {
+        if (!(error instanceof VaultKeyError)) throw error;
+        tally.unopened.push(row.seq);
+        tally.problems.push(messageOf(error));
+      }
+    }
+    return rows.at(-1)?.seq;
+  });
+}
+
+async function hasStaleRows(db: Db, table: SealedTable, except: readonly number[]): Promise<boolean> {
+  const { rows } = await sql`
+    select from ${sql.table(table)}
+    where ${KEY_ID_OF_ROW} <> (select key_id from playbook_vault) and seq <> all(${except}::bigint[])
+    limit 1`.execute(db);
+  return rows.length > 0;
+}
