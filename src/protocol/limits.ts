@@ -9,6 +9,7 @@ export const LIMITS = {
   requestBytes: MIB,
   requestDepth: 100,
   answerBytes: MIB,
+  secretBytes: MIB,
   stepsPerPlaybook: 1_000,
   subrunDepth: 5,
   capturedBytes: MIB,

@@ -1,0 +1,31 @@
+import { screen } from '../display/screen.js';
+import { EXIT } from '../exit-codes.js';
+import { withVault } from '../open-vault.js';
+
+export default function secretRotateKey(): Promise<number> {
+  return withVault(async (vault, db) => {
+    const { keyId, isNewKey, resealed, problems } = await vault.rotateKey(db);
+    screen.print(
+      `The vault's key is ${isNewKey ? 'now' : 'still'} ${keyId}. Sealed ${values(resealed)} again.`,
+    );
+    if (problems.length > 0) {
+      for (const problem of new Set(problems)) screen.note(problem);
+      screen.note(
+        `Left ${values(problems.length)} unchanged. Keep the old keys, and run this again once that is put right.`,
+      );
+      return EXIT.failed;
+    }
+    if (process.env.PLAYBOOK_VAULT_OLD_KEYS) {
+      screen.note('This database no longer needs PLAYBOOK_VAULT_OLD_KEYS. Its earlier backups still do.');
+    } else if (!isNewKey && resealed === 0) {
+      screen.note(
+        'To change it, put a new key in PLAYBOOK_VAULT_KEY and this one in PLAYBOOK_VAULT_OLD_KEYS, on every server first.',
+      );
+    }
+    return EXIT.completed;
+  });
+}
+
+function values(count: number): string {
+  return `${count} ${count === 1 ? 'value' : 'values'}`;
+}
