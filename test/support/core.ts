@@ -6,16 +6,24 @@ import { loadProject } from '../../src/spec/project.js';
 import { createDatabase, dataDirNamed } from './database.js';
 import { createProject } from './project.js';
 
+export const VAULT_KEY = Buffer.alloc(32, 7).toString('base64');
+
 /** A project, a database and the runtime, in this process. It is a worker too, unless `serve` is false. */
 export async function startCore(options: {
   files: Record<string, string>;
   stepTypes?: StepTypes;
   serve?: boolean;
+  env?: Record<string, string | undefined>;
 }) {
   const [dir, database] = await Promise.all([createProject(options.files), createDatabase()]);
   const core = await openCore({
     project: await loadProject({ cwd: dir }),
-    env: { DATABASE_URL: database.url, PLAYBOOK_DATA_DIR: dataDirNamed() },
+    env: {
+      DATABASE_URL: database.url,
+      PLAYBOOK_DATA_DIR: dataDirNamed(),
+      PLAYBOOK_VAULT_KEY: VAULT_KEY,
+      ...options.env,
+    },
     stepTypes: options.stepTypes ?? createStepTypes(),
     logger: pino({ level: process.env.TEST_LOG_LEVEL ?? 'silent' }),
   });
