@@ -184,7 +184,7 @@ describe('a redirect', () => {
     const other = await serve();
     const web = await serve(redirecting(302, `http://localhost:${other.port}/`));
     const failure = await call(web.url, {}, { target: { kind: 'host', alias: '127.0.0.1' } }).failure();
-    expect(failure).toMatchObject({ code: 'connection', result: { status: 302 } });
+    expect(failure).toMatchObject({ code: 'http_status', result: { status: 302 } });
     expect([failure.message, other.requests]).toEqual([expect.stringContaining('allows only'), []]);
   });
 

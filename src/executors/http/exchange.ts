@@ -49,7 +49,8 @@ export async function exchange(
     const next = followRedirect(request, { status, location, followed }, target, hosts);
     if ('refusal' in next) {
       const message = `${subject} was redirected to ${location}, which was not followed: ${next.refusal}. Send the request straight to the right URL, or add ${status} to \`expect_status\` to stop at the redirect.`;
-      throw new StepError('connection', message, { result: bodiless });
+      // Not `connection`, which tells an author that a request changed nothing. This one was answered.
+      throw new StepError('http_status', message, { result: bodiless });
     }
     // Not the new URL: it may hold a part of a secret one.
     const where =
