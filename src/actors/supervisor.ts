@@ -31,9 +31,9 @@ export class Supervisor {
 
   /** A full worker leaves the run due, for its own next free slot or another worker's sweep. */
   async wake(runId: string): Promise<void> {
-    const cancelledOnly = this.#freeSlots() <= 0;
-    this.#mayHaveBacklog ||= cancelledOnly;
-    await this.#claim({ runId, limit: 1, cancelledOnly });
+    const urgentOnly = this.#freeSlots() <= 0;
+    this.#mayHaveBacklog ||= urgentOnly;
+    await this.#claim({ runId, limit: 1, urgentOnly });
   }
 
   /** Does by polling all that hints and jobs do sooner. */
@@ -45,7 +45,7 @@ export class Supervisor {
     }
     this.#mayHaveBacklog = true;
     if (this.#freeSlots() > 0) await this.#fill();
-    else await this.#claim({ limit: this.#services.project.runtime.concurrency, cancelledOnly: true });
+    else await this.#claim({ limit: this.#services.project.runtime.concurrency, urgentOnly: true });
   }
 
   checkMail(runId: string): void {
@@ -79,7 +79,7 @@ export class Supervisor {
   async #claim(filter: ClaimFilter): Promise<void> {
     const { db, heartbeat, draining } = this.#services;
     if (draining.aborted) return;
-    const slots = filter.cancelledOnly ? 0 : filter.limit;
+    const slots = filter.urgentOnly ? 0 : filter.limit;
     this.#reservedSlots += slots;
     const claiming = claimDueRuns(db, { ...this.#claimant, workerId: heartbeat.workerId }, filter);
     await this.#track(

@@ -14,8 +14,8 @@ export interface Claimant {
 export interface ClaimFilter {
   readonly limit: number;
   readonly runId?: string;
-  /** Only runs that have been told to cancel, which need no slot to do so. */
-  readonly cancelledOnly?: boolean;
+  /** Only runs that must not wait for a slot: one told to cancel, or one whose own sub-run may hold the slot. */
+  readonly urgentOnly?: boolean;
 }
 
 /** Takes ownerless runs that are due, longest waiting first. Raising the epoch fences out every earlier owner. */
@@ -39,9 +39,10 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
     .forNoKeyUpdate();
   // One named run is worth waiting for: its lock may be held by the very request that woke it.
   due = filter.runId === undefined ? due.skipLocked() : due.where('id', '=', filter.runId);
-  if (filter.cancelledOnly) {
+  if (filter.urgentOnly) {
     due = due.where(
-      sql<boolean>`exists (select from playbook_run_inbox where run_id = run.id and kind = 'cancel')`,
+      sql<boolean>`(exists (select from playbook_run_inbox where run_id = run.id and kind = 'cancel')
+        or exists (select from playbook_runs sub where sub.parent_run_id = run.id and sub.worker_id is not null))`,
     );
   }
   return db

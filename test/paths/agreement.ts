@@ -20,6 +20,7 @@ export const RECORD_COMMITS = `
 
 const ROW_STATES = {
   executing: 'running',
+  inSubrun: 'running',
   timingOut: 'running',
   cancelling: 'running',
   awaitingInput: 'awaiting_input',
@@ -34,14 +35,23 @@ function stepActorsOf(snapshot) {
 }
 
 /** The run's row, its step rows, its prompts, its events and its snapshot all tell one story. */
-export function expectAgreement({ run, steps, prompts, mail, events }) {
-  const actors = stepActorsOf(run.snapshot).filter(({ value }) => value !== 'preparing');
+export function expectAgreement({ run, steps, prompts, mail, events: log }) {
+  const events = log.filter(({ lineage }) => lineage === null);
+  const actors = stepActorsOf(run.snapshot)
+    .map(({ value, context }) => ({
+      context,
+      value: typeof value === 'string' ? value : Object.keys(value)[0],
+    }))
+    .filter(({ value }) => value !== 'preparing');
+  const executing = actors.filter(
+    ({ value, context }) => ROW_STATES[value] === 'running' && !context.delegated,
+  );
   const waiting = actors.filter(({ value }) => ROW_STATES[value] !== 'running');
   const ended = run.snapshot.status === 'done';
 
   expect(run.state).toBe(ended ? run.snapshot.value : waiting.length > 0 ? 'awaiting_input' : 'running');
   expect(run.finished_at !== null).toBe(ended);
-  if (waiting.length < actors.length) expect(run.worker_id).not.toBeNull();
+  if (executing.length > 0) expect(run.worker_id).not.toBeNull();
   else if (mail.length === 0) expect(run.worker_id).toBeNull();
 
   const live = steps.filter(
@@ -55,9 +65,10 @@ export function expectAgreement({ run, steps, prompts, mail, events }) {
     })),
   );
 
-  const awaited = [...prompts, ...mail.filter(({ type }) => type !== 'cancel')].map(
-    ({ position }) => position,
-  );
+  const awaited = [
+    ...prompts,
+    ...mail.filter(({ type }) => type !== 'cancel' && !type.startsWith('subrun')),
+  ].map(({ position }) => position);
   expect(awaited.sort()).toEqual(waiting.map(({ context }) => context.position).sort());
 
   const told = new Map();
@@ -67,8 +78,8 @@ export function expectAgreement({ run, steps, prompts, mail, events }) {
     if (kind === 'step_completed') told.set(step_id, body.state);
   }
   expect([...told]).toEqual(steps.map(({ step_id, state }) => [step_id, state]));
-  expect(events.map(({ first_id }) => first_id)).toEqual(events.map((_, index) => index + 1));
+  expect(log.map(({ first_id }) => first_id)).toEqual(log.map((_, index) => index + 1));
   const endings = events.filter(({ kind }) => kind === 'run_completed');
-  expect(endings).toEqual(ended ? [events.at(-1)] : []);
+  expect(endings).toEqual(ended ? [log.at(-1)] : []);
   if (ended) expect([endings[0].body.state, endings[0].body.error ?? null]).toEqual([run.state, run.error]);
 }

@@ -1,16 +1,21 @@
 import { adjacencyMapToArray, getAdjacencyMap, getShortestPaths } from '@xstate/graph';
-import { parsePlaybook } from '../../src/spec/parse-playbook.js';
 import { keyOf, movesFrom, runLogic, type Move } from './model.js';
+import { parseScenario } from './scenarios.js';
 import { scriptedSteps } from './scripted-steps.js';
 
 /** One path for each edge of the scenario's graph: the shortest way to where the edge begins, and then the edge. */
 export function explore(text: string) {
-  const source = { file: 'scenario.yaml', text };
-  const { playbook, diagnostics } = parsePlaybook(source, { stepTypes: scriptedSteps().stepTypes });
-  if (!playbook) throw new Error(JSON.stringify(diagnostics));
+  const playbook = parseScenario(text, scriptedSteps().stepTypes);
   const run = { id: 'run', url: '', actor: 'initiator' };
   const logic = runLogic(
-    { playbook, procedure: playbook.runtime, inputs: {}, run, hosts: new Map() },
+    {
+      playbook,
+      procedure: playbook.runtime,
+      inputs: {},
+      run,
+      hosts: new Map(),
+      secrets: { isIn: () => false },
+    },
     undefined,
   );
   const options = { events: movesFrom, serializeState: keyOf, limit: 20_000 };

@@ -7,6 +7,7 @@ import { ENDINGS, type Ending } from './scripted-steps.js';
 export type Move =
   | { type: 'claim' | 'cancel' | 'crash' | 'drain' }
   | { type: 'end'; step: string; how: Ending }
+  | { type: 'subrun'; step: string; does: 'wait' | 'work' | 'complete' | 'fail' }
   | { type: 'reply'; step: string; value: string }
   /** `racing` is accepted after the owner has read the run and before it commits the tick. */
   | { type: 'deadline'; racing?: Move };
@@ -26,6 +27,7 @@ export interface World {
   events: string[];
   prompts: PromptRecord[];
   executing: { step: string; position: string; attempt: number; stopped: boolean }[];
+  subruns: { step: string; position: string; attempt: number; stopped: boolean; waits: boolean }[];
   started: string[];
 }
 
@@ -35,7 +37,7 @@ const ANSWERS = {
   recovery: ['resume', 'skip', 'abort'],
 };
 
-export const hasEnded = (world: World) => ['completed', 'failed', 'cancelled'].includes(world.state);
+const hasEnded = (world: World) => ['completed', 'failed', 'cancelled'].includes(world.state);
 
 export function movesFrom(world: World): Move[] {
   if (hasEnded(world)) return [];
@@ -44,6 +46,15 @@ export function movesFrom(world: World): Move[] {
     ANSWERS[prompt.reason].map((value): Move => ({ type: 'reply', step: prompt.step_id, value })),
   );
   const moves: Move[] = [cancel, ...replies];
+  for (const { step, waits } of world.subruns) {
+    moves.push(
+      ...([waits ? 'work' : 'wait', 'complete', 'fail'] as const).map((does): Move => ({
+        type: 'subrun',
+        step,
+        does,
+      })),
+    );
+  }
   if (world.deadline !== null) moves.push({ type: 'deadline' });
   if (world.executing.length === 0) {
     moves.push({ type: 'claim' });
@@ -60,8 +71,12 @@ export function movesFrom(world: World): Move[] {
 /** The whole tree of actors as one `ActorLogic`, since @xstate/graph would explore only the parent of the tree. */
 export function runLogic(facts, inspect) {
   function decide(world: World, stimuli: Stimulus[], racing: Mail[] = []): void {
+    let made = 0;
     // Each decision starts from stored JSON, where the real driver keeps its actors: both must give the same.
-    const decider = new Decider(facts, JSON.parse(JSON.stringify(world)), { newId: () => 'id', inspect });
+    const decider = new Decider(facts, JSON.parse(JSON.stringify(world)), {
+      newId: () => `id-${world.events.length}-${made++}`,
+      inspect,
+    });
     const { changes, launches, stops, deadline, park } = decider.decide(stimuli, world.now, {
       mayStartSteps: !world.draining,
     });
@@ -82,6 +97,11 @@ export function runLogic(facts, inspect) {
     }
     for (const live of world.executing)
       live.stopped ||= stops.some(({ position }) => position === live.position);
+    for (const { caller } of changes.startSubruns) {
+      world.subruns.push({ ...attemptOf(caller), step: caller.stepId, stopped: false, waits: false });
+    }
+    for (const live of world.subruns)
+      live.stopped ||= changes.cancelSubruns.includes(steps.get(live.position).subrunId);
     const mail = [...racing, ...expired.map((attempt) => ({ type: 'expired' as const, ...attempt }))];
     if (mail.length > 0) decide(world, [...mail, { type: 'tick' }]);
     // The worker that was shutting down has gone, and the next is a new one.
@@ -107,14 +127,18 @@ export function runLogic(facts, inspect) {
       events: [],
       prompts: [],
       executing: [],
+      subruns: [],
       started: [],
     }),
     transition(before: World, move: Move): World {
       const world: World = structuredClone(before);
       if (move.type === 'drain') world.draining = true;
       else if (move.type === 'cancel' || move.type === 'reply') deliver(world, [post(world, move)]);
+      else if (move.type === 'subrun') deliver(world, [noticeOf(world, move)]);
       else if (move.type === 'deadline') {
-        if (world.executing.length > 0) world.workedMs += world.deadline - world.now;
+        const works =
+          world.executing.length > 0 || world.subruns.some(({ waits, stopped }) => stopped || !waits);
+        if (works) world.workedMs += world.deadline - world.now;
         world.now = world.deadline;
         deliver(world, [], move.racing && [post(world, move.racing)]);
       } else if (move.type === 'end') {
@@ -153,6 +177,17 @@ function post(world: World, move: Move): Mail {
     : { type: 'answer', ...attemptOf(open), replies: [{ actor: 'operator', value: move.value }] };
 }
 
+function noticeOf(world: World, { step, does }: Extract<Move, { type: 'subrun' }>): Stimulus {
+  const live = world.subruns.find((subrun) => subrun.step === step);
+  live.waits = does === 'wait';
+  if (does === 'wait' || does === 'work') {
+    return { type: 'subrunClock', ...attemptOf(live), clock: live.waits ? 'stopped' : 'running' };
+  }
+  world.subruns = world.subruns.filter((subrun) => subrun !== live);
+  const failure = does === 'fail' ? { code: 'subrun' as const, message: 'It failed.' } : null;
+  return { type: 'outcome', ...attemptOf(live), result: {}, failure };
+}
+
 function closePrompt(world: World, { position }: { position: string }): boolean {
   const before = world.prompts.length;
   world.prompts = world.prompts.filter((open) => open.position !== position);
@@ -172,5 +207,5 @@ export function shapeOf(snapshot): string {
 }
 
 export function keyOf(world: World): string {
-  return `${shapeOf(world.snapshot)} ${world.steps.map(({ state }) => state)} ${world.draining}`;
+  return `${shapeOf(world.snapshot)} ${world.steps.map(({ state }) => state)} ${world.draining} ${world.subruns.map(({ waits }) => waits)}`;
 }

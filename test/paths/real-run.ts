@@ -5,13 +5,16 @@ import { answerPrompt } from '../../src/actors/requests/answer-prompt.js';
 import { cancelRun } from '../../src/actors/requests/cancel-run.js';
 import { startRun } from '../../src/actors/requests/start-run.js';
 import { RunDriver } from '../../src/actors/run-driver.js';
+import { Journal } from '../../src/machines/journal.js';
 import { claimDueRuns } from '../../src/persistence/claim-runs.js';
+import { commitIfOwned } from '../../src/persistence/commit.js';
 import { readEventsAfter } from '../../src/persistence/event-log.js';
+import { readInbox } from '../../src/persistence/inbox.js';
 import { loadRun } from '../../src/persistence/load-run.js';
 import { readOpenPrompts } from '../../src/persistence/prompts.js';
 import { registerWorker, retireWorker } from '../../src/persistence/workers.js';
-import { parsePlaybook } from '../../src/spec/parse-playbook.js';
 import { labelOf, shapeOf, type Move, type World } from './model.js';
+import { parseScenario } from './scenarios.js';
 import { scriptedSteps } from './scripted-steps.js';
 
 const operator = { name: 'operator', role: 'operator' } as const;
@@ -23,6 +26,7 @@ export function viewOfModel(world: World) {
     events: world.events,
     prompts: world.prompts.map(({ prompt }) => prompt.step_id),
     executing: world.executing.map(({ step, stopped }) => [step, stopped]),
+    subruns: world.subruns.map(({ step, stopped }) => [step, stopped]),
     started: world.started,
     driven: world.executing.length > 0,
   };
@@ -31,8 +35,9 @@ export function viewOfModel(world: World) {
 /** A run on the real driver and Postgres. The test stands in for the supervisor and the clock. */
 export async function startRealRun({ db, project, text, inspect }) {
   const { stepTypes, live, started } = scriptedSteps();
-  const { playbook } = parsePlaybook({ file: 'scenario.yaml', text }, { stepTypes });
-  const { run_id: runId } = await startRun(db, project, {
+  const playbook = parseScenario(text, stepTypes);
+  const store = { db, vault: undefined };
+  const { run_id: runId } = await startRun(store, project, {
     actor: { name: 'initiator', role: 'operator' },
     playbook,
   });
@@ -42,13 +47,38 @@ export async function startRealRun({ db, project, text, inspect }) {
     { workerId: string; driver: RunDriver; draining: AbortController; done: Promise<void> } | undefined;
   let crash: unknown;
 
-  async function claim(afterLoad = async () => {}) {
+  const subrunOwners = new Map();
+
+  async function own(runId: string) {
     const workerId = randomUUID();
     const worker = { host: 'test', processSpace: 'test', pid: 1, leaseMs: 60_000, attachedRunId: null };
     await registerWorker(db, workerId, worker);
     await sql`update playbook_runs set wake_at = now() where id = ${runId}`.execute(db);
     const claimant = { workerId, host: 'test', stepTypes: [...stepTypes.keys()], serves: true };
     const [owner] = await claimDueRuns(db, claimant, { runId, limit: 1 });
+    return { workerId, owner };
+  }
+
+  /** The test is the sub-run's owner too, and commits what the sub-run does. */
+  async function moveSubrun({ step, does }: Extract<Move, { type: 'subrun' }>) {
+    const { subrunId } = (await loadRun(db, runId)).steps.find(({ stepId }) => stepId === step);
+    if (!subrunOwners.has(subrunId)) subrunOwners.set(subrunId, (await own(subrunId)).owner);
+    const journal = new Journal(epoch + elapsed);
+    const state = ({ complete: 'completed', fail: 'failed', wait: 'running', work: 'running' } as const)[
+      does
+    ];
+    if (state !== 'running') journal.runEnded(state, { outputs: {}, error: null, report: null });
+    const clock = does === 'wait' ? 'stopped' : 'running';
+    const changes: any = { ...journal.changes({ snapshot: null, state, clock }), sealed: [] };
+    await commitIfOwned(store, subrunOwners.get(subrunId), randomUUID(), {
+      changes,
+      consumed: [],
+      park: null,
+    });
+  }
+
+  async function claim(afterLoad = async () => {}) {
+    const { workerId, owner } = await own(runId);
     const draining = new AbortController();
     const services: any = {
       db,
@@ -78,7 +108,7 @@ export async function startRealRun({ db, project, text, inspect }) {
 
   const post = (move: Move) =>
     move.type === 'reply'
-      ? answerPrompt(db, operator, runId, { step_id: move.step, value: move.value })
+      ? answerPrompt(store, operator, runId, { step_id: move.step, value: move.value })
       : cancelRun(db, operator, runId);
 
   return {
@@ -90,6 +120,7 @@ export async function startRealRun({ db, project, text, inspect }) {
       if (move.type === 'drain') return current.draining.abort();
       if (move.type === 'crash') await kill();
       if (move.type === 'cancel' || move.type === 'reply') await post(move);
+      if (move.type === 'subrun') await moveSubrun(move);
       if (current) return current.driver.checkMail();
       await claim(move.type === 'deadline' && move.racing ? () => post(move.racing) : undefined);
     },
@@ -100,9 +131,16 @@ export async function startRealRun({ db, project, text, inspect }) {
       return {
         snapshot: shapeOf(snapshot),
         steps: steps.map(({ stepId, attempt, state, result }) => [stepId, attempt, state, result]),
-        events: (await readEventsAfter(db, runId, 0)).map(labelOf),
+        events: (await readEventsAfter(db, runId, 0)).flatMap(({ event }) =>
+          event.run_id === runId ? labelOf(event) : [],
+        ),
         prompts: (await readOpenPrompts(db, runId)).map(({ prompt }) => prompt.step_id),
         executing: [...live].map(([step, { signal }]) => [step, signal.aborted]),
+        subruns: await Promise.all(
+          steps
+            .filter(({ subrunId, finishedAt }) => subrunId !== null && finishedAt === null)
+            .map(async ({ stepId, subrunId }) => [stepId, (await readInbox(db, subrunId)).length > 0]),
+        ),
         started,
         driven,
       };

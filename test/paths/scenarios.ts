@@ -1,3 +1,5 @@
+import { parsePlaybook } from '../../src/spec/parse-playbook.js';
+
 const playbook = (id: string, runtime: string) =>
   `kind: service_runbook\nid: ${id}\ntitle: ${id}\nruntime:\n${runtime}`;
 
@@ -19,6 +21,11 @@ export const SCENARIOS: Record<string, string> = Object.fromEntries(
     - { id: ask, type: prompt, target: local, question: Name?, timeout: 1h, on_error: continue }
     - { id: confirm, type: approval, target: local, question: Sure? }
 `,
+    subrun: `
+  timeout: 9h
+  steps:
+    - { id: call, type: subplaybook, target: local, playbook: 'service_runbook:child', timeout: 1h }
+`,
     expressions: `
   timeout: 9h
   steps:
@@ -31,3 +38,15 @@ export const SCENARIOS: Record<string, string> = Object.fromEntries(
 `,
   }).map(([id, runtime]) => [id, playbook(id, runtime)]),
 );
+
+const CHILD = {
+  file: 'child.yaml',
+  text: playbook('child', '  steps: [{ id: only, type: work, target: local }]'),
+};
+
+export function parseScenario(text: string, stepTypes) {
+  const source = { file: 'scenario.yaml', text, playbooks: { 'service_runbook:child': CHILD } };
+  const parsed = parsePlaybook(source, { stepTypes });
+  if (!parsed.playbook) throw new Error(JSON.stringify(parsed.diagnostics));
+  return parsed.playbook;
+}

@@ -48,7 +48,7 @@ const print = (line: string) => ({
   output: [{ event: 'stdout' as const, step_id: 'name', lines: [line], ts: new Date().toISOString() }],
 });
 const linesOf = async (runId: string) =>
-  (await readEventsAfter(db, runId, 0)).map((event: any) => event.line);
+  (await readEventsAfter(db, runId, 0)).map(({ event }: any) => event.line);
 
 test('of several workers that claim a run at once, one gets it', async () => {
   const runId = await start(api, 'ask');
@@ -61,8 +61,12 @@ test('a former owner can write nothing', async () => {
   const former = await claim(runId);
   await retireWorker(db, former.workerId);
   const { owner } = await claim(runId);
-  expect(await commitIfOwned(db, former.owner, randomUUID(), print('stale'))).toMatchObject({ owned: false });
-  expect(await commitIfOwned(db, owner, randomUUID(), print('fresh'))).toMatchObject({ owned: true });
+  expect(
+    await commitIfOwned({ db, vault: undefined }, former.owner, randomUUID(), print('stale')),
+  ).toMatchObject({ owned: false });
+  expect(await commitIfOwned({ db, vault: undefined }, owner, randomUUID(), print('fresh'))).toMatchObject({
+    owned: true,
+  });
   expect(await linesOf(runId)).toEqual(['fresh']);
 });
 
@@ -70,7 +74,9 @@ test('a commit that is sent again after a lost acknowledgement lands once', asyn
   const runId = await start(api, 'ask');
   const { owner } = await claim(runId);
   const id = randomUUID();
-  const receipts = await Promise.all([1, 2, 3].map(() => commitIfOwned(db, owner, id, print('once'))));
+  const receipts = await Promise.all(
+    [1, 2, 3].map(() => commitIfOwned({ db, vault: undefined }, owner, id, print('once'))),
+  );
   expect(receipts.map(({ owned }) => owned)).toEqual([true, true, true]);
   expect(await linesOf(runId)).toEqual(['once']);
 });
@@ -79,8 +85,11 @@ test('a run with unread mail is not parked', async () => {
   const runId = await start(api, 'ask');
   const { owner } = await claim(runId);
   await api.cancel(runId);
-  const changes = new Journal(Date.now()).changes({ snapshot: null, state: 'running' });
-  const receipt = await commitIfOwned(db, owner, randomUUID(), {
+  const changes = {
+    ...new Journal(Date.now()).changes({ snapshot: null, state: 'running', clock: null }),
+    sealed: [],
+  };
+  const receipt = await commitIfOwned({ db, vault: undefined }, owner, randomUUID(), {
     changes,
     consumed: [],
     park: { wakeAt: null },
