@@ -15,7 +15,7 @@ export function urlForms(text: string): string[] {
   ]);
   return [
     ...encoded,
-    ...Array.from(encoded, (form) => form.replace(/%(?:[A-F].|.[A-F])/g, (code) => code.toLowerCase())),
+    ...Array.from(encoded, withLowerCaseHex),
     // The URL parser goes on to encode an apostrophe in a query.
     component.replaceAll("'", '%27'),
     ...normalisedForms(text),
@@ -29,4 +29,15 @@ function normalisedForms(text: string): string[] {
     new URL(base + start + text).href.slice(base.length + start.length);
   const password = Object.assign(new URL(base), { password: text }).password;
   return [after('x'), after('?'), after('#'), password, ...(URL.canParse(text) ? [new URL(text).href] : [])];
+}
+
+/** On bytes, since a callback for each escape of a large secret would hold up the process for seconds. */
+function withLowerCaseHex(form: string): string {
+  const [percent, lowerCaseBit] = [0x25, 0x20];
+  const bytes = Buffer.from(form);
+  for (let at = 0; at < bytes.length; at++) {
+    // Digits have the bit already.
+    if (bytes[at] === percent) for (const digit of [++at, ++at]) bytes[digit]! |= lowerCaseBit;
+  }
+  return bytes.toString();
 }
