@@ -77,7 +77,7 @@ export async function openCore({
   const vault = new Vault(env);
   const hints = new Hints(connection);
   const streams = new EventStreams(db, hints, log);
-  const catalogue = new Catalogue(project.playbooksDir, { stepTypes, hosts: project.hosts });
+  const catalogue = new Catalogue(project, stepTypes);
   const playbooks = new PinnedPlaybooks(db, stepTypes);
   const workers = new Map<string | null, Worker>();
   let stopped: Promise<void> | undefined;

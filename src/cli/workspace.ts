@@ -18,8 +18,8 @@ let opened: Promise<Workspace> | undefined;
 /** Reads the config once for each process, so that a playbook is checked and run under the same one. */
 export function openWorkspace({ config }: GlobalOptions): Promise<Workspace> {
   opened ??= loadProject({ cwd: process.cwd(), configFile: config }).then((project) => {
-    const language = { stepTypes: createStepTypes(), hosts: project.hosts };
-    return { project, ...language, catalogue: new Catalogue(project.playbooksDir, language) };
+    const stepTypes = createStepTypes();
+    return { project, stepTypes, hosts: project.hosts, catalogue: new Catalogue(project, stepTypes) };
   });
   return opened;
 }

@@ -9,6 +9,7 @@ export const approval = defineAsker({
     question: z.string().min(1).describe('What is to be approved.'),
     approvers: z
       .array(z.string().min(1))
+      .min(1)
       .optional()
       .describe('The groups whose members may answer. The default is any operator.'),
     min_approvals: z.int().min(1).optional().describe('How many people must approve. The default is 1.'),

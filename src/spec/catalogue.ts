@@ -1,51 +1,57 @@
-import { statSync } from 'node:fs';
+import { relative } from 'node:path';
 import type { Diagnostic, PlaybookListing } from '../protocol/api.js';
 import { ApiError } from '../protocol/errors.js';
+import type { StepTypes } from '../protocol/step-type.js';
 import { summarizePlaybook } from './describe-playbook.js';
 import { formatDiagnostic } from './diagnostics.js';
-import { nearMatch } from './near-match.js';
-import { examinePlaybook } from './parse-playbook.js';
-import type { Claim, ParseOptions } from './parse-playbook.js';
+import { DiskBook, shelve } from './disk-book.js';
+import { duplicateClaim } from './examine-playbook.js';
+import { isUnchanged, stampOf } from './file-stamp.js';
+import type { Stamp } from './file-stamp.js';
+import { Linker } from './linker.js';
+import type { Book, Linked } from './linker.js';
+import { nearRef } from './near-match.js';
 import { findCandidates, isPlaybookText } from './playbook-file.js';
 import type { Playbook } from './playbook.js';
+import type { Project } from './project.js';
 import { canonicalRef, KINDS } from './reference.js';
 import { readTextFile } from './text-file.js';
 
 /** How long `find` trusts the list of files. It only bounds how late a new duplicate is noticed. */
 const RESCAN_AFTER_MS = 1_000;
-/** File times tick coarsely, so a file this fresh could change again and keep its stamp. */
-const SETTLED_AFTER_MS = 50;
 
+/** With neither `book` nor `fault`, it is Markdown of some other kind. */
 interface Entry {
-  readonly file: string;
-  /** Changes whenever the file does. Undefined when that cannot be relied on. */
-  readonly stamp: string | undefined;
-  readonly text?: string;
-  readonly claim?: Claim | undefined;
-  readonly playbook?: Playbook | undefined;
-  readonly errors: readonly Diagnostic[];
+  readonly stamp: Stamp;
+  readonly book?: DiskBook;
+  readonly fault?: Diagnostic;
 }
 
-/** The playbooks in a folder, as they are on disk now. A file is parsed again only when it has changed. */
+/**
+ * The playbooks in a project, as they are on disk now, with paths relative to the project. A playbook that calls
+ * no other is parsed again only when it or a side file has changed.
+ */
 export class Catalogue {
-  readonly #folder: string;
-  readonly #options: ParseOptions;
+  readonly #project: Project;
+  readonly #stepTypes: StepTypes;
   #entries = new Map<string, Entry>();
-  #byRef = new Map<string, Entry[]>();
+  #linked = new Map<Book, Linked>();
+  #byRef = new Map<string, DiskBook[]>();
+  #pipelinesStamp: Stamp;
   #scannedAt = -Infinity;
   #lastScan: Promise<unknown> = Promise.resolve();
   #nextScan: Promise<void> | undefined;
 
-  constructor(folder: string, options: ParseOptions) {
-    this.#folder = folder;
-    this.#options = options;
+  constructor(project: Project, stepTypes: StepTypes) {
+    this.#project = project;
+    this.#stepTypes = stepTypes;
   }
 
   async list(): Promise<PlaybookListing> {
     await this.#refresh();
-    const checked = Array.from(this.#entries.values(), (entry) => ({
-      ...entry,
-      errors: this.#errorsOf(entry),
+    const checked = Array.from(this.#entries.values(), ({ book, fault }) => ({
+      playbook: book && this.#linked.get(book)?.playbook,
+      errors: book ? this.#errorsOf(book) : fault ? [fault] : [],
     }));
     return {
       playbooks: checked
@@ -53,28 +59,36 @@ export class Catalogue {
           playbook && errors.length === 0 ? [summarizePlaybook(playbook)] : [],
         )
         .sort((a, b) => (a.ref < b.ref ? -1 : 1)),
-      invalid: checked
-        .filter(({ errors }) => errors.length > 0)
-        .map(({ file, errors }) => ({ file, errors })),
+      invalid: checked.flatMap(({ errors }) => (errors[0] ? [{ file: errors[0].file, errors }] : [])),
     };
   }
 
-  /** Throws an `ApiError`. When nothing has changed it costs one `stat`. */
+  /** Throws an `ApiError`. When nothing has changed it costs one `stat` for each file that a run would pin. */
   async find(written: string): Promise<Playbook> {
     const ref = canonicalRef(written) ?? written;
-    const [known, twin] = this.#byRef.get(ref) ?? [];
-    const isRecent = performance.now() - this.#scannedAt < RESCAN_AFTER_MS;
-    const isCurrent = known?.stamp !== undefined && !twin && isRecent && known.stamp === stampOf(known.file);
-    if (!isCurrent) await this.#refresh();
+    if (!this.#isCurrent(ref)) await this.#refresh();
 
-    const entries = this.#byRef.get(ref) ?? [];
-    if (entries[0] === undefined) throw new ApiError('playbook_not_found', this.#whyNotFound(ref));
-    const errors = entries.flatMap((entry) => this.#errorsOf(entry));
-    if (entries[0].playbook !== undefined && errors.length === 0) return entries[0].playbook;
+    const books = this.#byRef.get(ref) ?? [];
+    if (books[0] === undefined) throw new ApiError('playbook_not_found', this.#whyNotFound(ref));
+    const errors = books.flatMap((book) => this.#errorsOf(book));
+    const playbook = this.#linked.get(books[0])?.playbook;
+    if (playbook !== undefined && errors.length === 0) return playbook;
     throw new ApiError(
       'invalid_playbook',
       [`The playbook ${ref} is not valid.`, ...errors.map(formatDiagnostic)].join('\n'),
     );
+  }
+
+  #isCurrent(ref: string): boolean {
+    const reached = new Set(this.#byRef.get(ref));
+    if (reached.size !== 1 || performance.now() - this.#scannedAt >= RESCAN_AFTER_MS) return false;
+    for (const book of reached) {
+      const { playbook, callees = [] } = this.#linked.get(book) ?? {};
+      const isSame = isUnchanged(book.path, this.#entries.get(book.path)?.stamp) && book.hasSameSideFiles;
+      if (playbook === undefined || !isSame) return false;
+      for (const callee of callees) reached.add(callee as DiskBook);
+    }
+    return true;
   }
 
   /** Callers share a scan, but never one that began before they asked. */
@@ -90,67 +104,62 @@ export class Catalogue {
   }
 
   async #scan(): Promise<void> {
+    const { playbooksDir, pipelinesDir, hosts } = this.#project;
     const entries = new Map<string, Entry>();
-    const byRef = new Map<string, Entry[]>();
-    for (const file of await findCandidates(this.#folder)) {
-      const entry = await this.#load(file);
-      entries.set(file, entry);
-      if (entry.claim) byRef.set(entry.claim.ref, [...(byRef.get(entry.claim.ref) ?? []), entry]);
-    }
-    [this.#entries, this.#byRef, this.#scannedAt] = [entries, byRef, performance.now()];
-  }
+    for (const path of await findCandidates(playbooksDir)) entries.set(path, await this.#load(path));
+    const books = [...entries.values()].flatMap(({ book }) => book ?? []);
 
-  async #load(file: string): Promise<Entry> {
-    const stamp = stampOf(file);
-    const before = this.#entries.get(file);
-    if (stamp !== undefined && before?.stamp === stamp) return before;
-    const text = await readTextFile(file);
-    if (typeof text !== 'string') return { file, stamp: undefined, errors: [text] };
-    if (before?.text === text) return { ...before, stamp };
-    if (!isPlaybookText(file, text)) return { file, stamp, errors: [] };
-    const { playbook, diagnostics, claim } = examinePlaybook({ file, text }, this.#options);
-    return {
-      file,
-      stamp,
-      text,
-      claim,
-      playbook,
-      errors: diagnostics.filter(({ severity }) => severity === 'error'),
-    };
-  }
-
-  #errorsOf({ file, claim, errors }: Entry): readonly Diagnostic[] {
-    const twin = claim && this.#byRef.get(claim.ref)?.find((other) => other.file !== file);
-    if (claim === undefined || twin === undefined) return errors;
-    const { ref, line, column } = claim;
-    const message = `${ref} is also defined in ${twin.file}.`;
-    return [
-      { severity: 'error', file, line, column, message, fix: 'Give one of them another id, or remove it.' },
-      ...errors,
+    // Steps are checked against the pipelines that there are.
+    const kept = isUnchanged(pipelinesDir, this.#pipelinesStamp) ? this.#stillGood(books) : undefined;
+    this.#pipelinesStamp = stampOf(pipelinesDir);
+    const linked = kept ?? new Map<Book, Linked>();
+    let byRef: Map<string, DiskBook[]> | undefined;
+    const shelf = (): Map<string, DiskBook[]> => (byRef ??= shelve(books));
+    const linker = new Linker(shelf, { stepTypes: this.#stepTypes, hosts, pipelinesDir }, linked);
+    for (const book of books) book.claim = linker.examine(book).claim;
+    [this.#entries, this.#linked, this.#byRef, this.#scannedAt] = [
+      entries,
+      linked,
+      shelf(),
+      performance.now(),
     ];
   }
 
+  #stillGood(books: readonly DiskBook[]): Map<Book, Linked> {
+    const known = books.flatMap((book): [Book, Linked][] => {
+      const linked = this.#linked.get(book);
+      return linked ? [[book, linked]] : [];
+    });
+    const isAllSame = known.length === books.length && known.length === this.#linked.size;
+    return new Map(isAllSame ? known : known.filter(([, { callees }]) => callees === undefined));
+  }
+
+  async #load(path: string): Promise<Entry> {
+    const stamp = stampOf(path);
+    const before = this.#entries.get(path);
+    const hasSameSideFiles = before?.book?.hasSameSideFiles ?? true;
+    if (stamp !== undefined && before?.stamp === stamp && hasSameSideFiles) return before;
+    const file = relative(this.#project.dir, path);
+    const text = await readTextFile(path, file);
+    if (typeof text !== 'string') return { stamp: undefined, fault: text };
+    if (before?.book?.text === text && hasSameSideFiles) return { ...before, stamp };
+    if (!isPlaybookText(path, text)) return { stamp };
+    return { stamp, book: new DiskBook({ path, file, text }, this.#project.playbooksDir) };
+  }
+
+  #errorsOf(book: DiskBook): readonly Diagnostic[] {
+    const { claim, diagnostics = [] } = this.#linked.get(book) ?? {};
+    const errors = diagnostics.filter(({ severity }) => severity === 'error');
+    const twin = claim && this.#byRef.get(claim.ref)?.find((other) => other !== book);
+    return claim && twin ? [duplicateClaim(claim, book.file, twin.file), ...errors] : errors;
+  }
+
   #whyNotFound(ref: string): string {
-    const refs = [...this.#byRef.keys()];
-    const idOf = (each: string): string => each.slice(each.indexOf(':') + 1);
-    const id = nearMatch(idOf(ref), refs.map(idOf));
-    const match = nearMatch(ref, refs) ?? refs.find((each) => idOf(each) === id);
+    const match = nearRef(ref, [...this.#byRef.keys()]);
     const head = `There is no playbook ${ref.slice(0, 200)}.`;
     if (match !== undefined) return `${head} Did you mean ${match}?`;
     if (canonicalRef(ref) === undefined)
       return `${head} A reference is kind:id, and the kinds are ${KINDS.join(', ')}.`;
     return `${head} \`playbook list\` shows the playbooks, and the files that are not valid.`;
-  }
-}
-
-/** Synchronous, because one `stat` takes less time than a turn through the thread pool. */
-function stampOf(file: string): string | undefined {
-  try {
-    const { ino, size, mtimeMs, ctimeMs } = statSync(file);
-    return Math.abs(Date.now() - ctimeMs) < SETTLED_AFTER_MS
-      ? undefined
-      : `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
-  } catch {
-    return undefined;
   }
 }

@@ -1,5 +1,6 @@
-import type { PlaybookDetail, PlaybookSummary } from '../protocol/api.js';
-import type { Playbook } from './playbook.js';
+import type { PlaybookDetail, PlaybookSummary, StepOutline } from '../protocol/api.js';
+import { withSubplaybooks } from './playbook.js';
+import type { Playbook, Step } from './playbook.js';
 
 export function summarizePlaybook({
   ref,
@@ -28,6 +29,17 @@ export function describePlaybook(playbook: Playbook): PlaybookDetail {
     ...summarizePlaybook(playbook),
     guide: playbook.guide ?? null,
     metadata: playbook.metadata,
-    steps: steps.map(({ id, type, target }) => ({ step_id: id, type: type.type, target: target.written })),
+    steps: steps.map(outline),
+    sub_questions: withSubplaybooks(playbook)
+      .slice(1)
+      .flatMap(({ ref, runtime }) =>
+        (runtime?.steps ?? [])
+          .filter(({ type }) => 'ask' in type)
+          .map((step) => ({ playbook: ref, ...outline(step) })),
+      ),
   };
+}
+
+function outline({ id, type, target, hasDefault }: Step): StepOutline {
+  return { step_id: id, type: type.type, target: target.written, has_default: hasDefault };
 }

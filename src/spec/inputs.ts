@@ -3,13 +3,13 @@ import type { Json, JsonObject } from '../protocol/json.js';
 import type { Hosts } from '../protocol/host.js';
 import { listOf, suggest } from './near-match.js';
 import type { Procedure } from './playbook.js';
-import { checkValue, withHostChoices } from './value-schema.js';
+import { checkSecret, checkValue, withHostChoices } from './value-schema.js';
 
 /** A run's inputs with the defaults applied. One `ApiError` names every missing, unknown and unfit input. */
 export function resolveInputs(procedure: Procedure, given: JsonObject, hosts: Hosts): JsonObject {
   const problems: string[] = [];
   const resolved = new Map<string, Json>();
-  for (const { name, schema, description, default: fallback } of procedure.inputs) {
+  for (const { name, schema, description, sensitive, default: fallback } of procedure.inputs) {
     const supplied = Object.hasOwn(given, name) ? given[name] : undefined;
     const value = supplied === undefined ? fallback : supplied;
     if (value === undefined) {
@@ -18,7 +18,7 @@ export function resolveInputs(procedure: Procedure, given: JsonObject, hosts: Ho
       );
       continue;
     }
-    const reason = checkValue(withHostChoices(schema, hosts), value);
+    const reason = (sensitive ? checkSecret : checkValue)(withHostChoices(schema, hosts), value);
     if (reason === undefined) resolved.set(name, value);
     else problems.push(`Input "${name}" ${reason}.`);
   }

@@ -9,12 +9,19 @@ import { isCollection } from './yaml/section.js';
 /** The JSON Schema of a playbook that uses these step types, for editors and linters. */
 export function playbookJsonSchema(stepTypes: StepTypes): JsonObject {
   const steps = z.array(z.union([...stepTypes.values()].map(keysOf)).meta({ id: 'step' }));
-  const runtime = runtimeKeys.extend({ steps: steps.describe('They run in order.') });
+  const runtime = runtimeKeys.extend({ steps: steps.optional().describe('They run in order.') }).meta({
+    oneOf: [requiring('steps'), requiring('script')],
+    dependentRequired: { files: ['script'] },
+  });
   const playbook = playbookKeys
     .extend({ runtime: runtime.optional().describe(playbookKeys.shape.runtime.description ?? '') })
     .meta({ title: 'Playbook' });
   const schema = z.toJSONSchema(playbook, { io: 'input', unrepresentable: 'any' }) as JsonObject;
   return mapSchemas(schema, (each) => withBlankCollections(withPlainScalars(each)));
+}
+
+function requiring(key: string): JsonObject {
+  return { type: 'object', properties: { [key]: true }, required: [key] };
 }
 
 function keysOf(type: StepType): z.ZodObject {
@@ -23,9 +30,12 @@ function keysOf(type: StepType): z.ZodObject {
     .string()
     .regex(new RegExp(`^(?:${forms.join('|')})$`))
     .meta({ description: 'Where the step runs.', examples: forms.map((form) => form.replace('.+', '')) });
+  const { sensitive, on_error: onError, ...common } = stepKeys.shape;
   return z
     .strictObject({
-      ...stepKeys.shape,
+      ...common,
+      ...('execute' in type && { sensitive }),
+      on_error: type.requiresOnError ? onError.nonoptional() : onError,
       ...type.keys.shape,
       type: z.literal(type.type).describe(type.description),
       target: type.targetOptional ? target.optional() : target,
@@ -54,7 +64,8 @@ function withBlankCollections(schema: JsonObject): JsonObject {
   if (!isJsonObject(properties)) return schema;
   const entries = Object.entries(properties).map(([key, value]): [string, Json] => {
     const isOptional = !(Array.isArray(required) && required.includes(key));
-    const mayBeBlank = isOptional && isJsonObject(value) && isCollection([String(value.type)]);
+    const mayBeEmpty = isJsonObject(value) && !value.minItems && !value.minProperties;
+    const mayBeBlank = isOptional && mayBeEmpty && isCollection([String(value.type)]);
     return [key, mayBeBlank ? { ...value, type: [value.type ?? null, 'null'] } : value];
   });
   return { ...schema, properties: Object.fromEntries(entries) };

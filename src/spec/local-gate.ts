@@ -1,43 +1,73 @@
-import { join } from 'node:path';
-import { startsLocalProcess } from './playbook.js';
+import { basename, join } from 'node:path';
+import { startsLocalProcess, withSubplaybooks } from './playbook.js';
 import type { Playbook } from './playbook.js';
 import { CONFIG_FILE } from './project.js';
 import type { Project } from './project.js';
 
 /**
- * Why this playbook may not start processes on this host, with the config lines that would allow it.
- * Undefined if it may, or starts none. `named` means that the user named it on the command line.
+ * Why this playbook or its sub-playbooks may not start processes on this host, with all the config lines that would
+ * allow it. Undefined if they may, or start none. `named` means that the user named it on the command line, which
+ * vouches for that playbook and not for those that it calls.
  */
 export function localExecutionRefusal(
-  playbook: Playbook,
+  root: Playbook,
   project: Project,
   { named }: { named: boolean },
 ): string | undefined {
+  if (root.runtime?.script !== undefined && !root.allowsLocal) {
+    return [
+      `Run by itself, ${root.ref} would run its script on this host, which it does not allow.`,
+      'Put `allow_local: true` at its top level, or call it from a step of `type: experiment` that has a target.',
+    ].join('\n');
+  }
+  const verdicts = withSubplaybooks(root).flatMap(
+    (playbook) => judge(playbook, project, { named, isRoot: playbook === root }) ?? [],
+  );
+  if (verdicts.every(({ refusal }) => refusal === undefined)) return undefined;
+
+  const configFile = project.configFile ?? join(project.dir, CONFIG_FILE);
+  const entries = verdicts.flatMap(({ lines }) => lines);
+  return [
+    ...verdicts.flatMap(({ refusal }) => refusal ?? []),
+    `To allow it, put this in ${named ? configFile : `the project's ${basename(configFile)} and restart the server`}:`,
+    '',
+    'runtime:',
+    '  local_execution_enabled: true',
+    ...(entries.length > 0 ? ['  local_execution_allowlist:', ...entries] : []),
+  ].join('\n');
+}
+
+/** `lines` are what the allow-list needs for this playbook. */
+function judge(
+  playbook: Playbook,
+  project: Project,
+  { named, isRoot }: { named: boolean; isRoot: boolean },
+): { refusal: string | undefined; lines: string[] } | undefined {
   const step = playbook.runtime?.steps.find(startsLocalProcess);
   if (step === undefined) return undefined;
 
   const { localExecutionEnabled: enabled, localExecutionAllowlist: allowlist } = project.runtime;
   const pin = `${playbook.ref}@${playbook.version}`;
-  const isListed = named || allowlist.includes(playbook.ref) || allowlist.includes(pin);
-  const isEnabled = enabled ?? named;
-  if (isEnabled && isListed) return undefined;
-
+  const isVouchedFor = named && isRoot;
+  const isListed = isVouchedFor || allowlist.includes(playbook.ref) || allowlist.includes(pin);
   const isStale = !isListed && allowlist.some((entry) => entry.startsWith(`${playbook.ref}@`));
   const reasons = [
-    ...(isEnabled ? [] : [`local execution is ${enabled === false ? 'turned off' : 'not turned on'}`]),
+    ...((enabled ?? isVouchedFor)
+      ? []
+      : [`local execution is ${enabled === false ? 'turned off' : 'not turned on'}`]),
     ...(isListed
       ? []
       : [isStale ? 'it has changed since the allow-list pinned it' : 'it is not on the allow-list']),
   ];
-  return [
-    `${playbook.ref} may not run step "${step.id}" on this host: ${reasons.join(', and ')}.`,
-    `To allow it, put this in ${project.configFile ?? join(project.dir, CONFIG_FILE)}${named ? '' : ' and restart the server'}:`,
-    '',
-    'runtime:',
-    '  local_execution_enabled: true',
-    ...(named
-      ? []
-      : ['  local_execution_allowlist:', `    - ${isStale || allowlist.includes(pin) ? pin : playbook.ref}`]),
-    ...(isListed || isStale ? [] : [`    # or, to allow only this content: ${pin}`]),
-  ].join('\n');
+  const subject = isRoot ? playbook.ref : `The sub-playbook ${playbook.ref}`;
+  return {
+    refusal:
+      reasons.length > 0
+        ? `${subject} may not run step "${step.id}" on this host: ${reasons.join(', and ')}.`
+        : undefined,
+    lines: [
+      ...(isVouchedFor ? [] : [`    - ${isStale || allowlist.includes(pin) ? pin : playbook.ref}`]),
+      ...(isListed || isStale ? [] : [`    # or, to allow only this content: ${pin}`]),
+    ],
+  };
 }

@@ -12,6 +12,13 @@ export function nearMatch(word: string, known: Iterable<string>): string | undef
   return best?.name;
 }
 
+/** The same for a reference, whose kind may also be wrong or missing. */
+export function nearRef(ref: string, refs: readonly string[]): string | undefined {
+  const idOf = (each: string): string => each.slice(each.indexOf(':') + 1);
+  const id = nearMatch(idOf(ref), refs.map(idOf));
+  return nearMatch(ref, refs) ?? refs.find((each) => idOf(each) === id);
+}
+
 /** The fix for an unknown name: its near match, or else the choices. `noun` is plural. */
 export function suggest(word: string, known: Iterable<string>, noun: string): string {
   const names = [...known];

@@ -2,15 +2,6 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { cleanText, readTextFile } from './text-file.js';
 import { hasPlaybookFrontMatter, isMarkdown } from './front-matter.js';
-import { parsePlaybook } from './parse-playbook.js';
-import type { ParseOptions, ParseResult } from './parse-playbook.js';
-
-/** Reads and checks a playbook. A file that cannot be read is a diagnostic like any other. */
-export async function readPlaybookFile(path: string, options: ParseOptions): Promise<ParseResult> {
-  const text = await readTextFile(path);
-  if (typeof text !== 'string') return { playbook: undefined, diagnostics: [text] };
-  return parsePlaybook({ file: path, text }, options);
-}
 
 /** The playbooks in a folder and below it, valid or not, sorted by path. A missing folder has none. */
 export async function findPlaybookFiles(folder: string): Promise<string[]> {
@@ -28,6 +19,10 @@ export function isPlaybookText(path: string, text: unknown): boolean {
 
 const CANDIDATE = /\.(?:ya?ml|md)$/i;
 const NOT_A_PLAYBOOK = /(?:\.test|^playbook\.config)\.ya?ml$/i;
+
+export function isCandidateName(name: string): boolean {
+  return !name.startsWith('.') && CANDIDATE.test(name) && !NOT_A_PLAYBOOK.test(name);
+}
 
 /** The files whose names could be those of playbooks. Links are followed, and each file is found once. */
 export async function findCandidates(folder: string): Promise<string[]> {
@@ -47,11 +42,7 @@ export async function findCandidates(folder: string): Promise<string[]> {
         seen.add(real);
         // One folder that cannot be read, such as lost+found, must not hide the others.
         await search(path, real).catch(ignore('ENOENT', 'EACCES'));
-      } else if (
-        (target?.isFile() ?? true) &&
-        CANDIDATE.test(entry.name) &&
-        !NOT_A_PLAYBOOK.test(entry.name)
-      ) {
+      } else if ((target?.isFile() ?? true) && isCandidateName(entry.name)) {
         seen.add(real);
         files.push(path);
       }

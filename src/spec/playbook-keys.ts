@@ -7,8 +7,7 @@ import { canonicalKind, KINDS, PLAYBOOK_ID } from './reference.js';
 
 /** Keys of the language that this version cannot honour. To accept one and do nothing would be unsafe. */
 export const RESERVED_KEYS = {
-  runtime: ['lock', 'finally', 'finally_timeout', 'script', 'files'],
-  input: ['sensitive'],
+  runtime: ['lock', 'finally', 'finally_timeout'],
   step: [
     'for_each',
     'as',
@@ -20,7 +19,6 @@ export const RESERVED_KEYS = {
     'fail_when',
     'assert',
     'finally',
-    'sensitive',
     'destructive',
     'on_interrupt',
   ],
@@ -46,6 +44,10 @@ export const inputKeys = z.strictObject({
   schema: valueSchemaKey.optional(),
   description: z.string().optional().describe('Shown to whoever starts the run.'),
   default: z.unknown().optional().describe('Without one, the input is required.'),
+  sensitive: z
+    .boolean()
+    .optional()
+    .describe('Its value is a secret, read as `secrets.<name>`. It has no default.'),
 });
 
 export const outputKeys = z.strictObject({
@@ -114,6 +116,7 @@ export const stepKeys = z.strictObject({
     .optional()
     .meta({ description: 'How much of the output to keep.', examples: ['full', 'summary', 'tail:50'] }),
   timeout: durationKey().optional().describe('How long the step may take.'),
+  sensitive: z.boolean().optional().describe('The output is not streamed, and the result is a secret.'),
 });
 
 const variableName = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, {
@@ -127,12 +130,25 @@ export const runtimeKeys = z.strictObject({
   env: z.record(variableName, z.string()).optional().describe('Environment variables for every shell step.'),
   inputs: z.array(inputKeys).optional().describe('What a run is started with.'),
   steps: z.array(z.unknown()).describe('List the steps under `steps:`. They run in order.'),
+  script: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('An experiment has this in place of `steps`: a file beside the playbook.'),
+  files: z
+    .array(z.string().min(1))
+    .optional()
+    .describe("The other files that an experiment's `script` needs."),
   outputs: z.array(outputKeys).optional().describe('What a finished run gives back.'),
   report: z.string().optional().describe('A Markdown template, rendered when the run ends.'),
 });
 
 export const permissionKeys = z.strictObject({
-  run: z.array(z.string().min(1)).optional().describe('The groups that may start, answer and cancel.'),
+  run: z
+    .array(z.string().min(1))
+    .min(1)
+    .optional()
+    .describe('List the groups that may start, answer and cancel.'),
 });
 
 export const playbookKeys = z.looseObject({
@@ -152,7 +168,9 @@ export const playbookKeys = z.looseObject({
     .optional()
     .describe("Needed by a step that starts a process on the runtime's own host."),
   guide: z.string().optional().describe('Markdown shown beside the run.'),
-  permissions: permissionKeys.optional().describe('Who may use the playbook. The default is any operator.'),
+  permissions: permissionKeys
+    .optional()
+    .meta({ description: 'Who may use the playbook. The default is any operator.', minProperties: 1 }),
   triggers: z
     .array(z.unknown())
     .max(0, {

@@ -114,6 +114,18 @@ export type OnError =
 export type OutputMode =
   { readonly mode: 'full' | 'summary' } | { readonly mode: 'tail'; readonly lines: number };
 
+/** The playbook, and then each that can run as a sub-run below it, once. */
+export function withSubplaybooks(root: Playbook): Playbook[] {
+  const reached = new Map([[root.version, root]]);
+  for (const { linked } of reached.values())
+    for (const each of linked.values()) reached.set(each.version, each);
+  return [...reached.values()];
+}
+
+export function yieldsSecret(type: StepType): boolean {
+  return 'ask' in type && type.yieldsSecret === true;
+}
+
 /** Whether the local-execution gate applies to this step. */
 export function startsLocalProcess(step: Step): boolean {
   return step.type.startsProcess === true && step.target.kind === 'local';

@@ -38,6 +38,10 @@ export class Expected {
     );
   }
 
+  get needsItems(): boolean {
+    return this.#branches.some(({ minItems }) => typeof minItems === 'number' && minItems > 0);
+  }
+
   below(key: PropertyKey): Expected {
     if (this.#branches.length === 0) return this;
     const schemas = this.#branches.map((branch) =>

@@ -4,6 +4,7 @@ import type { RunOutcome, StepOutcome } from '../protocol/states.js';
 import { fromCel, toCel } from './expression/cel-value.js';
 import { groupsOf } from './hosts.js';
 import type { Hosts } from '../protocol/host.js';
+import { yieldsSecret } from './playbook.js';
 import type { Procedure, Step } from './playbook.js';
 
 interface Facts {
@@ -108,7 +109,7 @@ export class Scope {
   /** Why `secrets.<name>` is absent, for an error message. */
   whyNoSecret(name: string): string {
     const isAsked = this.facts.procedure.steps.some(
-      ({ type, names }) => 'ask' in type && type.yieldsSecret && names.includes(name),
+      ({ type, names }) => yieldsSecret(type) && names.includes(name),
     );
     if (isAsked) return `${this.whyNoResult(name)}; guard it with has(secrets.${name})`;
     const variable = `PLAYBOOK_SECRET_${name.toUpperCase()}`;

@@ -1,4 +1,4 @@
-import { parseJson } from '../protocol/json.js';
+import { parseJson, textOf } from '../protocol/json.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import { groupsOf } from './hosts.js';
 import type { Hosts } from '../protocol/host.js';
@@ -29,6 +29,19 @@ export function checkValue(schema: JsonObject, value: Json): string | undefined 
   return values.length > 0
     ? mustBeOneOf(values)
     : 'must be a host, and the inventory has none to choose from';
+}
+
+/** The same for a secret. The place of the fault is left out, since it is made of the value's own keys. */
+export function checkSecret(schema: JsonObject, value: Json): string | undefined {
+  const reason = checkValue(schema, value);
+  return reason?.startsWith('at /') ? 'has a part that does not fit its schema' : reason;
+}
+
+/** A computed value that does not fit is read as if it had been typed, so that a command's "3" fits an integer. */
+export function readAsTyped(schema: JsonObject, value: Json): Json {
+  if (typeof value === 'object' || checkValue(schema, value) === undefined) return value;
+  const reread = readValue(schema, textOf(value));
+  return checkValue(schema, reread) === undefined ? reread : value;
 }
 
 const BOOLEAN_WORDS = new Map([

@@ -1,17 +1,17 @@
 import type { InputDetail } from '../protocol/api.js';
 import type { JsonObject } from '../protocol/json.js';
-import type { Problem } from './diagnostics.js';
 import type { Known, Members, StaticType } from './expression/names.js';
 import { groupsOf } from './hosts.js';
 import type { Hosts } from '../protocol/host.js';
-import { nameOfStep } from './scope.js';
+import type { Output } from './playbook.js';
 
 type Entries = Iterable<readonly [string, Known]>;
 
 export function mapOf(noun: string, entries: Entries): Known & { members: Members } {
   const known = new Map(entries);
   const names = (): string[] => [...known].filter(([, { refusal }]) => !refusal).map(([name]) => name);
-  return { type: 'map', members: { noun, get: (name) => known.get(name), names } };
+  const isSecret = [...known.values()].some((each) => each.isSecret);
+  return { type: 'map', isSecret, members: { noun, get: (name) => known.get(name), names } };
 }
 
 /** The same names, and these besides or instead. */
@@ -44,14 +44,22 @@ export const ENDED_RUN = mapOf('keys of `run`', Object.entries({ ...RUN, outcome
 const HOST = mapOf('keys of a host', Object.entries<Known>({ address: TEXT, port: { type: 'int' } }));
 const FAILURE = mapOf('keys of an error', Object.entries({ code: TEXT, message: TEXT }));
 // It is null for a step that has not failed, so it has keys but no one type.
-const STEP = mapOf(
+export const STEP_STATE = mapOf(
   "keys of a step's state",
   Object.entries<Known>({ state: TEXT, error: { members: FAILURE.members } }),
 );
 
 /** What every expression of a playbook sees. Undefined `hosts` stands for any inventory. */
 export function runNames(inputs: readonly InputDetail[], hosts: Hosts | undefined): Members {
-  const inputTypes = inputs.map(({ name, schema }) => [name, { type: staticTypeOf(schema) }] as const);
+  const inputTypes = inputs.map(({ name, schema, sensitive }): [string, Known] => [
+    name,
+    sensitive
+      ? refused(
+          `the input \`${name}\` is sensitive, so it is not under \`inputs\`.`,
+          `Write \`secrets.${name}\`.`,
+        )
+      : { type: staticTypeOf(schema) },
+  ]);
   const beforeSteps = (name: string): Known =>
     refused(
       `\`${name}\` cannot be read in \`runtime.env\`, which every step shares.`,
@@ -77,12 +85,28 @@ export function runNames(inputs: readonly InputDetail[], hosts: Hosts | undefine
     ),
     run: RUN_SO_FAR,
     ...(inventory ?? { hosts: { type: 'map' }, groups: { type: 'map' } }),
-    secrets: refused(
-      '`secrets` is not supported by this version.',
-      'Have the command read the secret where it runs.',
-    ),
+    secrets: secretNames(inputs),
   };
   return mapOf('names', Object.entries(names)).members;
+}
+
+/** Any name may be a secret's: what is in the vault is not known until a run starts. */
+function secretNames(inputs: readonly InputDetail[]): Known {
+  const own = new Map(inputs.filter(({ sensitive }) => sensitive).map(({ name, schema }) => [name, schema]));
+  function get(name: string): Known {
+    const schema = own.get(name);
+    if (schema !== undefined) return { type: staticTypeOf(schema), isSecret: true };
+    if (/^\w{1,100}$/.test(name)) return { isSecret: true, isExternal: true };
+    return refused(`\`${name}\` cannot be the name of a secret.`, 'Use up to 100 letters, digits and `_`.');
+  }
+  return { type: 'map', isSecret: true, members: { noun: 'secrets', get, names: () => own.keys() } };
+}
+
+/** The result of a step that calls a playbook. A tolerated failure may leave anything there, so any key is accepted. */
+export function resultOfCall(outputs: readonly Output[]): Known {
+  const secret = new Set(outputs.filter(({ isSecret }) => isSecret).map(({ name }) => name));
+  const get = (name: string): Known => ({ isSecret: secret.has(name) });
+  return { isSecret: secret.size > 0, members: { noun: 'outputs', get, names: () => [] } };
 }
 
 const STATIC_TYPES = new Map<unknown, StaticType>([
@@ -98,51 +122,4 @@ const STATIC_TYPES = new Map<unknown, StaticType>([
 
 function staticTypeOf(schema: JsonObject): StaticType | undefined {
   return STATIC_TYPES.get(schema.type);
-}
-
-/** The names that one list of steps binds, and which of them each place in the list can see. */
-export class StepNames {
-  readonly #outputs = new Map<string, Binder>();
-  readonly #steps = new Map<string, Binder>();
-
-  /** Returns the step that already binds the name, if there is one. */
-  bind(name: string, step: Binder): Binder | undefined {
-    if (name === nameOfStep(step.id) && !this.#steps.has(name)) this.#steps.set(name, step);
-    const earlier = this.#outputs.get(name);
-    if (earlier === undefined) this.#outputs.set(name, step);
-    return earlier?.index === step.index ? undefined : earlier;
-  }
-
-  /** `outer`, with the results and states of the steps before the one at `index`. */
-  before(index: number, outer: Members): Members {
-    const view = (root: string, bound: Map<string, Binder>, known: Known): Known => ({
-      type: 'map',
-      members: {
-        noun: root,
-        get(name) {
-          const step = bound.get(name);
-          return step && (step.index < index ? known : { refusal: tooEarly(`${root}.${name}`, step, index) });
-        },
-        names: () => [...bound].filter(([, step]) => step.index < index).map(([name]) => name),
-      },
-    });
-    return extend(outer, {
-      outputs: view('outputs', this.#outputs, {}),
-      steps: view('steps', this.#steps, STEP),
-    });
-  }
-}
-
-interface Binder {
-  readonly id: string;
-  readonly index: number;
-}
-
-function tooEarly(path: string, step: Binder, index: number): Problem {
-  return step.index === index
-    ? { message: `\`${path}\` is this step's own, so it is not known yet.`, fix: 'Read it in a later step.' }
-    : {
-        message: `\`${path}\` comes from step "${step.id}", which runs later.`,
-        fix: 'Move that step before this one.',
-      };
 }

@@ -88,7 +88,7 @@ describe('an expression', () => {
     ['with.x', '`with.x` is not defined'],
     ['outputs.it', "this step's own"],
     ['run.outcome', 'only in `report` and `outputs`'],
-    ['secrets.token', '`secrets` is not supported'],
+    ['toJson(secrets)', '`secrets` must be followed by a name'],
     ['tojson(1)', 'Did you mean `toJson`?'],
     ["inputs.port + 'a'", 'there is no operation int + string'],
     ['inputs.name == 1', 'there is no operation string == int'],

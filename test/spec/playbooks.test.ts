@@ -40,7 +40,10 @@ describe('the top level', () => {
     ['runtime: { steps: [], env: { A-B: x } }', 'the name `A-B`'],
     ['runtime: { steps: [], env: { A: "{{ outputs.a }}" } }', 'cannot be read in `runtime.env`'],
     ['runtime: { steps: [], inputs: [{ name: a }, { name: a }] }', 'the same name'],
-    ['runtime: { steps: [], inputs: [{ name: a, sensitive: true }] }', '`sensitive` is not supported'],
+    ['runtime: { steps: [], inputs: [{ name: a, sensitive: true, default: x }] }', 'cannot have a `default`'],
+    ['permissions:', '`permissions` has no value'],
+    ['permissions:\n  run:\n  # - ops', '`run` has no value.\n  List at least one'],
+    ['permissions: { run: [] }', '`run` must not be empty'],
     ['runtime: { steps: [], inputs: [{ name: a, type: integer }] }', 'Put it in the schema'],
     ['runtime: { steps: [], outputs: [{ name: a }] }', 'output "a" has no value'],
   ])('refuses %s', (line, fault) => {
@@ -81,6 +84,8 @@ describe('a step', () => {
     ['id: a, type: probe, target: "{{ run.id }}"', 'cannot be a template'],
     [`${SET}, target: "host:db"`, 'cannot run on a host target'],
     ...['a/b', 'a[0]', 'a=b', 'a b'].map((id) => [`id: "${id}", type: set, value: 1`, '`id` must be']),
+    ['id: a, type: approval, target: local, question: q, approvers: ', '`approvers` has no value'],
+    ['id: a, type: approval, target: local, question: q, approvers: []', '`approvers` must not be empty'],
     [`${SET}, save_as: a-b`, '`save_as` must be a name'],
     [`${SET}, timeout: 11m`, 'may work for 11m, but the whole run is stopped after 10m'],
     [`${SET}, output_mode: "tail:0"`, 'must be full, summary or tail:N'],
@@ -93,7 +98,7 @@ describe('a step', () => {
       'id: a, type: prompt, target: local, question: q, schema: { type: integer }, default: x',
       '`default` must be an integer',
     ],
-    ...['for_each', 'retry', 'until', 'assert', 'sensitive', 'destructive', 'on_interrupt'].map((key) => [
+    ...['for_each', 'retry', 'until', 'assert', 'destructive', 'on_interrupt'].map((key) => [
       `${SET}, ${key}: true`,
       `\`${key}\` is not supported by this version`,
     ]),

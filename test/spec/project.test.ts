@@ -3,10 +3,11 @@ import { join, relative } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Catalogue } from '../../src/spec/catalogue.js';
 import { localExecutionRefusal } from '../../src/spec/local-gate.js';
-import { findPlaybookFiles, readPlaybookFile } from '../../src/spec/playbook-file.js';
+import { NamedFiles } from '../../src/spec/named-files.js';
+import { findPlaybookFiles } from '../../src/spec/playbook-file.js';
 import { loadProject } from '../../src/spec/project.js';
 import { createProject } from '../support/project.js';
-import { hosts, stepTypes, valid, withRuntime } from './samples.js';
+import { stepTypes, valid, withRuntime } from './samples.js';
 
 const configured = async (text: string) =>
   loadProject({ cwd: await createProject({ 'playbook.config.yaml': text }) });
@@ -157,8 +158,8 @@ describe('a folder of playbooks', () => {
   it('has a file that cannot be read as a diagnostic', async () => {
     const dir = await createProject({ 'big.yaml': '#'.repeat(2 ** 20 + 1) });
     await writeFile(join(dir, 'wide.yaml'), `\uFEFF${book('a')}`, 'utf16le');
-    const faultOf = async (file: string) =>
-      (await readPlaybookFile(join(dir, file), { stepTypes })).diagnostics[0]!.message;
+    const files = new NamedFiles(await loadProject({ cwd: dir }), stepTypes);
+    const faultOf = async (file: string) => (await files.read(join(dir, file))).diagnostics[0]!.message;
     expect(await faultOf('big.yaml')).toContain('limit of 1 MiB');
     expect(await faultOf('wide.yaml')).toContain('not UTF-8');
     expect(await faultOf('absent.yaml')).toContain('no such file');
@@ -166,9 +167,12 @@ describe('a folder of playbooks', () => {
 });
 
 describe('the catalogue', () => {
+  const catalogueOf = async (cwd: string) =>
+    new Catalogue({ ...(await loadProject({ cwd })), playbooksDir: cwd }, stepTypes);
+
   it('sees edits, new files and removals at once, and parses only what has changed', async () => {
     const dir = await createProject({ 'a.yaml': book('a'), 'README.md': '# Hello' });
-    const catalogue = new Catalogue(dir, { stepTypes, hosts });
+    const catalogue = await catalogueOf(dir);
     const first = await catalogue.find('journeys:a');
     expect(await catalogue.find('journey:a')).toBe(first);
 
@@ -188,16 +192,16 @@ describe('the catalogue', () => {
       'c.yaml': `${book('broken')}\truntime:`,
       'd.yaml': book('deploy'),
     };
-    const catalogue = new Catalogue(await createProject(files), { stepTypes, hosts });
+    const catalogue = await catalogueOf(await createProject(files));
     const { playbooks, invalid } = await catalogue.list();
     expect(playbooks.map(({ ref }) => ref)).toEqual(['journey:deploy']);
     expect(invalid.map(({ errors }) => errors[0]!.message)).toEqual([
-      expect.stringMatching(/also defined in .*b\.yaml/),
-      expect.stringMatching(/also defined in .*a\.yaml/),
+      'journey:twin is also defined in b.yaml.',
+      'journey:twin is also defined in a.yaml.',
       expect.stringContaining('tab'),
     ]);
     await expect(catalogue.find('journey:twin')).rejects.toMatchObject({ code: 'invalid_playbook' });
-    await expect(catalogue.find('journey:broken')).rejects.toThrow(/c\.yaml:4:1: /);
+    await expect(catalogue.find('journey:broken')).rejects.toThrow(/^c\.yaml:4:1: /m);
     for (const slip of ['journey:deplyo', 'experiment:deploy', 'deploy']) {
       await expect(catalogue.find(slip)).rejects.toThrow('Did you mean journey:deploy?');
     }

@@ -29,12 +29,11 @@ export default async function run(name: string, options: RunOptions): Promise<nu
   const interactive = canAsk() && !json && !noInput;
   const answers = { given: flagPairs('--answer', options.answer), defaults, interactive };
 
-  const found = await findPlaybook(name, options);
-  const { detail, local } = found;
+  const { detail, local } = await findPlaybook(name, options);
   const { ref } = detail;
   if (!detail.runnable) throw new UsageError(`${ref} is a guide. Give it a \`runtime\` section to run it.`);
   refuseUnknownAnswers(detail, answers);
-  if (noInput) await refuseOpenQuestions(found, answers);
+  if (noInput) refuseOpenQuestions(detail, answers);
   const inputs = await gatherInputs(detail.inputs, givenInputs, { interactive });
   const request = { inputs, idempotency_key: options.idempotencyKey };
 

@@ -2,9 +2,9 @@ import { realpath, stat } from 'node:fs/promises';
 import { relative } from 'node:path';
 import type { Diagnostic } from '../../protocol/api.js';
 import { formatDiagnostic } from '../../spec/diagnostics.js';
-import { examinePlaybook, type Claim } from '../../spec/parse-playbook.js';
+import { duplicateClaim } from '../../spec/examine-playbook.js';
+import { NamedFiles } from '../../spec/named-files.js';
 import { findPlaybookFiles } from '../../spec/playbook-file.js';
-import { readTextFile } from '../../spec/text-file.js';
 import { plainText } from '../display/safe-text.js';
 import { screen } from '../display/screen.js';
 import { counted, inColourOf } from '../display/wording.js';
@@ -16,21 +16,15 @@ export default async function validate(
   paths: readonly string[],
   options: GlobalOptions & { readonly json?: boolean },
 ): Promise<number> {
-  const workspace = await openWorkspace(options);
-  const files = await filesIn(
-    paths.length > 0 ? paths : [relative('.', workspace.project.playbooksDir) || '.'],
-  );
+  const { project, stepTypes } = await openWorkspace(options);
+  const files = await filesIn(paths.length > 0 ? paths : [relative('.', project.playbooksDir) || '.']);
   const diagnostics: Diagnostic[] = [];
   const fileOfRef = new Map<string, string>();
+  const named = new NamedFiles(project, stepTypes);
   for (const file of files) {
-    const text = await readTextFile(file);
-    if (typeof text !== 'string') {
-      diagnostics.push(text);
-      continue;
-    }
-    const { claim, diagnostics: found } = examinePlaybook({ file, text }, workspace);
+    const { claim, diagnostics: found } = await named.read(file);
     const other = claim && fileOfRef.get(claim.ref);
-    if (claim && other) diagnostics.push(duplicate(claim, file, other));
+    if (claim && other) diagnostics.push(duplicateClaim(claim, file, other));
     else if (claim) fileOfRef.set(claim.ref, file);
     diagnostics.push(...found);
   }
@@ -61,16 +55,4 @@ async function filesIn(paths: readonly string[]): Promise<string[]> {
   }
   if (files.size === 0) throw new UsageError(`There are no playbooks in ${paths.join(', ')}.`);
   return [...files.values()];
-}
-
-function duplicate({ ref, line, column }: Claim, file: string, other: string): Diagnostic {
-  const message = `${ref} is also defined in ${other}.`;
-  return {
-    severity: 'error',
-    file,
-    line,
-    column,
-    message,
-    fix: 'Give one of them another id, or remove it.',
-  };
 }

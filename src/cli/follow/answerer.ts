@@ -23,6 +23,8 @@ type Settlement = 'done' | 'open' | 'postponed';
 
 type Reply = Pick<AnswerRequest, 'value' | 'comment'>;
 
+const SUBRUN_PREFIX = /^(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\/)+/;
+
 /** Answers one run's questions from the command line's flags, and failing that from the terminal. */
 export class Answerer {
   readonly #connection: Connection;
@@ -38,15 +40,17 @@ export class Answerer {
   /** Flags are written before anything has gone wrong, so they never decide what to do after a crash. */
   hasFlagFor(prompt: Prompt): boolean {
     if (prompt.reason === 'recovery') return false;
-    const { given, defaults } = this.#sources;
-    return given?.has(prompt.step_id) === true || (defaults === true && prompt.default !== undefined);
+    return (
+      this.#givenFor(prompt) !== undefined ||
+      (this.#sources.defaults === true && prompt.default !== undefined)
+    );
   }
 
   /** `after` is the id of an event at which the prompt was open. */
   async settle(prompt: Prompt, after: number): Promise<Settlement> {
     if (this.hasFlagFor(prompt)) {
       const { readValue } = await import('../../spec/value-schema.js');
-      const text = this.#sources.given?.get(prompt.step_id);
+      const text = this.#givenFor(prompt);
       const result = await this.#send(
         prompt,
         text === undefined ? {} : { value: readValue(prompt.schema, text) },
@@ -54,6 +58,11 @@ export class Answerer {
       if (result !== 'unfit') return result;
     }
     return this.#sources.interactive ? this.#ask(prompt, after) : 'open';
+  }
+
+  /** A sub-run's id is not known when the flags are written, so its questions go by their own step ids. */
+  #givenFor({ step_id }: Prompt): string | undefined {
+    return this.#sources.given?.get(step_id.replace(SUBRUN_PREFIX, ''));
   }
 
   async #ask(prompt: Prompt, after: number): Promise<Settlement> {

@@ -6,7 +6,7 @@ import { UsageError } from '../exit-codes.js';
 import type { GlobalOptions } from '../program.js';
 import type { Playbook } from '../../spec/playbook.js';
 
-export interface FoundPlaybook {
+interface FoundPlaybook {
   readonly detail: PlaybookDetail;
   /** Absent when the playbook is the server's, and runs there. */
   readonly local?: Playbook;
@@ -34,12 +34,13 @@ async function readFile(file: string, options: GlobalOptions): Promise<Playbook>
   if (statSync(file, { throwIfNoEntry: false })?.isDirectory()) {
     throw new UsageError(`${file} is a folder. Name one playbook; \`playbook list\` shows the project's.`);
   }
-  const [{ openWorkspace }, { readPlaybookFile }, { formatDiagnostic }] = await Promise.all([
+  const [{ openWorkspace }, { NamedFiles }, { formatDiagnostic }] = await Promise.all([
     import('../workspace.js'),
-    import('../../spec/playbook-file.js'),
+    import('../../spec/named-files.js'),
     import('../../spec/diagnostics.js'),
   ]);
-  const { playbook, diagnostics } = await readPlaybookFile(file, await openWorkspace(options));
+  const { project, stepTypes } = await openWorkspace(options);
+  const { playbook, diagnostics } = await new NamedFiles(project, stepTypes).read(file);
   const text = diagnostics.map(formatDiagnostic).join('\n');
   if (!playbook) throw new UsageError(text);
   if (text !== '') screen.note(text);

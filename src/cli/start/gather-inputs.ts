@@ -26,9 +26,9 @@ export async function gatherInputs(
   if (options.interactive && missing.length > 0 && !isDoomed) {
     const { askValue } = await import('../questions/ask-value.js');
     await withKeyboard(undefined, async (signal) => {
-      for (const { name, schema, description } of missing) {
+      for (const { name, schema, description, sensitive } of missing) {
         const message = plainLine(description ? `${name}: ${description}` : name);
-        values.set(name, (await askValue(schema, { message, signal })) ?? null);
+        values.set(name, (await askValue(schema, { message, signal, masked: sensitive })) ?? null);
       }
     });
     screen.print();

@@ -1,3 +1,5 @@
+import { DiscreetError } from './discreet-error.js';
+
 const MOST_OPERATIONS = 2_000_000;
 const LARGEST_VALUE_BYTES = 16 * 2 ** 20;
 /** Reading this much of a value costs about as long as one operator does. */
@@ -5,7 +7,7 @@ const BYTES_PER_OPERATION = 64;
 const SCALAR_BYTES = 8;
 
 // Made once: `||` and `exists` swallow errors and go on, and a new stack trace each time would be the cost.
-const EXHAUSTED = new Error(`it takes more than the limit of ${MOST_OPERATIONS} operations`);
+const EXHAUSTED = new DiscreetError(`it takes more than the limit of ${MOST_OPERATIONS} operations`);
 
 /** Evaluation is synchronous and never nested, so one counter serves every expression. */
 let left = 0;
@@ -28,7 +30,7 @@ export function spendOnBytes(bytes: number): void {
 
 export function refuseIfTooLarge(bytes: number): void {
   if (bytes <= LARGEST_VALUE_BYTES) return;
-  throw new Error(`it builds a value larger than the limit of ${LARGEST_VALUE_BYTES / 2 ** 20} MiB`);
+  throw new DiscreetError(`it builds a value larger than the limit of ${LARGEST_VALUE_BYTES / 2 ** 20} MiB`);
 }
 
 const sizes = new WeakMap<object, number>();

@@ -6,7 +6,8 @@ import type { WrittenPart } from '../../protocol/template-parts.js';
 import type { Problem } from '../diagnostics.js';
 import type { Scope } from '../scope.js';
 import { withinBudget } from './budget.js';
-import { fromCel } from './cel-value.js';
+import { fromCel, toCel } from './cel-value.js';
+import { DiscreetError } from './discreet-error.js';
 import { environment } from './environment.js';
 import { ESCAPE_FIX, resolveNames } from './names.js';
 import type { Members, Reference, StaticType } from './names.js';
@@ -50,19 +51,44 @@ export function compileExpression(text: string, names: Members, report: Report):
 
   const source = text.trim();
   const type = isNumeric(run.ast, types) ? 'number' : valueTypeOf(checked.type ?? 'dyn');
+  const secrets = references.filter(({ root }) => root === 'secrets');
   function evaluate(scope: Scope): Json {
+    const present = secretsIn(scope, secrets);
+    // A secret that is not set cannot be in the value, so what stands in for it is not masked.
+    const isSecret = references.some(
+      (each) => each.isSecret && (each.root !== 'secrets' || present.has(each.name)),
+    );
+    const value = valueIn(scope, present, isSecret);
+    if (isSecret) scope.noteSecret(value);
+    return value;
+  }
+
+  function valueIn(scope: Scope, present: Map<unknown, unknown>, isSecret: boolean): Json {
     try {
-      const value = fromCel(withinBudget(() => run?.(scope.variables)));
+      const variables = secrets.length > 0 ? { ...scope.variables, secrets: present } : scope.variables;
+      const value = fromCel(withinBudget(() => run?.(variables)));
       // A shell step may put a number where bash would run any other text, so this is never taken on trust.
       if (type === 'number' && typeof value !== 'number' && typeof value !== 'bigint') {
-        throw new Error('the result is not a number');
+        throw new DiscreetError('the result is not a number');
       }
       return value;
     } catch (error) {
-      throw expressionError(source, whyMissing(error, scope) ?? reasonOf(error));
+      throw expressionError(
+        source,
+        whyMissing(error, scope) ?? (isSecret ? discreetly(error) : reasonOf(error)),
+      );
     }
   }
   return { source, type, references, evaluate };
+}
+
+function secretsIn(scope: Scope, references: readonly Reference[]): Map<unknown, unknown> {
+  const present = new Map<unknown, unknown>();
+  for (const { name = '' } of references) {
+    const value = present.has(name) ? undefined : scope.secret(name);
+    if (value !== undefined) present.set(name, toCel(value));
+  }
+  return present;
 }
 
 export function expressionError(source: string, reason: string): StepError {
@@ -144,11 +170,19 @@ function whyMissing(error: unknown, scope: Scope): string | undefined {
   const access = accessOf(node);
   if (access === undefined) return undefined;
   const { parent, key } = access;
+  if (parent.op === 'id' && parent.args === 'secrets') return scope.whyNoSecret(key);
   const isOutput = parent.op === 'id' && parent.args === 'outputs';
   const reason =
     (isOutput ? scope.whyNoResult(key) : undefined) ??
     `\`${excerpt(node.input.slice(parent.start, parent.end))}\` has no \`${key}\``;
   return `${reason}; guard it with has(${excerpt(node.input.slice(node.start, node.end))})`;
+}
+
+/** Other messages may quote a part of a value, such as a key or an index, which the redactor would not know. */
+function discreetly(error: unknown): string {
+  const code = error instanceof EvaluationError ? error.code : undefined;
+  if (error instanceof DiscreetError || code === 'no_such_overload') return reasonOf(error);
+  return `${code?.replaceAll('_', ' ') ?? 'it failed'} (the details are left out, since it reads a secret)`;
 }
 
 function reasonOf(error: unknown): string {

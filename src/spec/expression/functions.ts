@@ -3,6 +3,7 @@ import { parseJson, stringifyJson, textOf } from '../../protocol/json.js';
 import { compileRegex } from '../regex.js';
 import { refuseIfTooLarge, sizeOf, spend, spendOnBytes } from './budget.js';
 import { fromCel, toCel } from './cel-value.js';
+import { DiscreetError } from './discreet-error.js';
 
 type Handler = (...args: never[]) => unknown;
 
@@ -55,7 +56,7 @@ function isText(value: unknown): value is string {
 }
 
 function fail(reason: string): never {
-  throw new Error(reason);
+  throw new DiscreetError(reason);
 }
 
 function refuseUnlessDigits(value: unknown): undefined {

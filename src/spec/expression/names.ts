@@ -4,7 +4,14 @@ import type { Problem } from '../diagnostics.js';
 import { nearMatch, suggest } from '../near-match.js';
 import { compileRegex } from '../regex.js';
 import { COMMON_FUNCTIONS, environment, FUNCTION_NAMES } from './environment.js';
-import { accessOf, childrenOf, declarationOf, functionNameOf, stringLiteralOf } from './syntax-tree.js';
+import {
+  accessOf,
+  childrenOf,
+  declarationOf,
+  functionNameOf,
+  stringLiteralOf,
+  testedByHas,
+} from './syntax-tree.js';
 
 /** `number` is an integer or a double, whichever the value turns out to be. */
 export type StaticType = 'string' | 'int' | 'number' | 'bool' | 'list' | 'map';
@@ -16,6 +23,12 @@ export interface Known {
   readonly members?: Members | undefined;
   /** The name exists, but cannot be read from here. */
   readonly refusal?: Problem | undefined;
+  /** It holds a secret. If it has `members`, they say which of them do. */
+  readonly isSecret?: boolean | undefined;
+  /** A secret that must come from outside the playbook. has() may test it even where it has a `refusal`. */
+  readonly isExternal?: boolean | undefined;
+  /** It is the id of a secret in the vault. */
+  readonly isVaultId?: boolean | undefined;
 }
 
 export interface Members {
@@ -30,6 +43,18 @@ export interface Members {
 export interface Reference {
   readonly root: string;
   readonly name?: string;
+  /** has() only asks whether it is there. */
+  readonly isTest?: boolean;
+  /** A secret that the same expression tests with has(). */
+  readonly isGuarded?: boolean;
+  /** Its value reaches the expression, and is a secret. */
+  readonly isSecret?: boolean;
+  readonly isExternal?: boolean;
+  readonly isVaultId?: boolean;
+}
+
+export function readsSecret({ references }: { readonly references: readonly Reference[] }): boolean {
+  return references.some(({ isSecret }) => isSecret);
 }
 
 export interface Resolution {
@@ -40,36 +65,60 @@ export interface Resolution {
 
 export const ESCAPE_FIX = 'If the braces are meant for another program, write {{ "{{" }} for a literal {{.';
 
+const UNNAMED_SECRET: Problem = {
+  message:
+    '`secrets` must be followed by a name, since a run checks that its secrets are set before it starts.',
+  fix: 'Write `secrets.NAME` or `has(secrets.NAME)`. To choose between two: `inputs.live ? secrets.a : secrets.b`.',
+};
+
 /** Looks up every name and function in an expression. */
 export function resolveNames(tree: ASTNode, names: Members): Resolution {
   const found: Resolution = { references: [], types: new Map(), problems: [] };
 
-  function visit(node: ASTNode, locals: readonly string[], keyTaken?: string): Known | undefined {
-    if (node.op === 'id') {
-      if (locals.includes(node.args) || environment.hasVariable(node.args)) return undefined;
-      found.references.push(
-        keyTaken === undefined ? { root: node.args } : { root: node.args, name: keyTaken },
-      );
-      return lookUp(node, names, node.args);
+  /** Follows a path such as `outputs.a.stdout` for as long as its keys are written out. */
+  function visitPath(node: ASTNode, locals: readonly string[], isTest: boolean): boolean {
+    const steps: { node: ASTNode; key: string }[] = [];
+    let root = node;
+    for (let access = accessOf(root); access !== undefined; access = accessOf(root)) {
+      steps.unshift({ node: root, key: access.key });
+      root = access.parent;
     }
-    const access = accessOf(node);
-    if (access !== undefined) {
-      const members = visit(access.parent, locals, access.key)?.members;
-      return members && lookUp(node, members, access.key);
+    if (root.op !== 'id') return false;
+    if (locals.includes(root.args) || environment.hasVariable(root.args)) return true;
+
+    let known = lookUp(root, names, root.args, isTest);
+    if (root.args === 'secrets' && steps.length === 0)
+      found.problems.push({ ...UNNAMED_SECRET, offset: root.start });
+    for (const step of steps) {
+      if (known?.members === undefined) break;
+      known = lookUp(step.node, known.members, step.key, isTest);
     }
+    found.references.push({
+      root: root.args,
+      ...(steps[0] && { name: steps[0].key }),
+      ...(isTest && { isTest }),
+      ...(known?.isExternal && { isExternal: true }),
+      ...(!isTest && known?.isSecret && { isSecret: true }),
+      ...(!isTest && known?.isVaultId && { isVaultId: true }),
+    });
+    return true;
+  }
+
+  function visit(node: ASTNode, locals: readonly string[]): void {
+    const tested = testedByHas(node);
+    if (visitPath(tested ?? node, locals, tested !== undefined)) return;
     const problem = callProblem(node);
     if (problem !== undefined) found.problems.push({ ...problem, offset: node.start });
     const declared = declarationOf(node);
     for (const child of declared?.outside ?? childrenOf(node)) visit(child, locals);
     if (declared) for (const child of declared.inside) visit(child, [...locals, declared.name]);
-    return undefined;
   }
 
   let hyphenatedUntil = 0;
-  function lookUp(node: ASTNode, members: Members, key: string): Known | undefined {
+  function lookUp(node: ASTNode, members: Members, key: string, isTest: boolean): Known | undefined {
     const known = members.get(key);
     if (known?.type !== undefined) found.types.set(node, known.type);
-    if (known !== undefined && known.refusal === undefined) return known;
+    if (known !== undefined && (known.refusal === undefined || (isTest && known.isExternal))) return known;
     if (node.start < hyphenatedUntil) return undefined;
     // `outputs.dump-disk` parses as a subtraction, but it is one slip and not two unknown names.
     const tail = known === undefined ? (/^(?:-\w+)+/.exec(node.input.slice(node.end))?.[0] ?? '') : '';
@@ -79,7 +128,18 @@ export function resolveNames(tree: ASTNode, names: Members): Resolution {
   }
 
   visit(tree, []);
-  return found;
+  const tested = testedSecrets(found.references);
+  const references = found.references.map((each) =>
+    each.root === 'secrets' && tested.has(each.name) ? { ...each, isGuarded: true } : each,
+  );
+  return { ...found, references };
+}
+
+/** The names in `has(secrets.<name>)`. */
+export function testedSecrets(references: readonly Reference[]): Set<string | undefined> {
+  return new Set(
+    references.filter(({ root, isTest }) => root === 'secrets' && isTest).map(({ name }) => name),
+  );
 }
 
 function unknownName(node: ASTNode, members: Members, key: string, tail: string): Problem {
@@ -92,7 +152,7 @@ function unknownName(node: ASTNode, members: Members, key: string, tail: string)
     return { message, fix: `Did you mean \`${node.input.slice(parent.start, parent.end)}${path}\`?` };
   }
   if (parent !== undefined || match !== undefined) return { message, fix: suggest(key, names, members.noun) };
-  const owner = names.find((name) => members.get(name)?.members?.get(key) !== undefined);
+  const owner = names.find((name) => [...(members.get(name)?.members?.names() ?? [])].includes(key));
   if (owner !== undefined) return { message, fix: `Did you mean \`${owner}.${key}\`?` };
   return { message, fix: `${suggest(key, names, members.noun)} Text needs quotes. ${ESCAPE_FIX}` };
 }

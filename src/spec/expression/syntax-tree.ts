@@ -58,3 +58,10 @@ export function rootNameOf(node: ASTNode): string | undefined {
   if (node.op === 'id') return node.args;
   return node.op === '.' || node.op === '[]' ? rootNameOf(node.args[0]) : undefined;
 }
+
+/** `a.b` for `has(a.b)`. */
+export function testedByHas(node: ASTNode): ASTNode | undefined {
+  if (node.op !== 'call' || node.args[0] !== 'has') return undefined;
+  const [tested, extra] = node.args[1];
+  return extra === undefined && (tested?.op === '.' || tested?.op === '[]') ? tested : undefined;
+}

@@ -6,7 +6,7 @@ import type { Scope } from '../scope.js';
 import { refuseIfTooLarge } from './budget.js';
 import { compileExpression, expressionError } from './expression.js';
 import type { Expression, Report, ValueType } from './expression.js';
-import { ESCAPE_FIX } from './names.js';
+import { ESCAPE_FIX, readsSecret } from './names.js';
 import type { Members, Reference } from './names.js';
 import { scanTemplate } from './scan-template.js';
 
@@ -54,7 +54,11 @@ export function writtenParts(pieces: readonly Piece[]): WrittenPart[] {
   return pieces.map((piece) =>
     'text' in piece
       ? { text: piece.text }
-      : { expression: piece.expression.source, type: piece.expression.type },
+      : {
+          expression: piece.expression.source,
+          type: piece.expression.type,
+          ...(readsSecret(piece.expression) && { secret: true }),
+        },
   );
 }
 

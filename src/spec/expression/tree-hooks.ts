@@ -3,7 +3,7 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { refuseIfTooLarge, sizeOf, spend, spendOnBytes } from './budget.js';
 import { OVERRIDES } from './functions.js';
-import { childrenOf, declarationOf, functionNameOf, rootNameOf } from './syntax-tree.js';
+import { childrenOf, declarationOf, functionNameOf, rootNameOf, testedByHas } from './syntax-tree.js';
 
 interface Checker {
   check(node: ASTNode, context: unknown): { readonly name: string };
@@ -131,12 +131,6 @@ function evaluatorOf(node: ASTNode): Evaluate {
   const { handle } = insides;
   if (override && handle) insides.handle = (args, ...rest) => override(...args) ?? handle(args, ...rest);
   return evaluate;
-}
-
-function testedByHas(node: ASTNode): ASTNode | undefined {
-  if (node.op !== 'call' || node.args[0] !== 'has') return undefined;
-  const [tested, extra] = node.args[1];
-  return extra === undefined && (tested?.op === '.' || tested?.op === '[]') ? tested : undefined;
 }
 
 /** A key missing anywhere along the path is an answer, so that one has() guards `outputs.x.json.name`. */

@@ -2,11 +2,12 @@ import type { Json } from '../../protocol/json.js';
 import { defaultToKeys, stepKeys } from '../playbook-keys.js';
 import type { OnError } from '../playbook.js';
 import { asValue, compilePieces } from '../expression/template.js';
+import type { Compiled } from '../expression/template.js';
 import { Section } from '../yaml/section.js';
 import { reporterFor, readTemplates } from './templates.js';
 import type { Site } from './templates.js';
 
-export function readOnError({ section, names }: Site): OnError {
+export function readOnError({ section, names }: Site): OnError & { readonly value?: Compiled<Json> } {
   const node = section.node('on_error');
   const map =
     node?.kind === 'map'

@@ -1,18 +1,20 @@
-import type { InputDetail } from '../../protocol/api.js';
 import type { Json } from '../../protocol/json.js';
+import { readsSecret } from '../expression/names.js';
 import type { Members } from '../expression/names.js';
 import type { Compiled } from '../expression/template.js';
-import type { Hosts } from '../../protocol/host.js';
-import { inputKeys, outputKeys, RESERVED_KEYS, runtimeKeys } from '../playbook-keys.js';
-import type { Procedure } from '../playbook.js';
-import { ENDED_RUN, extend, runNames } from '../visible-names.js';
+import { outputKeys, RESERVED_KEYS, runtimeKeys } from '../playbook-keys.js';
+import type { Output, Procedure } from '../playbook.js';
+import type { SecretTally } from '../secret-needs.js';
+import { ENDED_RUN, extend, mapOf, resultOfCall, runNames, STEP_STATE } from '../visible-names.js';
 import { valueOf } from '../yaml/node-value.js';
 import { expectedBy, Section } from '../yaml/section.js';
 import { textAt } from '../yaml/tree.js';
-import { checkFit, readSchema, valueFor } from './schema.js';
+import { readInput } from './input.js';
+import { readScriptFiles, runByItself, SCRIPT_STEP } from './script.js';
+import type { StepRules } from './step.js';
 import { readSteps } from './steps.js';
-import type { StepRules } from './steps.js';
 import { readTemplates } from './templates.js';
+import type { Site } from './templates.js';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 
@@ -21,32 +23,72 @@ export function readProcedure(section: Section, rules: Omit<StepRules, 'runTimeo
   section.refuseOtherKeys(Object.keys(runtimeKeys.shape), RESERVED_KEYS.runtime);
   const timeoutMs = section.node('timeout') ? section.read(runtimeKeys, 'timeout') : DEFAULT_TIMEOUT_MS;
   const inputs = namedItems(section, 'inputs').map((input) => readInput(input, rules.hosts));
-  const names = runNames(inputs, rules.hosts);
+  if (inputs.some(({ sensitive }) => sensitive)) rules.secrets.markUsed();
+  const site = { section, names: runNames(inputs, rules.hosts) };
+  const head = { timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS, inputs };
+  const read = section.node('script') ? readWithScript : readWithSteps;
+  return read(site, head, { ...rules, runTimeoutMs: timeoutMs });
+}
 
+type Head = Pick<Procedure, 'timeoutMs' | 'inputs'>;
+
+function readWithSteps({ section, names }: Site, head: Head, rules: StepRules): Procedure {
+  if (section.node('files')) {
+    const fix = 'To put a file on a target, use a step of `type: copy`.';
+    section.error(section.at('files'), "`files` belongs with an experiment's `script`.", fix);
+  }
   const list = section.node('steps');
   if (list?.kind !== 'list') section.read(runtimeKeys, 'steps');
-  const body =
-    list?.kind === 'list'
-      ? readSteps({ section, names }, 'steps', { ...rules, runTimeoutMs: timeoutMs })
-      : undefined;
+  const body = list?.kind === 'list' ? readSteps({ section, names }, 'steps', rules) : undefined;
   const atEnd = extend(body?.names ?? extend(names, { outputs: {}, steps: {} }), { run: ENDED_RUN });
-
   return {
-    timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS,
-    env: (readText(section, 'env', names) ?? { render: () => ({}) }) as Procedure['env'],
-    inputs,
+    ...head,
+    env: readEnv({ section, names: body?.envNames ?? names }, rules.secrets),
     steps: body?.steps ?? [],
-    outputs: namedItems(section, 'outputs').map((output) => readOutput(output, atEnd)),
-    report: readText(section, 'report', atEnd) as Procedure['report'],
+    outputs: namedItems(section, 'outputs').map((output) => readOutput(output, atEnd, rules.secrets)),
+    report: readText({ section, names: atEnd }, 'report', rules.secrets) as Procedure['report'],
   };
 }
 
-function readText(section: Section, key: 'env' | 'report', names: Members): Compiled<Json> | undefined {
-  const isSound = section.read(runtimeKeys, key) !== undefined;
-  const node = section.node(key);
+function readWithScript({ section, names }: Site, head: Head, rules: StepRules): Procedure {
+  if (section.node('steps')) {
+    section.error(section.at('steps'), 'it has both `steps` and a `script`.', 'Keep one of them.');
+  }
+  const noSteps = {
+    refusal: { message: 'an experiment has no steps to read.', fix: "Read the script's `result`." },
+  };
+  const afterScript = extend(names, { result: {}, outputs: noSteps, steps: noSteps });
+  const outputs = namedItems(section, 'outputs').map((output) =>
+    readOutput(output, afterScript, rules.secrets),
+  );
+  const timeoutMs = section.node('timeout') && head.timeoutMs;
+  const script = { ...readScriptFiles(section, rules.pins), outputs, timeoutMs };
+  const atEnd = extend(names, {
+    run: ENDED_RUN,
+    outputs: mapOf('outputs', [[SCRIPT_STEP, resultOfCall(outputs)]]),
+    steps: mapOf('steps', [[SCRIPT_STEP, STEP_STATE]]),
+  });
+  const procedure = {
+    ...head,
+    env: readEnv({ section, names }, rules.secrets),
+    steps: [],
+    outputs,
+    report: readText({ section, names: atEnd }, 'report', rules.secrets) as Procedure['report'],
+    script,
+  };
+  return { ...procedure, ...runByItself(procedure, script, rules.stepTypes) };
+}
+
+function readEnv(site: Site, secrets: SecretTally): Procedure['env'] {
+  return (readText(site, 'env', secrets) ?? { render: () => ({}) }) as Procedure['env'];
+}
+
+function readText(site: Site, key: 'env' | 'report', secrets: SecretTally): Compiled<Json> | undefined {
+  const isSound = site.section.read(runtimeKeys, key) !== undefined;
+  const node = site.section.node(key);
   const template =
-    node &&
-    readTemplates(valueOf(node, expectedBy(runtimeKeys.shape[key])), node, { section, names }, 'text');
+    node && readTemplates(valueOf(node, expectedBy(runtimeKeys.shape[key])), node, site, 'text');
+  secrets.read(template?.references ?? []);
   return isSound ? template : undefined;
 }
 
@@ -73,48 +115,12 @@ function namedItems(section: Section, key: 'inputs' | 'outputs'): Section[] {
   });
 }
 
-function readInput(section: Section, hosts: Hosts | undefined): InputDetail {
-  const misplaced = ['type', 'values', 'required'].filter((key) => section.node(key));
-  for (const key of misplaced) {
-    const fix =
-      key === 'required'
-        ? 'An input is required unless it has a `default`.'
-        : `Put it in the schema: \`schema: { ${key}: … }\`.`;
-    section.faults.error(
-      section.map.entries.get(key)?.keyAt ?? 0,
-      `${section.subject} has an unknown key \`${key}\`.`,
-      fix,
-    );
-  }
-  section.refuseOtherKeys([...Object.keys(inputKeys.shape), ...misplaced], RESERVED_KEYS.input);
-  const name = section.read(inputKeys, 'name') ?? textAt(section.map, 'name') ?? '';
-  const description = section.read(inputKeys, 'description');
-  const schema = readSchema(section, 'schema', hosts);
-  // With its schema in doubt, nothing is assumed about the input's type.
-  if (schema === undefined || misplaced.includes('type')) return { name, schema: {} };
-
-  const input = { name, schema, ...(description !== undefined && { description }) };
-  const node = section.node('default');
-  if (node === undefined) {
-    if (schema.default !== undefined) {
-      const fix = 'Move it up, beside `name` and `schema`.';
-      section.warning(section.at('schema'), 'a `default` inside the schema is not applied.', fix);
-    }
-    return input;
-  }
-  const fallback = valueFor(schema, node);
-  checkFit(section, 'default', schema, fallback, hosts);
-  if (typeof fallback === 'string' && /\{\{\s*(?:inputs|run|hosts|groups|secrets)\b/.test(fallback)) {
-    const fix = 'Work the value out in a `set` step.';
-    section.warning(node.at, "an input's `default` is not a template, so its braces stay as they are.", fix);
-  }
-  return { ...input, default: fallback };
-}
-
-function readOutput(section: Section, names: Members): Procedure['outputs'][number] {
+function readOutput(section: Section, names: Members, secrets: SecretTally): Output {
   section.refuseOtherKeys(Object.keys(outputKeys.shape));
   section.read(outputKeys, 'description');
   const name = section.read(outputKeys, 'name') ?? '';
   const value = (section.read(outputKeys, 'value') ?? null) as Json;
-  return { name, value: readTemplates(value, section.node('value'), { section, names }, 'value') };
+  const template = readTemplates(value, section.node('value'), { section, names }, 'value');
+  secrets.read(template.references);
+  return { name, value: template, isSecret: readsSecret(template) };
 }

@@ -4,13 +4,18 @@ import { textOf } from '../../protocol/json.js';
 import type { Json, JsonObject } from '../../protocol/json.js';
 import type { Finding, KeyMode, StepType } from '../../protocol/step-type.js';
 import type { TargetKind } from '../../protocol/target.js';
+import { experimentFor } from '../experiment.js';
+import { readsSecret } from '../expression/names.js';
 import { asParts, constant, writtenParts } from '../expression/template.js';
 import type { Compiled, Piece } from '../expression/template.js';
 import type { Hosts } from '../../protocol/host.js';
-import { checkValue, readValue, withHostChoices } from '../value-schema.js';
+import type { Pins } from '../pins.js';
+import { checkSecret, checkValue, readAsTyped, withHostChoices } from '../value-schema.js';
 import { valueOf } from '../yaml/node-value.js';
 import { expectedBy } from '../yaml/section.js';
 import type { Section } from '../yaml/section.js';
+import { readSideFile } from './links.js';
+import type { Callee } from './links.js';
 import { checkFit, readSchema, valueFor } from './schema.js';
 import { combine, placeIn, readPieces, readTemplates } from './templates.js';
 import type { Site } from './templates.js';
@@ -21,10 +26,19 @@ interface StepFacts {
   /** Undefined when it is missing or wrong. */
   readonly target: TargetKind | undefined;
   readonly hosts: Hosts | undefined;
+  readonly pipelinesDir?: string | undefined;
+  readonly pins: Pins;
+  /** By key. */
+  readonly callees: ReadonlyMap<string, Callee>;
+}
+
+interface StepConfig extends Compiled<Record<string, unknown>> {
+  /** The answer that is taken when none is given. */
+  readonly defaultAnswer: Compiled<unknown> | undefined;
 }
 
 /** Reads a step type's own keys by their modes, and then lets the type have its say. */
-export function readStepConfig(site: Site, step: StepFacts): Compiled<Record<string, unknown>> {
+export function readStepConfig(site: Site, step: StepFacts): StepConfig {
   const { section } = site;
   const { type, hosts } = step;
   const modes: Readonly<Record<string, KeyMode | undefined>> = type.modes ?? {};
@@ -57,6 +71,11 @@ export function readStepConfig(site: Site, step: StepFacts): Compiled<Record<str
     let template: Compiled<unknown> = constant(content);
     if (mode === 'parts' && typeof content === 'string') {
       template = asParts((pieces[key] = readPieces(content, node, site)));
+    } else if (mode === 'file') {
+      const place = { at: section.at(key), path: String(value) };
+      if (typeof value === 'string') template = constant(readSideFile(section, place, step.pins)?.bytes);
+    } else if (mode === 'playbook' || mode === 'experiment') {
+      template = calling(step.callees.get(key), mode);
     } else if (mode !== undefined && mode !== 'schema') {
       template = readTemplates(content, node, site, mode === 'text' ? 'text' : 'value');
     }
@@ -68,20 +87,23 @@ export function readStepConfig(site: Site, step: StepFacts): Compiled<Record<str
   }
 
   if (isComplete) for (const finding of findingsOf(step, written, pieces)) place(finding, section, pieces);
-  return combine(templates);
+  return { ...combine(templates), defaultAnswer: templates.find(([key]) => modes[key] === 'answer')?.[1] };
 }
 
-/** A computed default is read as a typed answer would be, so that a command's "3" fits an integer. */
+function calling(callee: Callee | undefined, mode: 'playbook' | 'experiment'): Compiled<unknown> {
+  const script = callee?.runtime.script;
+  if (mode === 'playbook' || callee === undefined || script === undefined) return constant(callee?.ref);
+  return { references: [], render: (scope) => experimentFor(callee.runtime, script, scope) };
+}
+
 function fitted(template: Compiled<Json>, key: string, schema: JsonObject): Compiled<Json> {
   return {
     references: template.references,
     render(scope) {
       const choices = withHostChoices(schema, scope.hosts);
-      const value = template.render(scope);
-      const reason = checkValue(choices, value);
+      const value = readAsTyped(choices, template.render(scope));
+      const reason = (readsSecret(template) ? checkSecret : checkValue)(choices, value);
       if (reason === undefined) return value;
-      const reread = typeof value === 'object' ? value : readValue(choices, textOf(value));
-      if (checkValue(choices, reread) === undefined) return reread;
       throw new StepError(
         'expression',
         `The computed \`${key}\` does not fit the step's schema: it ${reason}.`,
@@ -91,7 +113,7 @@ function fitted(template: Compiled<Json>, key: string, schema: JsonObject): Comp
 }
 
 function findingsOf(
-  { id, type, target }: StepFacts,
+  { id, type, target, pipelinesDir }: StepFacts,
   config: Record<string, unknown>,
   pieces: Record<string, Piece[]>,
 ): readonly Finding[] {
@@ -104,7 +126,13 @@ function findingsOf(
       .map(({ path, message }): Finding => ({ severity: 'error', key: String(path[0] ?? 'type'), message }));
     return [
       ...refinements,
-      ...(type.validate?.({ id, target: target ?? type.targets[0] ?? 'local', config, parts }) ?? []),
+      ...(type.validate?.({
+        id,
+        target: target ?? type.targets[0] ?? 'local',
+        config,
+        parts,
+        pipelinesDir,
+      }) ?? []),
     ];
   } catch (error) {
     const message = `the type \`${type.type}\` failed while checking this step: ${messageOf(error)}`;

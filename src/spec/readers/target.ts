@@ -1,6 +1,7 @@
 import { StepError } from '../../protocol/errors.js';
 import type { StepType } from '../../protocol/step-type.js';
 import type { Target, TargetKind } from '../../protocol/target.js';
+import { readsSecret } from '../expression/names.js';
 import { asText, compilePieces, constant } from '../expression/template.js';
 import type { Compiled } from '../expression/template.js';
 import { HOST_ALIAS } from '../hosts.js';
@@ -12,7 +13,7 @@ import type { Site } from './templates.js';
 
 type StepTarget = Compiled<Target> & { readonly kind: TargetKind; readonly written: string };
 
-const LOCAL: StepTarget = { ...constant<Target>({ kind: 'local' }), kind: 'local', written: 'local' };
+export const LOCAL: StepTarget = { ...constant<Target>({ kind: 'local' }), kind: 'local', written: 'local' };
 /** It cannot start with `-`, which a container engine would take for an option. */
 const IMAGE = /^[A-Za-z0-9][\w.:/@-]*$/;
 
@@ -48,8 +49,9 @@ export function readTarget(
   const name = written.slice(start);
   const pieces = compilePieces(name, site.names, reporterFor(section, section.node('target'), start));
   if (!isAccepted) return undefined;
+  const needsAlias = !type?.anyHostName;
   if (!name.includes('{{')) {
-    const problem = problemWith(kind, name, hosts);
+    const problem = problemWith(kind, name, needsAlias ? hosts : undefined);
     if (problem !== undefined) section.error(at, `${problem.message}.`, problem.fix);
     return { ...constant(targetOf(kind, name)), kind, written };
   }
@@ -60,12 +62,12 @@ export function readTarget(
     references: template.references,
     render(scope) {
       const rendered = template.render(scope);
-      const problem = problemWith(kind, rendered, scope.hosts);
+      const problem = problemWith(kind, rendered, needsAlias ? scope.hosts : undefined);
       if (problem === undefined) return targetOf(kind, rendered);
-      throw new StepError(
-        'expression',
-        `Cannot use the target \`${written}\`: ${problem.message}. ${problem.fix}`,
-      );
+      const reason = readsSecret(template)
+        ? `the secret that it reads names no ${kind} that can be used.`
+        : `${problem.message}. ${problem.fix}`;
+      throw new StepError('expression', `Cannot use the target \`${written}\`: ${reason}`);
     },
   };
 }

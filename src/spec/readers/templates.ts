@@ -11,6 +11,8 @@ import type { YamlNode } from '../yaml/tree.js';
 export interface Site {
   readonly section: Section;
   readonly names: Members;
+  /** The value goes to a program or a service, to which a secret's id in the vault is of no use. */
+  readonly leavesRun?: boolean;
 }
 
 /** The place in the file of a character of the node's text. A default has no node. */
@@ -22,8 +24,24 @@ export function reporterFor(section: Section, node: YamlNode | undefined, shift 
   return (offset, { message, fix }) => section.error(placeIn(section, node, shift + offset), message, fix);
 }
 
-export function readPieces(text: string, node: YamlNode | undefined, { section, names }: Site): Piece[] {
-  return compilePieces(text, names, reporterFor(section, node));
+export function readPieces(
+  text: string,
+  node: YamlNode | undefined,
+  { section, names, leavesRun }: Site,
+): Piece[] {
+  const pieces = compilePieces(text, names, reporterFor(section, node));
+  for (const piece of leavesRun ? pieces : []) {
+    const name =
+      'text' in piece ? undefined : piece.expression.references.find(({ isVaultId }) => isVaultId)?.name;
+    if (name === undefined) continue;
+    const message = `\`outputs.${name}\` is the secret's id in the vault, not the secret.`;
+    section.warning(
+      placeIn(section, node, piece.offset),
+      message,
+      `For the secret, write \`secrets.${name}\`.`,
+    );
+  }
+  return pieces;
 }
 
 /** Compiles every string in a value. `node` is where the value was written. */

@@ -56,8 +56,9 @@ export class Section {
   ): z.output<Keys['shape'][Key]> | undefined {
     const node = this.node(key);
     const expected = expectedBy(keys.shape[key]);
-    // A list or a map whose lines have all been commented out is as good as absent.
-    const isAbsent = node === undefined || (isBlank(node) && isCollection(expected.types));
+    // A list or a map whose lines have all been commented out is as good as absent, unless it must not be empty.
+    const isAbsent =
+      node === undefined || (isBlank(node) && isCollection(expected.types) && !expected.needsItems);
     const result = this.check(keys.shape[key], key, isAbsent ? undefined : valueOf(node, expected));
     return result.data as z.output<Keys['shape'][Key]> | undefined;
   }

@@ -55,9 +55,10 @@ export function describeIssue(
       fix: suggest(key, expected.keys, 'keys'),
     }));
   }
-  const { message, fix } = isBlank(node)
-    ? { message: 'has no value.', fix: 'Give it one ("" is empty text), or remove it.' }
-    : phrase(issue, node);
+  const blankFix = expected.needsItems
+    ? 'List at least one, or remove the key.'
+    : 'Give it one ("" is empty text), or remove it.';
+  const { message, fix } = isBlank(node) ? { message: 'has no value.', fix: blankFix } : phrase(issue, node);
   return [{ at: node.at, message: `\`${name}\` ${message}`, fix }];
 }
 

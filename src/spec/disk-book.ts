@@ -1,0 +1,66 @@
+import { realpathSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import type { Problem } from './diagnostics.js';
+import { claimOf } from './examine-playbook.js';
+import type { Claim } from './examine-playbook.js';
+import { isUnchanged, stampOf } from './file-stamp.js';
+import type { Stamp } from './file-stamp.js';
+import type { Book } from './linker.js';
+import { readSideFile } from './side-file.js';
+
+/** A playbook's file as it was read. It remembers the side files that were asked for, to tell when they change. */
+export class DiskBook implements Book {
+  readonly path: string;
+  readonly file: string;
+  readonly text: string;
+  readonly #playbooksDir: string;
+  readonly #sideStamps = new Map<string, Stamp>();
+  #claimed: { readonly claim: Claim | undefined } | undefined;
+
+  /** `file` is how messages name it. */
+  constructor(source: { path: string; file: string; text: string }, playbooksDir: string) {
+    this.path = source.path;
+    this.file = source.file;
+    this.text = source.text;
+    this.#playbooksDir = playbooksDir;
+  }
+
+  /** Worked out on first use, unless it has been set from a full check. */
+  get claim(): Claim | undefined {
+    return (this.#claimed ??= { claim: claimOf(this) }).claim;
+  }
+
+  set claim(claim: Claim | undefined) {
+    this.#claimed = { claim };
+  }
+
+  get hasSameSideFiles(): boolean {
+    return [...this.#sideStamps].every(([path, stamp]) => isUnchanged(path, stamp));
+  }
+
+  readonly sideFile = (path: string): Uint8Array | Problem => {
+    const folder = realFolderOf(this.path);
+    const place = resolve(folder, path);
+    this.#sideStamps.set(place, stampOf(place));
+    return readSideFile(path, folder, this.#playbooksDir);
+  };
+}
+
+export function shelve(books: Iterable<DiskBook>): Map<string, DiskBook[]> {
+  const shelf = new Map<string, DiskBook[]>();
+  for (const book of books) {
+    const ref = book.claim?.ref;
+    if (ref === undefined) continue;
+    if (!shelf.has(ref)) shelf.set(ref, []);
+    shelf.get(ref)?.push(book);
+  }
+  return shelf;
+}
+
+function realFolderOf(path: string): string {
+  try {
+    return realpathSync(dirname(path));
+  } catch {
+    return dirname(path);
+  }
+}

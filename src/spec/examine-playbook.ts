@@ -1,0 +1,205 @@
+import type { Diagnostic } from '../protocol/api.js';
+import type { JsonObject } from '../protocol/json.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { StepTypes } from '../protocol/step-type.js';
+import { Faults } from './diagnostics.js';
+import { isMarkdown, splitFrontMatter } from './front-matter.js';
+import type { Hosts } from '../protocol/host.js';
+import { nearMatch, suggest } from './near-match.js';
+import { Pins } from './pins.js';
+import type { Surroundings } from './pins.js';
+import { permissionKeys, playbookKeys, RESERVED_KEYS, runtimeKeys } from './playbook-keys.js';
+import type { Playbook, PlaybookSource } from './playbook.js';
+import { readProcedure } from './readers/procedure.js';
+import { canonicalKind, canonicalRef, KINDS } from './reference.js';
+import { SecretTally } from './secret-needs.js';
+import { cleanText, tooLarge } from './text-file.js';
+import { valueOf } from './yaml/node-value.js';
+import { readYaml } from './yaml/read-yaml.js';
+import { Section } from './yaml/section.js';
+import { childOf, isBlank, textAt } from './yaml/tree.js';
+
+export interface ParseOptions {
+  readonly stepTypes: StepTypes;
+  /** The inventory to check aliases and groups against. Absent, they are not checked. */
+  readonly hosts?: Hosts | undefined;
+  /** Where the pipelines that steps name must be. Absent, they are not checked. */
+  readonly pipelinesDir?: string | undefined;
+}
+
+export interface ParseResult {
+  /** Undefined if any diagnostic is an error. */
+  readonly playbook: Playbook | undefined;
+  /** Every error and warning, in the order of the file. */
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+/** The reference that a file gives itself, valid or not, and where. */
+export interface Claim {
+  readonly ref: string;
+  readonly line: number;
+  readonly column: number;
+}
+
+export interface Examined extends ParseResult {
+  readonly claim: Claim | undefined;
+}
+
+/** Checks one playbook, and reports all that is wrong with it in one pass. A `file` that ends in `.md` is Markdown. */
+export function examinePlaybook(
+  source: PlaybookSource,
+  options: ParseOptions,
+  surroundings: Surroundings,
+): Examined {
+  if (Buffer.byteLength(source.text) > LIMITS.playbookBytes) {
+    return { playbook: undefined, diagnostics: [tooLarge(source.file)], claim: undefined };
+  }
+  const own = { file: source.file, text: cleanText(source.text) };
+  const faults = new Faults(own.file, own.text);
+  const document = faults.during(() => readDocument(own, faults));
+  const { section, claim, body = '' } = document ?? {};
+  const pins = new Pins(claim?.ref ?? own.file, own, surroundings);
+  const read = section && faults.during(() => readPlaybook(section, body, { ...options, pins }));
+  const playbook = read && !faults.hasErrors ? { ...read, ...pins.seal() } : undefined;
+  return { playbook, diagnostics: faults.diagnostics, claim };
+}
+
+/** For much less than a whole check. */
+export function claimOf(source: PlaybookSource): Claim | undefined {
+  const own = { file: source.file, text: cleanText(source.text) };
+  const faults = new Faults(own.file, own.text);
+  return faults.during(() => readDocument(own, faults))?.claim;
+}
+
+export function duplicateClaim({ ref, line, column }: Claim, file: string, other: string): Diagnostic {
+  const message = `${ref} is also defined in ${other}.`;
+  return {
+    severity: 'error',
+    file,
+    line,
+    column,
+    message,
+    fix: 'Give one of them another id, or remove it.',
+  };
+}
+
+function readDocument(
+  { file, text }: PlaybookSource,
+  faults: Faults,
+): { section: Section | undefined; claim: Claim | undefined; body: string } | undefined {
+  const parts = isMarkdown(file) ? splitFrontMatter(text) : { yaml: text, body: '' };
+  if (parts?.body === undefined) {
+    const message = parts
+      ? 'the front matter is never closed.'
+      : 'this Markdown has no front matter, so it is not a playbook.';
+    faults.error(0, message, 'Start the file with a `---` line, then the playbook, then another `---` line.');
+    return undefined;
+  }
+  const { root, isSound } = readYaml(parts.yaml, faults);
+  const ref = canonicalRef(`${textAt(root, 'kind')}:${textAt(root, 'id') ?? ''}`);
+  if (isSound && root === undefined)
+    faults.error(0, 'the playbook is empty.', 'Start with `kind:` and `id:`.');
+  return {
+    section: isSound ? Section.open(root, 'the playbook', faults) : undefined,
+    claim: ref === undefined ? undefined : { ref, ...faults.placeOf(childOf(root, 'id')?.at ?? 0) },
+    body: parts.body,
+  };
+}
+
+type Rules = ParseOptions & { readonly pins: Pins };
+
+function readPlaybook(
+  section: Section,
+  body: string,
+  rules: Rules,
+): Omit<Playbook, keyof ReturnType<Pins['seal']>> {
+  const kind = readKind(section);
+  const id = section.read(playbookKeys, 'id') ?? '';
+  section.read(playbookKeys, 'triggers');
+  const guides = [section.read(playbookKeys, 'guide'), body.replace(/^\s*\n/, '').trimEnd()].filter(Boolean);
+  return {
+    kind,
+    id,
+    ref: `${kind}:${id}`,
+    title: section.read(playbookKeys, 'title') ?? id,
+    guide: guides.length > 0 ? guides.join('\n\n') : undefined,
+    metadata: readMetadata(section),
+    runGroups: readRunGroups(section),
+    ...readRuntime(section, kind, rules),
+  };
+}
+
+/** Someone who wrote `permissions:` meant to limit who may run it, so an empty one never means "anyone". */
+function readRunGroups(section: Section): readonly string[] {
+  const node = section.node('permissions');
+  const permissions = section.section('permissions');
+  if (node !== undefined && (isBlank(node) || permissions?.map.entries.size === 0)) {
+    const fix = 'Write `permissions: { run: [GROUP] }`, or remove it to allow any operator.';
+    section.faults.error(node.at, '`permissions` has no value.', fix);
+  }
+  permissions?.refuseOtherKeys(Object.keys(permissionKeys.shape));
+  return permissions?.read(permissionKeys, 'run') ?? [];
+}
+
+function readKind(section: Section): string {
+  const written = textAt(section.map, 'kind');
+  if (written === undefined) return section.read(playbookKeys, 'kind') ?? '';
+  const kind = canonicalKind(written);
+  if (kind === undefined) {
+    section.faults.error(
+      section.at('kind'),
+      `there is no kind \`${written}\`.`,
+      suggest(written, KINDS, 'kinds'),
+    );
+  }
+  return kind ?? '';
+}
+
+function readRuntime(
+  section: Section,
+  kind: string,
+  rules: Rules,
+): Pick<Playbook, 'runtime' | 'allowsLocal' | 'secrets'> {
+  const allowsLocal = section.read(playbookKeys, 'allow_local');
+  const runtime = section.section('runtime');
+  if (runtime?.node('script') && kind !== 'experiment' && kind !== '') {
+    const fix = 'Make this `kind: experiment`, or run the script from a step.';
+    runtime.error(runtime.at('script'), 'only an experiment has a `script`.', fix);
+  }
+  const local: Section[] = [];
+  const secrets = new SecretTally();
+  const procedure =
+    runtime && readProcedure(runtime, { ...rules, secrets, onLocalProcess: (step) => local.push(step) });
+  const [first] = local;
+  const isReported = allowsLocal === undefined && section.node('allow_local') !== undefined;
+  if (first !== undefined && !allowsLocal && !isReported) {
+    const others = local.length > 1 ? ` It is the first of ${local.length} such steps.` : '';
+    section.faults.error(
+      first.at('target'),
+      `${first.subject} starts a process on the runtime's own host, which this playbook does not allow.${others}`,
+      'If that is meant, put `allow_local: true` at the top level of the playbook.',
+    );
+  }
+  return { runtime: procedure, allowsLocal: allowsLocal === true, secrets: secrets.needs };
+}
+
+const TOP_KEYS = Object.keys(playbookKeys.shape);
+const RUNTIME_KEYS: readonly string[] = [...Object.keys(runtimeKeys.shape), ...RESERVED_KEYS.runtime];
+
+function readMetadata({ map, faults }: Section): JsonObject {
+  const others = [...map.entries].filter(([key]) => !TOP_KEYS.includes(key));
+  for (const [key, { keyAt }] of others) {
+    const match = nearMatch(key, TOP_KEYS);
+    if (match !== undefined) {
+      const fix = `Did you mean \`${match}\`? If it is metadata, give it a name less like that.`;
+      faults.error(keyAt, `the playbook has an unknown key \`${key}\`.`, fix);
+    } else if (RUNTIME_KEYS.includes(key)) {
+      faults.warning(
+        keyAt,
+        `at the top level, \`${key}\` is only metadata.`,
+        'To have it take effect, indent it under `runtime:`.',
+      );
+    }
+  }
+  return Object.fromEntries(others.map(([key, { node }]) => [key, valueOf(node)]));
+}

@@ -1,0 +1,108 @@
+import { createHash } from 'node:crypto';
+import { LIMITS } from '../protocol/limits.js';
+import type { Problem } from './diagnostics.js';
+import type { Playbook, PlaybookSource } from './playbook.js';
+
+/** What lies outside a playbook's own text. Undefined means that it cannot be looked up. */
+export interface Surroundings {
+  sideFile(path: string): Uint8Array | Problem | undefined;
+  playbook(ref: string, caller: string): Playbook | Problem | undefined;
+}
+
+const MIB = 2 ** 20;
+
+export const SIDE_FILES_TOO_LARGE: Problem = {
+  message: `the playbook's side files pass the limit of ${LIMITS.sideFileBytes / MIB} MiB in all.`,
+  fix: 'Every run keeps a copy of them. Have a step download large files.',
+};
+
+const PINS_TOO_LARGE: Problem = {
+  message: `with all that it calls, the playbook passes the limit of ${LIMITS.pinnedBytes / MIB} MiB.`,
+  fix: SIDE_FILES_TOO_LARGE.fix,
+};
+
+/** Looks up what one playbook names, and gathers it into what a run of that playbook pins. */
+export class Pins {
+  readonly #ref: string;
+  readonly #own: PlaybookSource;
+  readonly #surroundings: Surroundings;
+  readonly #files = new Map<string, Uint8Array>();
+  readonly #called = new Map<string, Playbook>();
+  readonly #reached = new Map<string, PlaybookSource>();
+  readonly #subplaybooks = new Map<string, Playbook>();
+  #fileBytes = 0;
+  #bytes: number;
+
+  constructor(ref: string, own: PlaybookSource, surroundings: Surroundings) {
+    this.#ref = ref;
+    this.#own = own;
+    this.#surroundings = surroundings;
+    this.#bytes = bytesOf(own);
+  }
+
+  sideFile(path: string): Uint8Array | Problem | undefined {
+    if (!this.#files.has(path) && this.#fileBytes <= LIMITS.sideFileBytes) {
+      const found = this.#surroundings.sideFile(path);
+      if (!(found instanceof Uint8Array)) return found;
+      this.#files.set(path, found);
+      this.#fileBytes += found.length;
+      this.#bytes += found.length;
+    }
+    if (this.#fileBytes > LIMITS.sideFileBytes) return SIDE_FILES_TOO_LARGE;
+    return this.#bytes > LIMITS.pinnedBytes ? PINS_TOO_LARGE : this.#files.get(path);
+  }
+
+  playbook(ref: string, { isSubrun }: { isSubrun: boolean }): Playbook | Problem | undefined {
+    const found = this.#called.get(ref) ?? this.#surroundings.playbook(ref, this.#ref);
+    if (found === undefined || 'message' in found) return found;
+    if (isSubrun) this.#subplaybooks.set(ref, found);
+    if (!this.#called.has(ref)) {
+      this.#called.set(ref, found);
+      const { playbooks = {}, ...source } = found.source;
+      for (const [name, each] of [[ref, source] as const, ...Object.entries(playbooks)]) {
+        if (!this.#reached.has(name)) this.#bytes += bytesOf(each);
+        this.#reached.set(name, each);
+      }
+    }
+    return this.#bytes > LIMITS.pinnedBytes ? PINS_TOO_LARGE : found;
+  }
+
+  seal(): Pick<Playbook, 'source' | 'version' | 'linked' | 'deepestChain'> {
+    const files = Array.from(this.#files, ([path, bytes]) => [path, Buffer.from(bytes).toString('base64')]);
+    const source = {
+      ...this.#own,
+      ...(files.length > 0 && { files: Object.fromEntries(files) as Record<string, string> }),
+      ...(this.#reached.size > 0 && { playbooks: Object.fromEntries(this.#reached) }),
+    };
+    // The text says what each of these is, and in which order they come.
+    const others = [
+      ...Array.from(this.#files.values(), hashOf),
+      ...Array.from(this.#called.values(), ({ version }) => version),
+    ];
+    const own = hashOf(source.text);
+    const chains = Array.from(this.#subplaybooks.values(), ({ ref, deepestChain }) => [ref, ...deepestChain]);
+    return {
+      source,
+      version: others.length === 0 ? own : hashOf([own, ...others].join('\n')),
+      linked: this.#subplaybooks,
+      deepestChain: chains.reduce((longest, chain) => (chain.length > longest.length ? chain : longest), []),
+    };
+  }
+}
+
+function hashOf(content: string | Uint8Array): string {
+  return createHash('sha256').update(content).digest('hex');
+}
+
+const sizes = new WeakMap<PlaybookSource, number>();
+
+function bytesOf(source: PlaybookSource): number {
+  const size =
+    sizes.get(source) ??
+    Object.values(source.files ?? {}).reduce(
+      (sum, base64) => sum + Buffer.byteLength(base64, 'base64'),
+      Buffer.byteLength(source.text),
+    );
+  sizes.set(source, size);
+  return size;
+}

@@ -1,0 +1,51 @@
+import type { InputDetail } from '../../protocol/api.js';
+import type { Hosts } from '../../protocol/host.js';
+import { inputKeys } from '../playbook-keys.js';
+import type { Section } from '../yaml/section.js';
+import { textAt } from '../yaml/tree.js';
+import { checkFit, readSchema, valueFor } from './schema.js';
+
+export function readInput(section: Section, hosts: Hosts | undefined): InputDetail {
+  const misplaced = ['type', 'values', 'required'].filter((key) => section.node(key));
+  for (const key of misplaced) {
+    const fix =
+      key === 'required'
+        ? 'An input is required unless it has a `default`.'
+        : `Put it in the schema: \`schema: { ${key}: … }\`.`;
+    section.faults.error(
+      section.map.entries.get(key)?.keyAt ?? 0,
+      `${section.subject} has an unknown key \`${key}\`.`,
+      fix,
+    );
+  }
+  section.refuseOtherKeys([...Object.keys(inputKeys.shape), ...misplaced]);
+  const name = section.read(inputKeys, 'name') ?? textAt(section.map, 'name') ?? '';
+  const description = section.read(inputKeys, 'description');
+  const sensitivity = section.read(inputKeys, 'sensitive') ? { sensitive: true as const } : undefined;
+  const schema = readSchema(section, 'schema', hosts);
+  // With its schema in doubt, nothing is assumed about the input's type.
+  if (schema === undefined || misplaced.includes('type')) return { name, schema: {}, ...sensitivity };
+
+  const input = { name, schema, ...(description !== undefined && { description }), ...sensitivity };
+  const node = section.node('default');
+  if (node === undefined) {
+    if (schema.default !== undefined) {
+      const fix = 'Move it up, beside `name` and `schema`.';
+      section.warning(section.at('schema'), 'a `default` inside the schema is not applied.', fix);
+    }
+    return input;
+  }
+  if (sensitivity) {
+    const fix =
+      'Remove one of them. A secret that every run uses belongs in the vault: `playbook secret set NAME`.';
+    section.error(node.at, 'a sensitive input cannot have a `default`, which anyone may read.', fix);
+    return input;
+  }
+  const fallback = valueFor(schema, node);
+  checkFit(section, 'default', schema, fallback, hosts);
+  if (typeof fallback === 'string' && /\{\{\s*(?:inputs|run|hosts|groups|secrets)\b/.test(fallback)) {
+    const fix = 'Work the value out in a `set` step.';
+    section.warning(node.at, "an input's `default` is not a template, so its braces stay as they are.", fix);
+  }
+  return { ...input, default: fallback };
+}

@@ -1,0 +1,90 @@
+import type { InputDetail } from '../../protocol/api.js';
+import type { Hosts } from '../../protocol/host.js';
+import { stringifyJson } from '../../protocol/json.js';
+import type { Json, JsonObject } from '../../protocol/json.js';
+import { readsSecret } from '../expression/names.js';
+import type { Known } from '../expression/names.js';
+import { asValue } from '../expression/template.js';
+import type { Compiled } from '../expression/template.js';
+import { nearMatch, suggest } from '../near-match.js';
+import { readAsTyped, withHostChoices } from '../value-schema.js';
+import { mapOf } from '../visible-names.js';
+import { valueOf } from '../yaml/node-value.js';
+import type { Section } from '../yaml/section.js';
+import type { YamlNode } from '../yaml/tree.js';
+import type { Callee } from './links.js';
+import { checkFit, valueFor } from './schema.js';
+import { combine, readPieces, readTemplates } from './templates.js';
+import type { Site } from './templates.js';
+
+type Value = Compiled<Json> & { readonly type?: string };
+
+/** Reads a step's `with`. If the step calls a playbook, these are that playbook's inputs. */
+export function readWith(
+  site: Site,
+  callee: Callee | undefined,
+  hosts: Hosts | undefined,
+): { template: Compiled<JsonObject>; known: Known } {
+  const block = site.section.section('with', `\`with\` of ${site.section.subject}`);
+  const inputs = new Map(callee?.runtime.inputs.map((input) => [input.name, input]));
+  if (callee !== undefined) checkNames(site.section, block, callee);
+  const entries = Array.from(block?.map.entries ?? [], ([name, { node }]) => {
+    const input = inputs.get(name);
+    const value = input ? valueFor(input.schema, node) : valueOf(node);
+    let template = readValue(value, node, site);
+    if (input && block) {
+      if (stringifyJson(value).includes('{{')) template = fittedTo(input, template);
+      else checkFit(block, name, input.schema, value, hosts);
+    }
+    const isSecret = readsSecret(template);
+    if (input && isSecret && !input.sensitive) {
+      const message = `\`${name}\` is a secret, but ${callee?.ref} does not treat that input as one.`;
+      site.section.warning(
+        node.at,
+        message,
+        'Give the input `sensitive: true` there, and read it under `secrets`.',
+      );
+    }
+    const isNumber = typeof value === 'number' || typeof value === 'bigint' || template.type === 'number';
+    const known: Known = {
+      type: isNumber ? 'number' : template.type === 'string' ? 'string' : undefined,
+      isSecret,
+    };
+    return { name, template, known };
+  });
+  return {
+    template: combine(entries.map(({ name, template }) => [name, template])),
+    known: mapOf(
+      'keys of `with`',
+      entries.map(({ name, known }) => [name, known]),
+    ),
+  };
+}
+
+function readValue(value: Json, node: YamlNode, site: Site): Value {
+  return typeof value === 'string'
+    ? asValue(readPieces(value, node, site))
+    : readTemplates(value, node, site, 'value');
+}
+
+/** Whatever still does not fit is refused when the callee's inputs are resolved. */
+function fittedTo({ schema }: InputDetail, template: Value): Value {
+  return {
+    references: template.references,
+    render: (scope) => readAsTyped(withHostChoices(schema, scope.hosts), template.render(scope)),
+  };
+}
+
+function checkNames(step: Section, block: Section | undefined, { ref, runtime }: Callee): void {
+  const declared = runtime.inputs.map(({ name }) => name);
+  const unknown = [...(block?.map.entries ?? [])].filter(([name]) => !declared.includes(name));
+  for (const [name, { keyAt }] of unknown) {
+    step.error(keyAt, `${ref} has no input \`${name}\`.`, suggest(name, declared, 'inputs'));
+  }
+  // A misspelt name is reported as that, and once is enough.
+  const meant = new Set(unknown.map(([name]) => nearMatch(name, declared)));
+  for (const { name, default: fallback } of runtime.inputs) {
+    if (fallback !== undefined || block?.node(name) || meant.has(name)) continue;
+    step.error(step.at('with'), `${ref} needs the input \`${name}\`.`, `Add \`${name}:\` under \`with\`.`);
+  }
+}
