@@ -2,16 +2,22 @@ import { SetupError } from '../protocol/errors.js';
 import type { StepType, StepTypes } from '../protocol/step-type.js';
 import { approval } from './approval.js';
 import { claude } from './claude/claude.js';
+import { copy } from './copy.js';
+import { experiment } from './experiment.js';
 import { http } from './http/http.js';
 import { pipeline } from './pipeline/pipeline.js';
 import { prompt } from './prompt.js';
 import { promptSecret } from './prompt-secret.js';
 import { set } from './set.js';
 import { shell } from './shell/shell.js';
+import { ssh } from './ssh.js';
 import { subplaybook } from './subplaybook.js';
 
 const BUILT_IN: readonly StepType[] = [
   shell,
+  ssh,
+  copy,
+  experiment,
   http,
   claude,
   pipeline,

@@ -3,7 +3,7 @@ import { PLAIN, type Place } from './child-places.js';
 import { partsIn, placeholderOf, replacePlaceholders } from './placeholders.js';
 import { surveyScript, type Survey } from './survey.js';
 
-export interface Analysis extends Pick<Survey, 'errors' | 'earlyReaders'> {
+export interface Analysis extends Pick<Survey, 'errors' | 'earlyReaders' | 'inSudo'> {
   /** The script with each placeholder where bash will expand it. It has the same lines as the author's. */
   readonly template: string;
   /** The place of every value, by part. */
@@ -56,7 +56,13 @@ function analyse(script: string): Analysis {
     const expands = quoting === 'words' || quoting === 'bare' || quoting === 'double';
     if (!expands && place.quoting !== 'comment') places.set(part, { ...place, quoting: 'unknown' });
   }
-  return { template, places, errors: survey.errors, earlyReaders: survey.earlyReaders };
+  return {
+    template,
+    places,
+    errors: survey.errors,
+    earlyReaders: survey.earlyReaders,
+    inSudo: survey.inSudo,
+  };
 }
 
 /** Turns `<<'EOF'` into a here-document that expands, and escapes everything in it but the placeholders. */

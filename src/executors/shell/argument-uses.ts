@@ -20,7 +20,7 @@ export interface Call {
 export const DECLARATIONS = new Set(['declare', 'typeset', 'local', 'export', 'readonly']);
 
 const SHELL = /^(?:.*\/)?(?:(?:ba|da|a|k|z)?sh|su|runuser)$/;
-const WRAPPERS = new Set(['sudo', 'env', 'exec', 'nohup', 'nice', 'timeout', 'setsid']);
+export const WRAPPERS = new Set(['sudo', 'env', 'exec', 'nohup', 'nice', 'timeout', 'setsid']);
 const EVALUATORS = new Set(['eval', 'trap', 'alias', 'watch', 'compgen']);
 
 /** For builtins that take variable names: the use of each option's argument, and of the operands. */

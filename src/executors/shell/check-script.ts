@@ -22,7 +22,7 @@ export function checkScript(parts: readonly WrittenPart[]): Finding[] {
     ];
   }
 
-  const { places, errors, earlyReaders } = analyseScript(pieces.join(''));
+  const { places, errors, earlyReaders, inSudo } = analyseScript(pieces.join(''));
   if (errors[0]) {
     // Without values nothing depends on the parser, so bash has the last word.
     const severity = hasValues ? 'error' : 'warning';
@@ -40,6 +40,15 @@ export function checkScript(parts: readonly WrittenPart[]): Finding[] {
     const place = places.get(index);
     const verdict = place && !('text' in part) && judge(part, place, pieces[index - 1] ?? '');
     if (verdict) findings.push({ key: 'run', at: { part: index }, ...verdict });
+    if ('secret' in part && part.secret && inSudo.has(index)) {
+      findings.push({
+        severity: 'warning',
+        key: 'run',
+        at: { part: index },
+        message: `{{ ${part.expression.trim()} }} is a secret in the arguments of sudo, which writes them to the system's log.`,
+        fix: 'Give the step `sudo: true` in place of the command, or pass the secret on stdin.',
+      });
+    }
   }
   return findings;
 }

@@ -1,5 +1,6 @@
 import { StepError } from '../../protocol/errors.js';
 import { parseJson, type Json, type JsonObject } from '../../protocol/json.js';
+import { quoted } from '../targets/capture.js';
 import type { CommandOutcome } from '../targets/run-command.js';
 
 /** A shell reports death by signal N as 128 + N. These have the same number on every system. */
@@ -40,13 +41,13 @@ export function resultOf(
   };
   if (ending === 'stopped') throw new StepError('cancelled', 'The script was stopped.', { result });
   if (ending === 'lost' || exitCode === undefined) {
-    const message =
-      'The script was killed along with its guard, as happens when the worker stalls or cannot renew its lease. It may or may not have done its work.';
-    throw new StepError('interrupted', message, { result });
+    const why =
+      outcome.cutOff ??
+      'The script was killed along with its guard, as happens when the worker stalls or cannot renew its lease.';
+    throw new StepError('interrupted', `${why} It may or may not have done its work.`, { result });
   }
   if (ending === 'not_started') {
-    const why = stderr.text.slice(stderr.text.lastIndexOf('\n') + 1).replace(/^(.{500}).+/su, '$1…');
-    throw new StepError('exit_code', `The script could not be started: ${why}`, { result });
+    throw new StepError('exit_code', `The script could not be started: ${quoted(stderr)}`, { result });
   }
   const json = options.parse === 'json' && !stdout.truncated ? tryParse(stdout.text) : undefined;
   const parsed = json === undefined ? result : { ...result, json };

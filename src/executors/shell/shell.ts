@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { defineExecutor } from '../../protocol/define-step-type.js';
-import { localTransport } from '../targets/local.js';
 import { runCommand } from '../targets/run-command.js';
 import { VARIABLE_NAME } from '../targets/payload.js';
+import { checkNetwork, networkKey, sudoKey, transportFor } from '../targets/transport-for.js';
 import { bindValues } from './bind-values.js';
 import { checkScript } from './check-script.js';
 import { resultOf } from './result.js';
@@ -20,7 +20,8 @@ export const shell = defineExecutor({
       .describe('Environment variables, on top of `runtime.env`.'),
     cwd: z.string().min(1).optional().describe('The folder to run in.'),
     stdin: z.string().optional().describe('Standard input. The default is none.'),
-    sudo: z.boolean().optional().describe('Runs the script as root, through `sudo -n`.'),
+    sudo: sudoKey,
+    network: networkKey,
     parse: z.literal('json').optional().describe('Parses stdout into the `json` of the result.'),
     expect_exit: z
       .union([z.array(exitCode).min(1), exitCode])
@@ -28,11 +29,12 @@ export const shell = defineExecutor({
       .describe('The exit codes that mean success. The default is [0].'),
   }),
   modes: { run: 'parts', env: 'text', cwd: 'text', stdin: 'text' },
-  targets: ['local'],
+  targets: ['local', 'host', 'container'],
   startsProcess: true,
-  validate: ({ config, parts }) => [
-    ...checkScript(parts.run ?? []),
-    ...Object.keys(config.env ?? {})
+  validate: (step) => [
+    ...checkScript(step.parts.run ?? []),
+    ...checkNetwork(step),
+    ...Object.keys(step.config.env ?? {})
       .filter((name) => !VARIABLE_NAME.test(name))
       .map((name) => ({
         severity: 'error' as const,
@@ -42,9 +44,9 @@ export const shell = defineExecutor({
       })),
   ],
   async execute(context) {
-    const { run, env, cwd, stdin, sudo, parse, expect_exit: expected = 0 } = context.config;
+    const { run, env, cwd, stdin, sudo, network, parse, expect_exit: expected = 0 } = context.config;
     const command = { ...bindValues(run), env: { ...context.env, ...env }, cwd, stdin, sudo };
-    const outcome = await runCommand(localTransport(context.workDir), command, context);
+    const outcome = await runCommand(await transportFor(context, network), command, context);
     return resultOf(outcome, { expected: [expected].flat(), parse });
   },
 });

@@ -1,5 +1,5 @@
 import { forEachChild, parse, type HereDoc, type ParseError, type Pipeline, type SyntaxNode } from 'unbash';
-import { callOf, runsItsInput } from './argument-uses.js';
+import { callOf, runsItsInput, WRAPPERS, type Call } from './argument-uses.js';
 import { childPlaces, PLAIN, type Place } from './child-places.js';
 import { partsIn, RESERVED_PREFIX } from './placeholders.js';
 import { graver, VariableUses } from './variable-uses.js';
@@ -11,6 +11,8 @@ export interface Survey {
   readonly errors: readonly ParseError[];
   /** The here-documents that expand nothing and hold values. */
   readonly quotedHereDocs: readonly HereDoc[];
+  /** The values that stand in the arguments of `sudo`, which logs them. */
+  readonly inSudo: ReadonlySet<number>;
   /** Commands that stop reading a pipe before its end. */
   readonly earlyReaders: readonly { readonly name: string; readonly pos: number }[];
 }
@@ -23,6 +25,7 @@ export function surveyScript(script: string): Survey {
   for (const [part, place] of places) {
     if (place.assignedTo)
       places.set(part, { ...place, use: graver(place.use, variables.useOf(place.assignedTo)) });
+    if (walk.sudoVariables.has(place.assignedTo ?? '')) walk.inSudo.add(part);
   }
   return walk;
 }
@@ -32,6 +35,8 @@ class Walk implements Survey {
   readonly errors: ParseError[] = [];
   readonly quotedHereDocs: HereDoc[] = [];
   readonly earlyReaders: { name: string; pos: number }[] = [];
+  readonly inSudo = new Set<number>();
+  readonly sudoVariables = new Set<string>();
   readonly variables = new VariableUses();
 
   /** `backtick` is where the enclosing backticks start, inside which positions cannot be relied on. */
@@ -41,6 +46,7 @@ class Walk implements Survey {
     const inner =
       backtick ?? (node.type === 'CommandExpansion' && node.text.startsWith('`') ? node.pos : undefined);
     forEachChild(node, (child) => this.visit(child, placeOf(child), inner));
+    if (node.type === 'Command') this.#noteSudo(callOf(node));
     if (node.type === 'Pipeline') this.#notePipeline(node, backtick);
     if (node.type === 'HereDoc' && node.delimiter?.quoted && backtick === undefined && node.closing) {
       if (this.#put(node.body.text, { ...place, quoting: 'double' })) this.quotedHereDocs.push(node);
@@ -87,6 +93,15 @@ class Walk implements Survey {
         return;
       default:
     }
+  }
+
+  #noteSudo({ name, texts }: Call): void {
+    const words = [name, ...texts];
+    const at = words.findIndex((word) => /(?:^|\/)sudo$/.test(word));
+    if (at === -1 || (at > 0 && !WRAPPERS.has(name))) return;
+    const args = words.slice(at + 1).join(' ');
+    for (const part of partsIn(args)) this.inSudo.add(part);
+    for (const [, variable = ''] of args.matchAll(/\$\{?(\w+)/g)) this.sudoVariables.add(variable);
   }
 
   #notePipeline({ commands }: Pipeline, backtick: number | undefined): void {

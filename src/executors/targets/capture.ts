@@ -1,6 +1,8 @@
 import { StringDecoder } from 'node:string_decoder';
 import { LIMITS } from '../../protocol/limits.js';
 
+const QUOTED_CHARACTERS = 4_000;
+
 export interface Captured {
   readonly text: string;
   readonly truncated: boolean;
@@ -27,4 +29,10 @@ export class Capture {
     const firstCharacter = tail.findIndex((byte) => (byte & 0xc0) !== 0x80);
     return { text: tail.toString('utf8', firstCharacter), truncated: true };
   }
+}
+
+/** Output for a message: all of it or none, since a secret that is cut in two would not be masked. */
+export function quoted({ text, truncated }: Captured): string {
+  if (truncated || text.length > QUOTED_CHARACTERS) return '(too much output to show here)';
+  return text.trim() || '(no output)';
 }

@@ -7,6 +7,9 @@
  *   done       leave whatever still runs alone, and report `end`
  *
  * When the lifeline closes or goes quiet, it kills the step and the whole supervisor, and reports nothing.
+ * Whichever way the step ends, the guard then runs the command's `cleanup`.
+ *
+ * A supervisor whose $0 is `disposable` goes on watching after `end`, so that no daemon can keep a container alive.
  */
 
 /** Prints `pid:parent:group:family` of each live process. A family is a session, or on macOS, whose ps shows none, a group. */
@@ -30,14 +33,17 @@ table() {
  * Sets `found` to the step's processes, parents first, and `groups` to their groups. They are `step`, the orphans in
  * its family, and all that descends from those. The supervisor's own processes are never orphans, since each waits
  * for its children. Families that the step has founded are remembered, for when their parent has died.
+ * In a container PID 1 leads the session, and is left out so that what it adopts counts as orphaned.
  */
 const SEARCH = `
 search() {
   rows=$(table) found=' ' groups=' ' inside=' ' before=
   if [ -z "$leader" ]; then
     for row in $rows; do case $row in "$self":*) leader=\${row##*:} families=" \${row##*:} " ;; esac; done
+    [ "$leader" != 1 ] || leader=$$
   fi
   for row in $rows; do
+    case $row in 1:*) continue ;; esac
     case $families in *" \${row##*:} "*) inside="$inside\${row%%:*} " ;; esac
   done
   while [ "$found" != "$before" ]; do
@@ -82,6 +88,7 @@ destroy() {
 /** Only bash 4 and later can wait for a fraction of a second, and dash's `read` cannot time out at all. */
 const WATCH = `
 listen() { read -r -t "$quiet" order pid; }
+tidy() { [ $untidy = 0 ] || (eval "$_pb_text"; eval "$_pb_setup"; eval "$_pb_cleanup"); }
 guard() {
   case $BASH_VERSION in
     [0-3].*) quiet=$seconds ;;
@@ -93,13 +100,18 @@ guard() {
   while listen; do
     case $order in
       term) aim "$pid"; terminate ;;
-      kill) kill -KILL "$waiter"; destroy; report end; return ;;
-      done) report end; return ;;
+      kill) kill -KILL "$waiter"; destroy; tidy; report end; return ;;
+      done) tidy; report end; return ;;
     esac
   done
   aim $$
   destroy
+  tidy
   kill -KILL 0
+}
+dispose() {
+  exec 7<&0
+  { while listen; do :; done; kill -KILL 0; } <&7 4>&- 6>&- &
 }`;
 
 /** Shell functions, in POSIX sh. */

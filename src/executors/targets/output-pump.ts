@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import { LIMITS } from '../../protocol/limits.js';
 import { Capture } from './capture.js';
 import { ReportReader } from './report-reader.js';
@@ -22,18 +23,14 @@ export class OutputPump {
   constructor(source: Readable, mark: string, listeners: Listeners) {
     this.#source = source;
     this.#listeners = listeners;
-    this.closed = new Promise((resolve) =>
-      source
-        .once('end', resolve)
-        .once('close', resolve)
-        .on('error', () => resolve()),
-    );
+    this.closed = finished(source, { writable: false }).catch(() => {});
     const reader = new ReportReader(mark);
     source.on('data', (chunk: Buffer) => {
       const { output, reports } = reader.push(chunk);
       if (output.length > 0) this.#pass(output);
       for (const report of reports) listeners.onReport(report);
     });
+    source.resume();
   }
 
   /** Resolves once the writer has taken all that has been read. */

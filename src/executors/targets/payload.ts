@@ -9,6 +9,8 @@ export interface Command {
   readonly cwd?: string;
   readonly stdin?: string;
   readonly sudo?: boolean;
+  /** A script that the guard runs however the first one ends, with the same variables. Its output is dropped. */
+  readonly cleanup?: string;
 }
 
 export const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
@@ -21,7 +23,7 @@ const READ_BYTES = 2048;
 
 /** What the supervisor reads first: a header line, then shell text that only defines things. */
 export function payloadOf(command: Command, guard: { mark: string; quietMs: number }): string {
-  const { script, variables = [], env = {}, cwd, stdin = '' } = command;
+  const { script, variables = [], env = {}, cwd, stdin = '', cleanup = '' } = command;
   const setup = [
     ...(cwd === undefined ? [] : [`cd -- ${folder(cwd)} >/dev/null`]),
     ...Object.entries(env).map(([name, value]) => exported(name, value)),
@@ -33,12 +35,14 @@ export function payloadOf(command: Command, guard: { mark: string; quietMs: numb
     assignment('_pb_script', script, '`run`'),
     assignment('_pb_stdin', stdin, '`stdin`'),
     assignment('_pb_setup', setup.join('; '), '`env`'),
+    assignment('_pb_cleanup', cleanup, 'The clean-up'),
     '}\n',
   ].join('\n');
   const bytes = Buffer.byteLength(body);
   const lines = bytes > READ_BYTES ? 0 : body.split('\n').length - 1;
   const quiet = Math.max(guard.quietMs, 1) / 1000;
-  const header = [guard.mark, quiet.toFixed(3), Math.max(1, Math.floor(quiet)), lines, bytes, stdin.length];
+  const sizes = [lines, bytes, stdin.length, cleanup.length];
+  const header = [guard.mark, quiet.toFixed(3), Math.max(1, Math.floor(quiet)), ...sizes];
   return `${header.join(' ')}\n${body}`;
 }
 
@@ -70,7 +74,7 @@ function assignment(name: string, value: string, what: string): string {
   return `${parts.join('')}${name}=${pieces.map((_, at) => `$_pb_piece${at}`).join('')}`;
 }
 
-function quote(text: string, what: string): string {
+export function quote(text: string, what: string): string {
   if (text.includes('\0')) {
     const fix = 'Pass it through base64(), and decode it in the script.';
     throw new StepError('expression', `${what} holds a NUL character, which a shell cannot carry. ${fix}`);

@@ -3,23 +3,29 @@ import type { OutputStream } from '../../protocol/events.js';
 import type { StepContext } from '../../protocol/step-type.js';
 import type { Captured } from './capture.js';
 import { Lifeline } from './lifeline.js';
+import { openChannel } from './open-channel.js';
 import { OutputPump } from './output-pump.js';
 import { payloadOf, type Command } from './payload.js';
 import { SUPERVISOR } from './supervisor-script.js';
 import type { Transport } from './transport.js';
+import { within } from './waiting.js';
 
 export interface CommandOutcome {
   /**
    * - `exited`: the script ran to its end.
    * - `not_started`: none of it ran, and stderr says why.
    * - `stopped`: the signal was aborted, and its processes are gone.
-   * - `lost`: it was killed along with its supervisor, so nobody knows how far it got.
+   * - `lost`: it was killed along with its supervisor, or cut off from the worker, so nobody knows how far it got.
    */
   readonly ending: 'exited' | 'not_started' | 'stopped' | 'lost';
+  /** For `lost`: what came between, if the transport knows. */
+  readonly cutOff?: string | undefined;
   readonly exitCode: number | undefined;
   readonly stdout: Captured;
   readonly stderr: Captured;
 }
+
+const NOTHING = { text: '', truncated: false };
 
 const KILL_AFTER_MS = 10_000;
 
@@ -37,16 +43,19 @@ export async function runCommand(
   killAfterMs: number = KILL_AFTER_MS,
 ): Promise<CommandOutcome> {
   const { signal, lease } = context;
-  const nothing = { text: '', truncated: false };
-  if (signal.aborted) return { ending: 'stopped', exitCode: undefined, stdout: nothing, stderr: nothing };
-
   const mark = randomUUID();
   const payload = payloadOf(command, { mark, quietMs: lease.quietMs });
-  const channel = transport({ supervisor: SUPERVISOR, sudo: command.sudo === true });
+  const channel = await openChannel(
+    transport,
+    { supervisor: SUPERVISOR, sudo: command.sudo === true },
+    context,
+  );
+  if (!channel) return { ending: 'stopped', exitCode: undefined, stdout: NOTHING, stderr: NOTHING };
   const lifeline = new Lifeline(channel, payload, killAfterMs);
   const stop = (): void => lifeline.stop();
   const stopFeeding = lease.onRenewed(() => lifeline.feed());
   signal.addEventListener('abort', stop);
+  if (signal.aborted) stop();
 
   const writeErrors: unknown[] = [];
   const pump = (stream: OutputStream): OutputPump =>
@@ -59,6 +68,7 @@ export async function runCommand(
   const closed = Promise.all([stdout.closed, stderr.closed]);
 
   let supervisorCode: number | undefined;
+  let cutOff: string | undefined;
   try {
     const died = Promise.all([channel.exited, closed]).then(([code]) => void (supervisorCode = code));
     await Promise.race([lifeline.finished, died]);
@@ -66,16 +76,18 @@ export async function runCommand(
     stdout.hurry();
     stderr.hurry();
     await within(LINGER_MS, closed);
+    if (!lifeline.released) cutOff = channel.cutOff?.();
   } finally {
     signal.removeEventListener('abort', stop);
     stopFeeding();
     lifeline.dispose();
-    channel.close();
+    await channel.close();
   }
   await Promise.all([stdout.written, stderr.written]);
   if (writeErrors.length > 0) throw writeErrors[0];
   return {
-    ending: endingOf(lifeline, supervisorCode),
+    ending: cutOff === undefined ? endingOf(lifeline, supervisorCode) : 'lost',
+    cutOff,
     exitCode: lifeline.exitCode ?? supervisorCode,
     stdout: stdout.capture.end(),
     stderr: stderr.capture.end(),
@@ -87,11 +99,4 @@ function endingOf(lifeline: Lifeline, supervisorCode: number | undefined): Comma
   if (lifeline.released) return lifeline.started ? 'exited' : 'not_started';
   // A supervisor that gave an exit code and no report never ran: sudo refused it, say.
   return !lifeline.started && supervisorCode !== undefined ? 'not_started' : 'lost';
-}
-
-function within(ms: number, work: Promise<unknown>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms);
-    void work.then(() => (clearTimeout(timer), resolve()));
-  });
 }

@@ -27,7 +27,7 @@ const STEP = [
   // Before 5.1, bash counts the lines of `-c` from 0.
   '[ "$LINENO" != 0 ] || _pb_script=$1$_pb_script',
   'set --',
-  'unset _pb_text _pb_left _pb_line _pb_stdin _pb_setup',
+  'unset _pb_text _pb_left _pb_line _pb_stdin _pb_setup _pb_cleanup',
   'eval "$_pb_script"',
 ].join('; ');
 
@@ -45,7 +45,7 @@ const IGNORED = 'HUP INT QUIT PIPE TERM USR1 USR2';
 export const SUPERVISOR = String.raw`: playbook step
 trap '' ${IGNORED}
 exec 6>&2 2>/dev/null
-read -r mark quiet seconds lines bytes input || exit
+read -r mark quiet seconds lines bytes input untidy || exit
 set -- '
 ' $lines $bytes $mark
 ${READ_PAYLOAD}
@@ -56,7 +56,7 @@ step() {
     trap - ${IGNORED}
     exec >&4 2>&5 4>&- 5>&-
     if [ -n "$BASH_VERSION" ]; then set -- "$BASH" --norc -eo pipefail -c '${STEP}' bash "$@"
-    else set -- sh -ec '${STEP}' sh "$@"; fi
+    else set -- sh -e $(set -o pipefail 2>/dev/null && echo -o pipefail) -c '${STEP}' sh "$@"; fi
     exec "$@"
   )
   code=$?
@@ -65,7 +65,7 @@ step() {
 }
 ${GUARD}
 {
-  { printf '%s\n' "$_pb_text"; exec >/dev/null; guard; } | {
+  { printf '%s\n' "$_pb_text"; exec >/dev/null; guard; [ "$0" != disposable ] || dispose; } | {
     exec 3<&0 </dev/null 5>&1 6>&-
     if [ $input = 0 ]; then step "$@"; else { eval "$_pb_text"; printf %s "$_pb_stdin"; } 3<&- 4>&- 5>&- | step "$@"; fi
   } | relay >&6 4>&- 6>&-

@@ -9,14 +9,24 @@ export interface Channel {
   readonly exited: Promise<number | undefined>;
   /** Ends what can be reached without the guard's help, for when the guard is dead or does not answer. */
   kill(): void;
+  /** What has come between the worker and a supervisor that was not seen to end, and so may still be running. */
+  cutOff?(): string | undefined;
   /** Lets go of the streams and of the supervisor, which lives on for as long as a daemon holds its pipes. */
-  close(): void;
+  close(): void | Promise<void>;
+}
+
+export interface Launch {
+  readonly supervisor: string;
+  readonly sudo: boolean;
 }
 
 /**
  * All that differs between targets: how to start a shell there on the supervisor's text, as root if `sudo`.
  *
  * The shell is bash where there is one, and otherwise sh. It must be in a process session of its own, because the
- * guard ends whatever else is in that session, and it must not be the process that adopts orphans (PID 1).
+ * guard ends whatever else is in that session, and it must not be the process that adopts orphans (PID 1). In a
+ * container it may share the session of PID 1.
+ *
+ * If it rejects, nothing of the command has been sent.
  */
-export type Transport = (launch: { readonly supervisor: string; readonly sudo: boolean }) => Channel;
+export type Transport = (launch: Launch) => Channel | Promise<Channel>;

@@ -1,0 +1,74 @@
+import { randomUUID } from 'node:crypto';
+import { posix } from 'node:path';
+import { z } from 'zod';
+import { defineExecutor } from '../protocol/define-step-type.js';
+import { StepError } from '../protocol/errors.js';
+import { textOf } from '../protocol/json.js';
+import type { Experiment } from '../protocol/step-type.js';
+import { resultOf } from './shell/result.js';
+import type { Command } from './targets/payload.js';
+import { runCommand } from './targets/run-command.js';
+import { checkNetwork, networkKey, sudoKey, transportFor } from './targets/transport-for.js';
+
+export const experiment = defineExecutor({
+  type: 'experiment',
+  description: "Runs an experiment's script, unchanged, on this step's target.",
+  keys: z.object({
+    experiment: z.string().min(1).describe("The experiment's id. Its inputs are this step's `with`."),
+    sudo: sudoKey,
+    network: networkKey,
+  }),
+  modes: { experiment: 'experiment' },
+  targets: ['local', 'host', 'container'],
+  startsProcess: true,
+  validate: checkNetwork,
+  async execute(context) {
+    const { experiment: called, sudo, network } = context.config;
+    const inputs = Object.entries(called.inputs).map(([name, value]) => [
+      `INPUT_${name.toUpperCase().replaceAll('-', '_')}`,
+      textOf(value),
+    ]);
+    const env = { ...context.env, ...called.env, ...Object.fromEntries(inputs) };
+    const outcome = await runCommand(
+      await transportFor(context, network),
+      { ...commandOf(called), env, sudo },
+      context,
+    );
+    const result = resultOf(outcome, { expected: [0], parse: undefined });
+    // The outputs may hold text that was cut, which the runtime must know in order to mask it.
+    return { ...(result.truncated && { truncated: true }), ...called.outputsOf(result) };
+  },
+});
+
+/** Unpacks the files into a private folder, and becomes the script. A run pins no modes, so each may be executed. */
+function commandOf({ script, files }: Experiment): Command {
+  if (/^(?:\uFEFF#!|#![^\n]*\r\n)/.test(Buffer.from(files.get(script) ?? []).toString())) {
+    const fix = 'Save it with LF line endings and no byte order mark.';
+    throw new StepError('exit_code', `The \`#!\` line of ${script} would not be understood. ${fix}`);
+  }
+  const variables = new Map([['_pb_entry', inside(script)]]);
+  const unpack = Array.from(files, ([path, bytes], at) => {
+    variables.set(`_pb_path${at}`, inside(path)).set(`_pb_file${at}`, Buffer.from(bytes).toString('base64'));
+    return `_pb_unpack "$_pb_path${at}" "$_pb_file${at}"`;
+  });
+  const folder = `"\${TMPDIR:-/tmp}/playbook-${randomUUID()}"`;
+  const lines = [
+    '_pb_unpack() { mkdir -p "${1%/*}"; printf %s "$2" | base64 -d >"$1"; chmod +x "$1"; }',
+    `mkdir -m 700 ${folder}`,
+    `cd ${folder}`,
+    ...unpack,
+    'exec "$_pb_entry"',
+  ];
+  // A script may leave folders that cannot be written to.
+  const cleanup = `rm -rf ${folder} || { chmod -R u+rwx ${folder}; rm -rf ${folder}; }`;
+  return { script: lines.join('\n'), variables, cleanup };
+}
+
+function inside(path: string): string {
+  const normal = posix.normalize(path);
+  if (!/^(?:\/|\.\.(?:\/|$))/.test(normal)) return `./${normal}`;
+  throw new StepError(
+    'expression',
+    `${path} is outside the experiment's folder. Move it beside the playbook.`,
+  );
+}

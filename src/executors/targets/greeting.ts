@@ -1,0 +1,49 @@
+import type { Readable } from 'node:stream';
+import { Capture, quoted } from './capture.js';
+import { quote } from './payload.js';
+import type { Channel } from './transport.js';
+
+/*
+ * On a host and in a container, a plain sh first greets the worker on both streams, and then runs one line from stdin.
+ * So whatever a login shell or an engine prints before is told apart from the step's output, and a failure up to the
+ * greeting is known to have run nothing.
+ */
+
+const GREETING = 'playbook-runtime-is-listening';
+
+/** Leaves the line in `$boot`. It has no quote, backslash, `!` or newline, so every login shell passes it on alike. */
+export const GREET = `echo ${GREETING}; echo ${GREETING} >&2; read -r boot || exit`;
+
+/** A line of sh that sets its arguments to the command that starts the supervisor, and then runs `start`. */
+export function bootLine(supervisor: string, start: string): string {
+  const escaped = supervisor.replaceAll('\\', '\\\\').replaceAll('\n', '\\n');
+  return `${[
+    'unset BASH_ENV',
+    'if command -v bash >/dev/null; then set -- bash --norc; else set -- sh; fi',
+    `set -- "$@" -c "$(printf %b ${quote(escaped, 'The supervisor')})"`,
+    start,
+  ].join('; ')}\n`;
+}
+
+/** Resolves once both streams have greeted or closed, and leaves them paused. `said` is fit for a message. */
+export async function hearGreeting(
+  channel: Pick<Channel, 'stdout' | 'stderr'>,
+): Promise<{ greeted: boolean; said: string }> {
+  const noise = new Capture();
+  const heard = await Promise.all([listen(channel.stdout, noise), listen(channel.stderr, noise)]);
+  return { greeted: heard.every(Boolean), said: quoted(noise.end()) };
+}
+
+function listen(stream: Readable, noise: Capture): Promise<boolean> {
+  return new Promise((resolve) => {
+    let recent = '';
+    const hear = (chunk: Buffer): void => {
+      noise.push(chunk);
+      recent = recent.slice(-GREETING.length) + chunk.toString('latin1');
+      if (!recent.includes(`${GREETING}\n`)) return;
+      stream.off('data', hear).pause();
+      resolve(true);
+    };
+    stream.on('data', hear).once('close', () => resolve(false));
+  });
+}
