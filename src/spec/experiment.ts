@@ -1,12 +1,17 @@
 import { messageOf, StepError } from '../protocol/errors.js';
-import type { JsonObject } from '../protocol/json.js';
+import type { Json, JsonObject } from '../protocol/json.js';
 import type { Experiment } from '../protocol/step-type.js';
 import { resolveInputs } from './inputs.js';
-import type { Procedure, Script } from './playbook.js';
+import type { Output, Procedure, Script } from './playbook.js';
 import type { Scope } from './scope.js';
 
 /** The experiment as the step whose scope this is calls it. */
-export function experimentFor(procedure: Procedure, script: Script, caller: Scope): Experiment {
+export function experimentFor(
+  procedure: Procedure,
+  script: Script,
+  caller: Scope,
+  { sensitive } = { sensitive: false },
+): Experiment {
   const inputs = inputsFor(procedure, caller);
   const scope = caller.calling(procedure, inputs);
   return {
@@ -16,9 +21,24 @@ export function experimentFor(procedure: Procedure, script: Script, caller: Scop
     env: procedure.env.render(scope),
     outputsOf(result) {
       const ended = scope.withResult(result);
-      return Object.fromEntries(script.outputs.map(({ name, value }) => [name, value.render(ended)]));
+      return Object.fromEntries(
+        script.outputs.map((output) => [output.name, render(output, ended, sensitive)]),
+      );
     },
   };
+}
+
+/** The experiment's expressions were checked without knowing that this caller's `result` is a secret. */
+function render({ name, value }: Output, scope: Scope, sensitive: boolean): Json {
+  try {
+    return value.render(scope);
+  } catch (error) {
+    if (!sensitive) throw error;
+    throw new StepError(
+      'expression',
+      `Cannot work out the output "${name}". The details are left out, since the step is sensitive.`,
+    );
+  }
 }
 
 function inputsFor(procedure: Procedure, caller: Scope): JsonObject {

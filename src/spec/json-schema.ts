@@ -10,7 +10,7 @@ import { isCollection } from './yaml/section.js';
 export function playbookJsonSchema(stepTypes: StepTypes): JsonObject {
   const steps = z.array(z.union([...stepTypes.values()].map(keysOf)).meta({ id: 'step' }));
   const runtime = runtimeKeys.extend({ steps: steps.optional().describe('They run in order.') }).meta({
-    oneOf: [requiring('steps'), requiring('script')],
+    oneOf: [requiring('steps', { type: 'array' }), requiring('script', true), { type: 'null' }],
     dependentRequired: { files: ['script'] },
   });
   const playbook = playbookKeys
@@ -20,8 +20,8 @@ export function playbookJsonSchema(stepTypes: StepTypes): JsonObject {
   return mapSchemas(schema, (each) => withBlankCollections(withPlainScalars(each)));
 }
 
-function requiring(key: string): JsonObject {
-  return { type: 'object', properties: { [key]: true }, required: [key] };
+function requiring(key: string, schema: Json): JsonObject {
+  return { type: 'object', properties: { [key]: schema }, required: [key] };
 }
 
 function keysOf(type: StepType): z.ZodObject {

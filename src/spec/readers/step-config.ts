@@ -28,6 +28,7 @@ interface StepFacts {
   readonly hosts: Hosts | undefined;
   readonly pipelinesDir?: string | undefined;
   readonly pins: Pins;
+  readonly sensitive: boolean;
   /** By key. */
   readonly callees: ReadonlyMap<string, Callee>;
 }
@@ -75,7 +76,7 @@ export function readStepConfig(site: Site, step: StepFacts): StepConfig {
       const place = { at: section.at(key), path: String(value) };
       if (typeof value === 'string') template = constant(readSideFile(section, place, step.pins)?.bytes);
     } else if (mode === 'playbook' || mode === 'experiment') {
-      template = calling(step.callees.get(key), mode);
+      template = calling(step.callees.get(key), mode, step);
     } else if (mode !== undefined && mode !== 'schema') {
       template = readTemplates(content, node, site, mode === 'text' ? 'text' : 'value');
     }
@@ -90,10 +91,14 @@ export function readStepConfig(site: Site, step: StepFacts): StepConfig {
   return { ...combine(templates), defaultAnswer: templates.find(([key]) => modes[key] === 'answer')?.[1] };
 }
 
-function calling(callee: Callee | undefined, mode: 'playbook' | 'experiment'): Compiled<unknown> {
+function calling(
+  callee: Callee | undefined,
+  mode: 'playbook' | 'experiment',
+  step: StepFacts,
+): Compiled<unknown> {
   const script = callee?.runtime.script;
   if (mode === 'playbook' || callee === undefined || script === undefined) return constant(callee?.ref);
-  return { references: [], render: (scope) => experimentFor(callee.runtime, script, scope) };
+  return { references: [], render: (scope) => experimentFor(callee.runtime, script, scope, step) };
 }
 
 function fitted(template: Compiled<Json>, key: string, schema: JsonObject): Compiled<Json> {

@@ -81,7 +81,16 @@ export function readStep(
       'Add `on_error: fail`, `on_error: continue` or `on_error: { default_to: VALUE }`.',
     );
   }
-  const config = readStepConfig(site, { id, type, target: target?.kind, hosts, pipelinesDir, pins, callees });
+  const config = readStepConfig(site, {
+    id,
+    type,
+    target: target?.kind,
+    hosts,
+    pipelinesDir,
+    pins,
+    callees,
+    sensitive,
+  });
   if (type.startsProcess && target?.kind === 'local') rules.onLocalProcess(section);
 
   const read = [when, values.template, target, config, onError.value].flatMap(
