@@ -33,6 +33,8 @@ describe('http', () => {
     [{ url: 'http://[{{ inputs.x }}]:80/' }],
     [{ url: 'http://localhost:{{ inputs.x }}/', method: 'put', expect_status: ['2xx', 404] }],
     [{ url: 'https://a.test:{{ inputs.x }}/{{ inputs.x }}' }, 'error.*only localhost.*target: host:a.test'],
+    [{ target: 'host:a.test', url: 'https://b.test/' }, 'error.*host is b.test'],
+    [{ target: 'host:{{ inputs.x }}', url: 'https://b.test/' }],
     [{ url: 'localhost/x' }, 'error.*http://'],
     [{ url: 'http://localhost/../{{ inputs.x }}' }, 'error.*segment'],
     [{ target: 'container:alpine' }, 'error.*container'],

@@ -25,6 +25,8 @@ interface StepFacts {
   readonly type: StepType;
   /** Undefined when it is missing or wrong. */
   readonly target: TargetKind | undefined;
+  /** The target's host, unless it is a template. */
+  readonly alias: string | undefined;
   readonly hosts: Hosts | undefined;
   readonly pipelinesDir?: string | undefined;
   readonly pins: Pins;
@@ -118,7 +120,7 @@ function fitted(template: Compiled<Json>, key: string, schema: JsonObject): Comp
 }
 
 function findingsOf(
-  { id, type, target, pipelinesDir }: StepFacts,
+  { id, type, target, alias, hosts, pipelinesDir }: StepFacts,
   config: Record<string, unknown>,
   pieces: Record<string, Piece[]>,
 ): readonly Finding[] {
@@ -134,6 +136,8 @@ function findingsOf(
       ...(type.validate?.({
         id,
         target: target ?? type.targets[0] ?? 'local',
+        alias,
+        hosts,
         config,
         parts,
         pipelinesDir,

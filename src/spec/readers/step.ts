@@ -85,6 +85,7 @@ export function readStep(
     id,
     type,
     target: target?.kind,
+    alias: /^host:([^{]+)$/.exec(target?.written ?? '')?.[1],
     hosts,
     pipelinesDir,
     pins,
