@@ -1,77 +1,108 @@
-import { assign, enqueueActions, setup } from 'xstate';
-import type { RunFailure } from './effects.js';
-import { stepMachine, type StepOutput } from './step-machine.js';
+import { assign, enqueueActions, sendParent, setup, type AnyStateMachine } from 'xstate';
+import type { BlockInput, BlockOutput, StepOutput, StopOrder } from './block-messages.js';
+import { noteEffect } from './effects.js';
+import { stepMachine } from './step-machine.js';
 
-export interface BlockInput {
-  /** What comes before a step's index in its position: nothing for the run's body. */
-  readonly prefix: string;
-  readonly size: number;
-}
-
-export interface BlockContext extends BlockInput {
+export interface BlockContext extends BlockInput, BlockOutput {
   readonly next: number;
-  readonly failure: RunFailure | null;
+  readonly live: readonly string[];
+  readonly failures: number;
 }
 
-export interface BlockOutput {
-  readonly failure: RunFailure | null;
-}
+type BlockEvent = StopOrder | { type: 'xstate.done.actor.*'; actorId: string; output: StepOutput };
 
-type BlockEvent = { type: 'CANCEL' } | { type: 'xstate.done.actor.*'; actorId: string; output: StepOutput };
+const STEP_DONE = 'xstate.done.actor.*';
 
 /** A list of steps. It spawns each as a child actor, named by its position, and forgets it once it is done. */
 export const blockMachine = setup({
-  types: {
-    context: {} as BlockContext,
-    events: {} as BlockEvent,
-    input: {} as BlockInput,
-    output: {} as BlockOutput,
-  },
-  actors: { step: stepMachine },
+  types: { context: {} as BlockContext, events: {} as BlockEvent, input: {} as BlockInput, output: {} as BlockOutput },
+  actors: { step: stepMachine as AnyStateMachine },
   actions: {
-    spawnNext: enqueueActions(({ context, enqueue }) => {
-      const position = `${context.prefix}${context.next}`;
+    spawnNext: enqueueActions(({ context: { owner, next, live }, enqueue }) => {
+      const position = owner === '' ? `${next}` : `${owner}.${next}`;
       enqueue.spawnChild('step', { id: position, input: { position } });
-      enqueue.assign({ next: context.next + 1 });
+      enqueue.assign({ next: next + 1, live: [...live, position] });
     }),
-    release: enqueueActions(({ event, enqueue }) => {
-      if ('actorId' in event) enqueue.stopChild(event.actorId);
+    release: enqueueActions(({ context, event, enqueue }) => {
+      if (!('actorId' in event)) return;
+      enqueue.stopChild(event.actorId);
+      enqueue.assign({ live: context.live.filter((position) => position !== event.actorId) });
     }),
-    keepFailure: assign(({ event }) => ({
-      failure:
-        'output' in event && event.output.failure
-          ? { ...event.output.failure, position: event.actorId }
-          : null,
-    })),
-    cancelSteps: enqueueActions(({ self, enqueue }) => {
-      for (const id of Object.keys(self.getSnapshot().children)) enqueue.sendTo(id, { type: 'CANCEL' });
+    countFailure: assign(({ context, event }, { allowed }: { allowed: boolean }) => {
+      const failure = 'output' in event && event.output.failure;
+      if (!failure) return {};
+      const failures = context.failures + 1;
+      if (allowed && failures <= context.maxFailures && !failure.fatal) return { failures };
+      if (context.outcome === 'completed') return { failures, outcome: 'failed' as const, failure };
+      // The first failure is the one to report, but an abort that follows it must still end the run.
+      return failure.fatal && context.failure ? { failure: { ...context.failure, fatal: true as const } } : {};
+    }),
+    takeOutcome: assign(({ context, event }) =>
+      'outcome' in event && context.outcome === 'completed' ? { outcome: event.outcome } : {},
+    ),
+    tellSteps: enqueueActions(({ context, enqueue }, type: StopOrder['type']) => {
+      for (const position of context.live) enqueue.sendTo(position, { type });
+    }),
+    beginFinally: enqueueActions(({ context: { owner, outcome, size }, enqueue }) => {
+      enqueue.assign({ next: size });
+      enqueue((args) => noteEffect(args, { type: 'finally.started', owner, outcome }));
+      enqueue(sendParent({ type: 'FINALLY' }));
     }),
   },
   guards: {
-    stepFailed: ({ event }) => 'output' in event && event.output.failure !== null,
-    hasMore: ({ context }) => context.next < context.size,
+    hasRoom: ({ context }) =>
+      context.outcome === 'completed' && context.next < context.size && context.live.length < context.width,
+    isQuiet: ({ context }) => context.live.length === 0,
+    isFatal: ({ event }) => 'output' in event && event.output.failure?.fatal === true,
+    hasFinally: ({ context }) => context.finallySize > 0,
+    hasMoreFinally: ({ context }) => context.next < context.size + context.finallySize,
   },
 }).createMachine({
   id: 'block',
-  context: ({ input }) => ({ ...input, next: 0, failure: null }),
-  output: ({ context }) => ({ failure: context.failure }),
-  initial: 'choosing',
+  context: ({ input }) => ({ ...input, next: 0, live: [], failures: 0, outcome: 'completed', failure: null }),
+  output: ({ context: { outcome, failure } }) => ({ outcome, failure }),
+  on: { ABANDON: { target: '.abandoning', actions: ['takeOutcome', { type: 'tellSteps', params: 'ABANDON' }] } },
+  initial: 'running',
   states: {
-    choosing: {
-      always: [{ guard: 'hasMore', target: 'running', actions: 'spawnNext' }, 'done'],
-    },
     running: {
+      description: 'After a failure no more steps start, and those that are live go on to their end.',
+      always: [
+        { guard: 'hasRoom', actions: 'spawnNext' },
+        { guard: 'isQuiet', target: 'stopped' },
+      ],
       on: {
-        'xstate.done.actor.*': [
-          { guard: 'stepFailed', target: 'done', actions: ['release', 'keepFailure'] },
-          { target: 'choosing', actions: 'release' },
+        [STEP_DONE]: [
+          { guard: 'isFatal', target: 'cancelling', actions: ['release', { type: 'countFailure', params: { allowed: false } }] },
+          { actions: ['release', { type: 'countFailure', params: { allowed: true } }] },
         ],
-        CANCEL: { target: 'cancelling', actions: 'cancelSteps' },
+        CANCEL: { target: 'cancelling', actions: 'takeOutcome' },
       },
     },
     cancelling: {
-      on: { 'xstate.done.actor.*': { target: 'done', actions: 'release' } },
+      entry: { type: 'tellSteps', params: 'CANCEL' },
+      always: { guard: 'isQuiet', target: 'stopped' },
+      on: { [STEP_DONE]: { actions: 'release' } },
+    },
+    stopped: {
+      always: [{ guard: 'hasFinally', target: 'finally', actions: 'beginFinally' }, 'done'],
+    },
+    finally: {
+      description: 'Each step is tried in turn, whatever became of the one before. `CANCEL` does not stop them.',
+      initial: 'choosing',
+      states: {
+        choosing: { always: [{ guard: 'hasMoreFinally', target: 'running', actions: 'spawnNext' }, '#block.done'] },
+        running: {
+          on: { [STEP_DONE]: { target: 'choosing', actions: ['release', { type: 'countFailure', params: { allowed: false } }] } },
+        },
+      },
+    },
+    abandoning: {
+      always: { guard: 'isQuiet', target: 'done' },
+      on: { [STEP_DONE]: { actions: 'release' } },
     },
     done: { type: 'final' },
   },
 });
+
+// A step can hold a block, so each chart needs the other. This closes the circle without a circular import.
+Object.assign(stepMachine.implementations.actors, { block: blockMachine });

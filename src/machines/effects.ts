@@ -15,26 +15,39 @@ export function attemptOf({ position, attempt }: Attempt): Attempt {
   return { position, attempt };
 }
 
-/** A failure, with the position of the step that it came from if it came from one. */
+/** A failure on its way up through the charts. */
 export interface RunFailure extends Failure {
+  /** The step that it began in, once it has left that step. */
   readonly position?: string;
+  /** Nothing above may tolerate it or try again: the operator chose `abort`, say. */
+  readonly fatal?: true;
 }
 
 /** Questions for the evaluator, which answers each with an event before anything is committed. */
 type Evaluation =
+  | { readonly type: 'evaluate.lock' }
   | ({ readonly type: 'evaluate.start' } & Attempt)
-  | ({ readonly type: 'evaluate.verdict'; readonly failure: Failure | null } & Attempt)
+  | ({ readonly type: 'evaluate.collection' } & Attempt)
+  | ({ readonly type: 'evaluate.verdict' } & Ended)
   | { readonly type: 'evaluate.conclusion'; readonly outcome: RunOutcome };
+
+/** An attempt that has ended. `giveUpAt` is when a step that polls must stop. */
+export interface Ended extends Attempt {
+  readonly failure: RunFailure | null;
+  readonly giveUpAt: number | null;
+}
 
 /** What becomes rows and events in the commit, or is done once the commit has landed. */
 export type Act =
   | { readonly type: 'run.started' }
   | { readonly type: 'run.ended'; readonly outcome: RunOutcome; readonly failure: RunFailure | null }
+  | { readonly type: 'finally.started'; readonly owner: string; readonly outcome: RunOutcome }
   | ({ readonly type: 'step.started' } & Attempt)
-  | ({ readonly type: 'step.ended'; readonly state: StepOutcome; readonly failure: Failure | null } & Attempt)
+  | ({ readonly type: 'step.waits'; readonly deadline: number | null; readonly failure: Failure | null } & Attempt)
+  | ({ readonly type: 'step.ended'; readonly state: StepOutcome; readonly failure: RunFailure | null } & Attempt)
   | ({ readonly type: 'ask'; readonly deadline: number | null } & Attempt)
   | ({ readonly type: 'askRecovery' | 'expire' | 'withdraw' } & Attempt)
-  | ({ readonly type: 'execute' | 'startSubrun' | 'stop' } & Attempt);
+  | ({ readonly type: 'execute' | 'startSubrun' | 'stop' | 'abandon' } & Attempt);
 
 export type Effect = Evaluation | Act;
 

@@ -1,75 +1,111 @@
-import { assign, sendTo, setup, spawnChild, stopChild } from 'xstate';
+import { assign, enqueueActions, sendTo, setup, spawnChild, type AnyStateMachine } from 'xstate';
 import type { Failure } from '../protocol/errors.js';
 import type { RunOutcome } from '../protocol/states.js';
-import { blockMachine, type BlockOutput } from './block-machine.js';
+import { blockMachine } from './block-machine.js';
+import type { BlockOutput, StopOrder } from './block-messages.js';
 import { noteEffect, type Effect, type RunFailure } from './effects.js';
 
 export interface RunInput {
-  readonly stepCount: number;
+  readonly size: number;
+  readonly finallySize: number;
   readonly timeoutMs: number;
+  readonly finallyTimeoutMs: number;
+  readonly needsLock: boolean;
 }
 
-interface RunContext {
-  readonly stepCount: number;
-  /** What was left of the run's timeout at the last event. */
-  readonly remainingMs: number;
+export interface RunContext extends Omit<RunInput, 'timeoutMs'> {
+  /** What was left of the timeout at the last event. Null once there is none. */
+  readonly remainingMs: number | null;
   /** Null while the clock is stopped. */
   readonly deadline: number | null;
+  readonly cancelledBefore: boolean;
   readonly outcome: RunOutcome;
   readonly failure: RunFailure | null;
 }
 
 export type RunChartEvent =
-  | { type: 'START' | 'TICK' | 'RECOVER'; now: number }
-  | { type: 'CANCEL'; actor: string }
+  | { type: 'START' | 'TICK' | 'LOCKED'; now: number }
+  /** The time for which it had work and no worker. Null when that is all the time since the last event. */
+  | { type: 'RECOVER'; lostMs: number | null }
+  /** A parent run says outright whether to give up `finally`. A person does so by cancelling twice. */
+  | { type: 'CANCEL'; actor: string; abandon?: boolean }
+  | { type: 'NOT_LOCKED'; outcome: RunOutcome; failure: Failure }
   | { type: 'CONCLUDE'; failure: Failure | null };
 
 /** What the steps are doing, taken together. The run is told after every event. */
 export type Activity = 'WORKING' | 'WAITING' | 'ASKING' | 'RECOVERING';
 
-type AnyRunEvent =
-  RunChartEvent | { type: Activity; now: number } | { type: 'xstate.done.actor.body'; output: BlockOutput };
+type AnyRunEvent = RunChartEvent | { type: Activity; now: number } | { type: 'FINALLY' } | { type: 'xstate.done.actor.body'; output: BlockOutput };
 
-const nowOf = (event: AnyRunEvent): number => ('now' in event ? event.now : 0);
+const PAST_TIMEOUT: Failure = { code: 'timeout', message: 'The run went past its timeout. `runtime.timeout` sets it.' };
+const PAST_FINALLY: Failure = { code: 'timeout', message: '`finally` went past its timeout. `runtime.finally_timeout` sets it.' };
 
-/** A whole run. It spawns its body as a block, keeps the run's clock, and decides how the run ends. */
-export const runMachine = setup({
+const run = setup({
   types: { context: {} as RunContext, events: {} as AnyRunEvent, input: {} as RunInput },
-  actors: { block: blockMachine },
+  actors: { block: blockMachine as AnyStateMachine },
   actions: {
     effect: (args, effect: Effect) => noteEffect(args, effect),
-    recordEnd: (args, outcome: RunOutcome) =>
-      noteEffect(args, { type: 'run.ended', outcome, failure: args.context.failure }),
-    startClock: assign(({ context, event }) => ({ deadline: nowOf(event) + context.remainingMs })),
-    readClock: assign(({ context: { deadline }, event }) =>
-      deadline !== null && 'now' in event ? { remainingMs: deadline - event.now } : {},
-    ),
-    stopClock: assign({ deadline: null }),
-    noteCancel: assign(({ event }) => ({
-      outcome: 'cancelled' as const,
-      failure:
-        event.type === 'CANCEL'
-          ? { code: 'cancelled' as const, message: `Cancelled by ${event.actor}.` }
-          : {
-              code: 'timeout' as const,
-              message: 'The run went past its timeout. `runtime.timeout` sets it.',
-            },
-    })),
-    noteFailure: assign(({ context, event }) => {
-      const failure = 'output' in event ? event.output.failure : 'failure' in event ? event.failure : null;
-      return failure && !context.failure ? { outcome: 'failed' as const, failure } : {};
+    recordEnd: (args, outcome: RunOutcome) => noteEffect(args, { type: 'run.ended', outcome, failure: args.context.failure }),
+    readClock: assign(({ context: { deadline, remainingMs }, event }) => {
+      if (!('now' in event) || remainingMs === null) return {};
+      return deadline === null ? { deadline: event.now + remainingMs } : { remainingMs: deadline - event.now };
     }),
+    stopClock: assign({ deadline: null }),
+    // Time with no worker is not the run's fault, or a long outage would cancel it on `resume`.
+    forgiveOutage: assign(({ context: { deadline }, event }) => ({
+      deadline: deadline !== null && 'lostMs' in event && event.lostMs !== null ? deadline + event.lostMs : null,
+    })),
+    timeFinally: assign(({ context }) => ({ remainingMs: context.finallyTimeoutMs, deadline: null })),
+    dropClock: assign({ remainingMs: null, deadline: null }),
+    noteCancel: assign(({ context, event }) => {
+      if (event.type !== 'CANCEL') return {};
+      const failure = context.failure ?? { code: 'cancelled' as const, message: `Cancelled by ${event.actor}.` };
+      return { failure, cancelledBefore: context.cancelledBefore || event.abandon === undefined };
+    }),
+    noteTimeout: assign(({ context }, failure: Failure) => ({ failure: context.failure ?? failure })),
+    tellBody: sendTo('body', (_, order: StopOrder) => order),
+    // The context's failure is why the body was told to stop, which counts only if that decided how it ended.
+    takeEnding: enqueueActions(({ context, event, enqueue }) => {
+      if (!('output' in event)) return;
+      const { outcome, failure } = event.output;
+      enqueue.stopChild('body');
+      enqueue.assign({ outcome, failure: outcome === 'completed' ? null : (failure ?? context.failure) });
+    }),
+    endUnstarted: assign(({ event }) => (event.type === 'NOT_LOCKED' ? { outcome: event.outcome, failure: event.failure } : { outcome: 'cancelled' as const })),
+    noteLateFailure: assign(({ context, event }) =>
+      event.type === 'CONCLUDE' && event.failure && !context.failure ? { outcome: 'failed' as const, failure: event.failure } : {},
+    ),
   },
   guards: {
-    isOverdue: ({ context, event }) => context.deadline !== null && nowOf(event) >= context.deadline,
+    needsLock: ({ context }) => context.needsLock,
+    isOverdue: ({ context: { deadline }, event }) => deadline !== null && 'now' in event && event.now >= deadline,
+    abandons: ({ context, event }) => event.type === 'CANCEL' && (event.abandon ?? context.cancelledBefore),
     endsAs: ({ context }, outcome: RunOutcome) => context.outcome === outcome,
   },
-}).createMachine({
+});
+
+const tellBody = (type: StopOrder['type'], outcome: StopOrder['outcome']): { type: 'tellBody'; params: StopOrder } => ({
+  type: 'tellBody',
+  params: { type, outcome },
+});
+const STARTED = { type: 'effect', params: { type: 'run.started' } } as const;
+const CANCEL_UNSTARTED = { target: 'concluding', actions: ['noteCancel', 'endUnstarted'] } as const;
+const WINDING_DOWN = {
+  CANCEL: [
+    { guard: 'abandons', target: 'abandoning', actions: ['noteCancel', tellBody('ABANDON', 'cancelled')] },
+    { actions: 'noteCancel' },
+  ],
+  TICK: { guard: 'isOverdue', target: 'abandoning', actions: [{ type: 'noteTimeout', params: PAST_FINALLY }, tellBody('ABANDON', 'failed')] },
+} as const;
+
+/** A whole run. It takes its lock, spawns its body as a block, keeps the clock, and decides how the run ends. */
+export const runMachine = run.createMachine({
   id: 'run',
-  context: ({ input }) => ({
-    stepCount: input.stepCount,
-    remainingMs: input.timeoutMs,
+  context: ({ input: { timeoutMs, ...input } }) => ({
+    ...input,
+    remainingMs: timeoutMs,
     deadline: null,
+    cancelledBefore: false,
     outcome: 'completed',
     failure: null,
   }),
@@ -77,50 +113,58 @@ export const runMachine = setup({
   states: {
     pending: {
       on: {
-        START: { target: 'active', actions: { type: 'effect', params: { type: 'run.started' } } },
-        CANCEL: { target: 'concluding', actions: 'noteCancel' },
+        START: [{ guard: 'needsLock', target: 'awaitingLock', actions: STARTED }, { target: 'active', actions: STARTED }],
+        CANCEL: CANCEL_UNSTARTED,
       },
+    },
+    awaitingLock: {
+      entry: { type: 'effect', params: { type: 'evaluate.lock' } },
+      on: { LOCKED: 'active', NOT_LOCKED: { target: 'concluding', actions: 'endUnstarted' }, CANCEL: CANCEL_UNSTARTED },
     },
     active: {
       entry: spawnChild('block', {
         id: 'body',
-        input: ({ context }) => ({ prefix: '', size: context.stepCount }),
+        input: ({ context: { size, finallySize } }: { context: RunContext }) => ({ owner: '', size, finallySize, width: 1, maxFailures: 0 }),
       }),
-      on: {
-        'xstate.done.actor.body': { target: 'concluding', actions: [stopChild('body'), 'noteFailure'] },
-        CANCEL: 'cancelling',
-      },
-      initial: 'working',
+      on: { 'xstate.done.actor.body': { target: 'concluding', actions: 'takeEnding' } },
+      type: 'parallel',
       states: {
-        working: {
-          entry: 'startClock',
-          exit: ['readClock', 'stopClock'],
-          on: {
-            WORKING: { actions: 'readClock' },
-            WAITING: 'waiting',
-            ASKING: 'awaitingInput',
-            RECOVERING: 'recovering',
-            TICK: { guard: 'isOverdue', target: '#run.cancelling' },
-            // Time with no worker is not the run's fault, or a long outage would cancel it on `resume`.
-            RECOVER: { actions: 'startClock' },
+        progress: {
+          initial: 'steps',
+          on: { FINALLY: '.finally' },
+          states: {
+            steps: {
+              on: {
+                CANCEL: { target: 'cancelling', actions: 'noteCancel' },
+                TICK: { guard: 'isOverdue', target: 'cancelling', actions: { type: 'noteTimeout', params: PAST_TIMEOUT } },
+              },
+            },
+            cancelling: { entry: ['timeFinally', tellBody('CANCEL', 'cancelled')], on: WINDING_DOWN },
+            finally: { entry: 'timeFinally', on: WINDING_DOWN },
+            abandoning: { entry: 'dropClock' },
           },
         },
-        waiting: { description: 'For a sub-run that is itself waiting.', on: { WORKING: 'working' } },
-        awaitingInput: { on: { WORKING: 'working' } },
-        recovering: { on: { WORKING: 'working' } },
+        activity: {
+          initial: 'working',
+          on: { WORKING: '.working', WAITING: '.waiting', ASKING: '.awaitingInput', RECOVERING: '.recovering' },
+          states: {
+            working: {
+              description: "The only state in which the run's clock runs.",
+              entry: 'readClock',
+              exit: ['readClock', 'stopClock'],
+              on: { WORKING: { actions: 'readClock' }, RECOVER: { actions: 'forgiveOutage' } },
+            },
+            waiting: { description: 'For a sleep, or for a sub-run that is itself waiting.' },
+            awaitingInput: {},
+            recovering: {},
+          },
+        },
       },
-    },
-    cancelling: {
-      entry: ['noteCancel', sendTo('body', { type: 'CANCEL' })],
-      on: { 'xstate.done.actor.body': { target: 'concluding', actions: stopChild('body') } },
     },
     concluding: {
       description: 'Waits for `outputs` and `report`. A fault in them never hides an earlier failure.',
-      entry: {
-        type: 'effect',
-        params: ({ context }) => ({ type: 'evaluate.conclusion', outcome: context.outcome }),
-      },
-      on: { CONCLUDE: { target: 'ending', actions: 'noteFailure' } },
+      entry: { type: 'effect', params: ({ context }) => ({ type: 'evaluate.conclusion', outcome: context.outcome }) },
+      on: { CONCLUDE: { target: 'ending', actions: 'noteLateFailure' } },
     },
     ending: {
       always: [

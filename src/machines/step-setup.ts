@@ -1,0 +1,118 @@
+import { assign, enqueueActions, setup, type AnyStateMachine } from 'xstate';
+import type { Failure } from '../protocol/errors.js';
+import type { StepOutcome } from '../protocol/states.js';
+import type { BlockOutput, BlockShape, StepOutput, StopOrder } from './block-messages.js';
+import { attemptOf, noteEffect, type Attempt, type RunFailure } from './effects.js';
+
+const MAX_UNASKED_RESUMES = 3;
+
+const WORKER_LOST: Failure = {
+  code: 'interrupted',
+  message: 'The worker stopped during this step, so it may or may not have run.',
+};
+
+export interface StepChartContext extends Attempt {
+  /** Who does its work. Only an executor's is lost with the worker. */
+  readonly work: 'executor' | 'subrun' | 'block' | null;
+  readonly deadline: number | null;
+  /** The end of the time that a step with `until` has for all its attempts. */
+  readonly giveUpAt: number | null;
+  /** How many more interruptions are resumed without asking. Null until it is known whether any may be. */
+  readonly unaskedResumes: number | null;
+  readonly failure: RunFailure | null;
+}
+
+/** How an attempt begins. With `polls`, the deadline holds for later attempts too. */
+type Beginning = { deadline: number | null; polls: boolean } & (
+  | { type: 'EXECUTE'; repeatable: boolean }
+  | { type: 'ASK' | 'SLEEP' | 'CALL' }
+  | { type: 'ENTER'; block: BlockShape }
+);
+
+/** Events for one attempt: the evaluator's answers, the outcome of its work, and the closing of a prompt. */
+export type StepEvent =
+  | Beginning
+  | { type: 'SKIP' | 'EXPIRE' | 'RESUME' | 'ABORT' | 'PASS' | 'COLLECTED' | 'SUBRUN_WORKS' | 'SUBRUN_WAITS' }
+  | { type: 'KEEP'; state: StepOutcome; failure: Failure | null }
+  | { type: 'FINISH'; failure: RunFailure | null }
+  | { type: 'INTERRUPT' | 'TOLERATE' | 'FAIL'; failure: RunFailure }
+  | { type: 'AGAIN'; deadline: number; failure: Failure };
+
+type AnyStepEvent =
+  | StepEvent
+  | { type: StopOrder['type'] | 'FINALLY' }
+  | { type: 'TICK' | 'RECOVER'; now: number }
+  | { type: 'xstate.done.actor.block'; output: BlockOutput };
+
+export type Request = 'evaluate.start' | 'evaluate.collection' | 'step.started' | 'execute' | 'startSubrun' | 'askRecovery' | 'expire' | 'withdraw';
+
+const isPast = (time: number | null, event: AnyStepEvent): boolean => 'now' in event && time !== null && event.now >= time;
+
+/** The step chart's actions and guards. */
+export const stepSetup = setup({
+  types: {
+    context: {} as StepChartContext,
+    events: {} as AnyStepEvent,
+    input: {} as { position: string },
+    output: {} as StepOutput,
+    tags: {} as 'working' | 'waiting' | 'asking' | 'recovering' | 'preparing' | 'busy' | 'collecting',
+  },
+  // block-machine.ts supplies it.
+  actors: {} as { block: AnyStateMachine },
+  actions: {
+    request: (args, type: Request) => noteEffect(args, { type, ...attemptOf(args.context) }),
+    ask: (args) => noteEffect(args, { type: 'ask', ...attemptOf(args.context), deadline: args.context.deadline }),
+    askVerdict: (args) => {
+      const { failure, giveUpAt } = args.context;
+      noteEffect(args, { type: 'evaluate.verdict', ...attemptOf(args.context), failure, giveUpAt });
+    },
+    recordWait: (args) => {
+      const { deadline, failure } = args.context;
+      noteEffect(args, { type: 'step.waits', ...attemptOf(args.context), deadline, failure });
+    },
+    recordEnd: (args, params: { state?: StepOutcome }) => {
+      const { context, event } = args;
+      const { failure } = context;
+      const state = params.state ?? (event.type === 'KEEP' ? event.state : failure ? (`failed:${failure.code}` as const) : 'completed');
+      noteEffect(args, { type: 'step.ended', ...attemptOf(context), state, failure });
+    },
+    begin: assign(({ context, event }, work: StepChartContext['work']) => {
+      if (!('polls' in event)) return {};
+      const deadline = context.giveUpAt ?? event.deadline;
+      const allowed = event.type === 'EXECUTE' && event.repeatable ? MAX_UNASKED_RESUMES : 0;
+      return { work, deadline, giveUpAt: event.polls ? deadline : null, unaskedResumes: context.unaskedResumes ?? allowed };
+    }),
+    spawnBlock: enqueueActions(({ context, event, enqueue }) => {
+      if (event.type === 'ENTER') enqueue.spawnChild('block', { id: 'block', input: { ...event.block, owner: context.position } });
+    }),
+    /** An executor has no `finally`, so it is told only once. */
+    stopWork: enqueueActions(({ context, enqueue }, order: StopOrder) => {
+      if (context.work === 'block') enqueue.sendTo('block', order);
+      else enqueue((args) => noteEffect(args, { type: order.type === 'CANCEL' ? 'stop' : 'abandon', ...attemptOf(context) }));
+    }),
+    releaseBlock: enqueueActions(({ context, event, enqueue }) => {
+      enqueue.stopChild('block');
+      if (event.type !== 'xstate.done.actor.block') return;
+      // The context has a failure only if the block was told to stop, which counts unless it had already ended.
+      const { outcome, failure } = event.output;
+      enqueue.assign({ failure: outcome === 'completed' ? null : (failure ?? context.failure) });
+    }),
+    takeDelay: assign(({ event }) => (event.type === 'AGAIN' ? { deadline: event.deadline, failure: event.failure } : {})),
+    clearDeadline: assign({ deadline: null }),
+    takeFailure: assign(({ event }) => ({ failure: 'failure' in event ? event.failure : null })),
+    failWith: assign((_, failure: Failure) => ({ failure })),
+    // Work that succeeded just before it was told to stop did succeed, and its row says so.
+    blameStop: assign(({ event }) => (event.type === 'FINISH' && event.failure === null ? { failure: null } : {})),
+    noteInterruption: assign(({ event }) => ({ failure: event.type === 'INTERRUPT' ? event.failure : WORKER_LOST })),
+    makeFatal: assign(({ context }) => ({ failure: context.failure && { ...context.failure, fatal: true as const } })),
+    nextAttempt: assign(({ context }) => ({ attempt: context.attempt + 1, failure: null })),
+    /** However long the operator took, a step that polls gets its whole time again. */
+    resume: assign(({ context }) => ({ giveUpAt: null, unaskedResumes: Math.max(0, (context.unaskedResumes ?? 0) - 1) })),
+  },
+  guards: {
+    isOverdue: ({ context, event }) => isPast(context.deadline, event),
+    mustGiveUp: ({ context, event }) => isPast(context.giveUpAt, event),
+    hasExecutor: ({ context }) => context.work === 'executor',
+    mayResumeUnasked: ({ context }) => (context.unaskedResumes ?? 0) > 0,
+  },
+});
