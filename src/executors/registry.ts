@@ -6,11 +6,13 @@ import { copy } from './copy.js';
 import { experiment } from './experiment.js';
 import { http } from './http/http.js';
 import { pipeline } from './pipeline/pipeline.js';
+import { group } from './group.js';
 import { prompt } from './prompt.js';
 import { promptSecret } from './prompt-secret.js';
 import { set } from './set.js';
 import { shell } from './shell/shell.js';
 import { ssh } from './ssh.js';
+import { sleep } from './sleep.js';
 import { subplaybook } from './subplaybook.js';
 
 const BUILT_IN: readonly StepType[] = [
@@ -26,6 +28,8 @@ const BUILT_IN: readonly StepType[] = [
   approval,
   set,
   subplaybook,
+  group,
+  sleep,
 ];
 
 /** The built-in step types, and after them a host program's own. */

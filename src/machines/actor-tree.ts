@@ -5,43 +5,59 @@ import {
   type AnyMachineSnapshot,
   type InspectionEvent,
 } from 'xstate';
-import type { RunState } from '../protocol/states.js';
+import type { RunOutcome, RunState } from '../protocol/states.js';
+import type { BlockContext } from './block-machine.js';
 import type { Clock, RunSnapshot } from './decision.js';
 import { takeEffects, type Attempt, type Effect } from './effects.js';
 import { runMachine, type Activity, type RunChartEvent, type RunInput } from './run-machine.js';
-import type { StepChartContext, StepEvent } from './step-machine.js';
+import type { StepChartContext, StepEvent } from './step-setup.js';
 
 /** Raise it when a stored snapshot would mean something else to these charts. */
 export const SNAPSHOT_FORMAT = 1;
 
-export type TreeEvent = (RunChartEvent | (StepEvent & { readonly to: Attempt })) & { readonly now: number };
+export type TreeEvent = (
+  Exclude<RunChartEvent, { type: 'RECOVER' }> | { type: 'RECOVER' } | (StepEvent & { readonly to: Attempt })
+) & {
+  readonly now: number;
+};
 
 export type Inspect = (event: InspectionEvent) => void;
 
 /** A run's live actors. Creating or restoring one runs nothing. */
 export class ActorTree {
   readonly #run: Actor<typeof runMachine>;
+  /** By position, outer steps first. Found again after each event. */
+  #steps = new Map<string, AnyActorRef>();
 
   constructor(input: RunInput, snapshot: RunSnapshot | null, inspect?: Inspect) {
     this.#run = createActor(runMachine, { input, snapshot: snapshot ?? undefined, inspect });
     // With no observer XState rethrows from a timer, which would end the process and every other run.
     this.#run.subscribe({ error: () => undefined });
     this.#run.start();
-    this.#throwIfErrored();
+    this.#settle();
   }
 
   /** Delivers one event and returns the effects that it caused, in order. An event for a past attempt is dropped. */
   advance(event: TreeEvent): Effect[] {
+    const { now } = event;
     if ('to' in event) this.#actorOf(event.to)?.send(event);
-    // The run forgives the time since its last event only if it was left with work in hand.
-    else if (event.type !== 'RECOVER' || this.isExecuting || this.isHeld) this.#tell(event);
+    else this.#tell(event.type === 'RECOVER' ? { type: 'RECOVER', lostMs: this.#lostMs(now) } : event);
     if (event.type === 'TICK' || event.type === 'RECOVER') {
-      for (const step of this.#steps()) if (step.getSnapshot().status === 'active') step.send(event);
+      for (const step of this.#steps.values()) {
+        const { status, context } = snapshotOf(step);
+        const isConcerned =
+          event.type === 'RECOVER' || ((context as StepChartContext).deadline ?? Infinity) <= now;
+        if (status === 'active' && isConcerned) step.send(event);
+      }
     }
+    this.#settle();
     const activity = this.#activity();
-    if (activity) this.#tell({ type: activity, now: event.now });
-    this.#throwIfErrored();
+    if (activity) this.#tell({ type: activity, now });
     return takeEffects(this.#run.system);
+  }
+
+  has(position: string): boolean {
+    return this.#steps.has(position);
   }
 
   isLive(attempt: Attempt): boolean {
@@ -61,16 +77,9 @@ export class ActorTree {
     return this.#hasTag('asking') || this.#hasTag('recovering') ? 'awaiting_input' : 'running';
   }
 
-  /** Whether an executor's outcome is still to come. If not, the run needs no worker. */
+  /** Whether this worker has something of the run's in hand. If not, the run needs no worker. */
   get isExecuting(): boolean {
-    return this.#steps()
-      .map(snapshotOf)
-      .some((step) => step.hasTag('executing') && !(step.context as StepChartContext).delegated);
-  }
-
-  get clock(): Clock {
-    const run = this.#run.getSnapshot();
-    return run.matches('active') && !run.matches({ active: 'working' }) ? 'stopped' : 'running';
+    return this.#hasTag('collecting') || this.#hasTag('busy', ({ work }) => work === 'executor');
   }
 
   /** Whether a step is ready to begin and has not been told how. */
@@ -78,42 +87,76 @@ export class ActorTree {
     return this.#hasTag('preparing');
   }
 
+  get clock(): Clock {
+    const run = this.#run.getSnapshot();
+    const waits =
+      run.matches('awaitingLock') ||
+      (run.matches('active') && !run.matches({ active: { activity: 'working' } }));
+    return waits ? 'stopped' : 'running';
+  }
+
   /** When the next `TICK` is due. Deadlines are data, since a restored actor has lost its timers. */
   get deadline(): number | null {
-    const deadlines = [this.#run, ...this.#steps()].flatMap(
-      (actor) => (snapshotOf(actor).context as { deadline: number | null }).deadline ?? [],
+    const deadline = Math.min(this.#run.getSnapshot().context.deadline ?? Infinity, this.#stepDeadline());
+    return deadline === Infinity ? null : deadline;
+  }
+
+  blocksInFinally(): { owner: string; outcome: RunOutcome }[] {
+    return [this.#run, ...this.#steps.values()]
+      .flatMap(childrenOf)
+      .map(snapshotOf)
+      .filter((block) => block.matches('finally'))
+      .map(({ context }) => ({
+        owner: (context as BlockContext).owner,
+        outcome: (context as BlockContext).outcome,
+      }));
+  }
+
+  #stepDeadline(): number {
+    return Math.min(
+      ...Array.from(
+        this.#steps.values(),
+        (step) => (snapshotOf(step).context as StepChartContext).deadline ?? Infinity,
+      ),
     );
-    return deadlines.length > 0 ? Math.min(...deadlines) : null;
+  }
+
+  /** How long the run has had something to do and no worker: since its last event, or since a step fell due. */
+  #lostMs(now: number): number | null {
+    if (this.isExecuting || this.isHeld) return null;
+    const due = this.#stepDeadline();
+    return due === this.deadline ? Math.max(0, now - due) : 0;
   }
 
   #tell(event: RunChartEvent | { type: Activity; now: number }): void {
     if (this.#run.getSnapshot().status === 'active') this.#run.send(event);
   }
 
+  /** A group or a loop does what the steps in it do, and nothing of its own. */
   #activity(): Activity | undefined {
-    if (this.#hasTag('working')) return 'WORKING';
+    if (this.#hasTag('working') || this.#hasTag('busy', ({ work }) => work !== 'block')) return 'WORKING';
     if (this.#hasTag('recovering')) return 'RECOVERING';
     if (this.#hasTag('asking')) return 'ASKING';
     return this.#hasTag('waiting') ? 'WAITING' : undefined;
   }
 
-  #hasTag(tag: string): boolean {
-    return this.#steps().some((step) => snapshotOf(step).hasTag(tag));
+  #hasTag(tag: string, where: (context: StepChartContext) => boolean = () => true): boolean {
+    for (const step of this.#steps.values()) {
+      const snapshot = snapshotOf(step);
+      if (snapshot.hasTag(tag) && where(snapshot.context as StepChartContext)) return true;
+    }
+    return false;
   }
 
   #actorOf({ position, attempt }: Attempt): AnyActorRef | undefined {
-    return this.#steps().find(
-      (step) => step.id === position && (snapshotOf(step).context as Attempt).attempt === attempt,
-    );
+    const step = this.#steps.get(position);
+    return step && (snapshotOf(step).context as Attempt).attempt === attempt ? step : undefined;
   }
 
-  #steps(): AnyActorRef[] {
-    return stepsUnder(this.#run);
-  }
-
-  #throwIfErrored(): void {
+  #settle(): void {
     const snapshot = this.#run.getSnapshot();
     if (snapshot.status === 'error') throw snapshot.error;
+    this.#steps = new Map(stepsUnder(this.#run).map((step) => [step.id, step]));
   }
 }
 

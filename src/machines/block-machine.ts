@@ -15,7 +15,12 @@ const STEP_DONE = 'xstate.done.actor.*';
 
 /** A list of steps. It spawns each as a child actor, named by its position, and forgets it once it is done. */
 export const blockMachine = setup({
-  types: { context: {} as BlockContext, events: {} as BlockEvent, input: {} as BlockInput, output: {} as BlockOutput },
+  types: {
+    context: {} as BlockContext,
+    events: {} as BlockEvent,
+    input: {} as BlockInput,
+    output: {} as BlockOutput,
+  },
   actors: { step: stepMachine as AnyStateMachine },
   actions: {
     spawnNext: enqueueActions(({ context: { owner, next, live }, enqueue }) => {
@@ -35,7 +40,9 @@ export const blockMachine = setup({
       if (allowed && failures <= context.maxFailures && !failure.fatal) return { failures };
       if (context.outcome === 'completed') return { failures, outcome: 'failed' as const, failure };
       // The first failure is the one to report, but an abort that follows it must still end the run.
-      return failure.fatal && context.failure ? { failure: { ...context.failure, fatal: true as const } } : {};
+      return failure.fatal && context.failure
+        ? { failure: { ...context.failure, fatal: true as const } }
+        : {};
     }),
     takeOutcome: assign(({ context, event }) =>
       'outcome' in event && context.outcome === 'completed' ? { outcome: event.outcome } : {},
@@ -61,7 +68,9 @@ export const blockMachine = setup({
   id: 'block',
   context: ({ input }) => ({ ...input, next: 0, live: [], failures: 0, outcome: 'completed', failure: null }),
   output: ({ context: { outcome, failure } }) => ({ outcome, failure }),
-  on: { ABANDON: { target: '.abandoning', actions: ['takeOutcome', { type: 'tellSteps', params: 'ABANDON' }] } },
+  on: {
+    ABANDON: { target: '.abandoning', actions: ['takeOutcome', { type: 'tellSteps', params: 'ABANDON' }] },
+  },
   initial: 'running',
   states: {
     running: {
@@ -72,7 +81,11 @@ export const blockMachine = setup({
       ],
       on: {
         [STEP_DONE]: [
-          { guard: 'isFatal', target: 'cancelling', actions: ['release', { type: 'countFailure', params: { allowed: false } }] },
+          {
+            guard: 'isFatal',
+            target: 'cancelling',
+            actions: ['release', { type: 'countFailure', params: { allowed: false } }],
+          },
           { actions: ['release', { type: 'countFailure', params: { allowed: true } }] },
         ],
         CANCEL: { target: 'cancelling', actions: 'takeOutcome' },
@@ -87,12 +100,20 @@ export const blockMachine = setup({
       always: [{ guard: 'hasFinally', target: 'finally', actions: 'beginFinally' }, 'done'],
     },
     finally: {
-      description: 'Each step is tried in turn, whatever became of the one before. `CANCEL` does not stop them.',
+      description:
+        'Each step is tried in turn, whatever became of the one before. `CANCEL` does not stop them.',
       initial: 'choosing',
       states: {
-        choosing: { always: [{ guard: 'hasMoreFinally', target: 'running', actions: 'spawnNext' }, '#block.done'] },
+        choosing: {
+          always: [{ guard: 'hasMoreFinally', target: 'running', actions: 'spawnNext' }, '#block.done'],
+        },
         running: {
-          on: { [STEP_DONE]: { target: 'choosing', actions: ['release', { type: 'countFailure', params: { allowed: false } }] } },
+          on: {
+            [STEP_DONE]: {
+              target: 'choosing',
+              actions: ['release', { type: 'countFailure', params: { allowed: false } }],
+            },
+          },
         },
       },
     },

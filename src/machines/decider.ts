@@ -1,17 +1,20 @@
-import type { Failure } from '../protocol/errors.js';
-import { formatTarget } from '../protocol/target.js';
+import { failureOf } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
 import { ActorTree, type Inspect, type TreeEvent } from './actor-tree.js';
-import type { Decision, Outcome, RunSnapshot, StepRecord, Stimulus } from './decision.js';
-import { attemptOf, type Attempt } from './effects.js';
-import { Evaluator, type RunFacts } from './evaluator.js';
-import { Recorder, type RecorderParts } from './recorder.js';
-import type { StepEvent } from './step-machine.js';
-import { StepRecords } from './step-records.js';
+import { concludeRun } from './conclude-run.js';
+import type { Decision, RunSnapshot, StepRecord, Stimulus } from './decision.js';
+import { attemptOf, type Attempt, type Effect } from './effects.js';
+import { Evaluator } from './evaluator.js';
+import { eventOfPlan } from './event-of-plan.js';
+import { eventOfStimulus } from './event-of-stimulus.js';
+import { Recorder } from './recorder.js';
+import type { RunFacts } from './run-facts.js';
 
-/** What the last commit left. */
+/** What the last commit left. Of the steps, only those that `rowsToRestore` names are needed. */
 export interface StoredRun {
   readonly snapshot: RunSnapshot | null;
   readonly steps: readonly StepRecord[];
+  readonly resultBytes: number;
 }
 
 export interface DeciderOptions {
@@ -19,147 +22,143 @@ export interface DeciderOptions {
   readonly inspect?: Inspect;
 }
 
+interface Allowance {
+  /** Off, the run stops before its next step and is due again at once. */
+  readonly mayStartSteps?: boolean;
+  /** How many steps have begun in the run's whole tree. */
+  readonly executions?: number;
+}
+
 /** One call of `decide`. */
 interface Turn {
   readonly now: number;
   readonly recorder: Recorder;
-  /** Steps that wait to begin, by position. */
-  readonly ready: Map<string, Attempt>;
+  readonly collections: Attempt[];
 }
 
-const RECOVERY_EVENTS = { resume: 'RESUME', skip: 'SKIP', abort: 'ABORT' } as const;
+/** Skipped steps need no commit between them, so a long stretch of them is cut up to let other runs go on. */
+const BEGINNINGS_PER_TURN = 200;
+
+/** A run that is due again this soon is not worth parking, and would wake late if it were. */
+const SHORT_WAIT_MS = 1_000;
 
 /**
  * Turns what has happened into what to commit and what to do next, with no I/O and no clock. It passes events
  * to the charts and their questions to the evaluator, until both are quiet.
  */
 export class Decider {
-  readonly #parts: RecorderParts;
   readonly #tree: ActorTree;
+  readonly #evaluator: Evaluator;
+  readonly #newId: () => string;
+  /** Steps that wait to begin, by position. */
+  readonly #ready = new Map<string, Attempt>();
 
   constructor(facts: RunFacts, stored: StoredRun, { newId, inspect }: DeciderOptions) {
-    const { steps, timeoutMs } = facts.procedure;
-    this.#tree = new ActorTree({ stepCount: steps.length, timeoutMs }, stored.snapshot, inspect);
-    this.#parts = { facts, newId, evaluator: new Evaluator(facts), steps: new StepRecords() };
-    for (const step of stored.steps) {
-      this.#parts.steps.put(step);
-      this.#parts.evaluator.remember(step);
-    }
+    const { steps, timeoutMs, finallyTimeoutMs, lock } = facts.procedure;
+    const input = {
+      size: steps.length,
+      finallySize: facts.procedure.finally.length,
+      timeoutMs,
+      finallyTimeoutMs,
+      needsLock: lock !== undefined,
+    };
+    this.#tree = new ActorTree(input, stored.snapshot, inspect);
+    this.#evaluator = new Evaluator(facts, stored);
+    this.#newId = newId;
+    const recorder = new Recorder(this.#evaluator, newId, 0);
+    for (const block of this.#tree.blocksInFinally()) recorder.record({ type: 'finally.started', ...block });
   }
 
-  /** With `mayStartSteps` off, the run stops before its next step and is due again at once. */
-  decide(stimuli: readonly Stimulus[], now: number, { mayStartSteps = true } = {}): Decision {
+  decide(
+    stimuli: readonly Stimulus[],
+    now: number,
+    { mayStartSteps = true, executions = 0 }: Allowance = {},
+  ): Decision {
     const tree = this.#tree;
     const clockBefore = tree.clock;
-    const recorder = new Recorder(this.#parts, now);
-    const turn: Turn = { now, recorder, ready: new Map() };
-    for (const stimulus of stimuli) this.#deliver(this.#eventOf(stimulus, now), turn);
-    // Steps begin only when all the news is in, so a cancel that came with an outcome is in time to stop the next.
-    for (const attempt of mayStartSteps ? turn.ready.values() : []) {
-      turn.ready.delete(attempt.position);
-      if (tree.isLive(attempt)) this.#deliver({ ...this.#prepare(attempt, turn), to: attempt, now }, turn);
+    const recorder = new Recorder(this.#evaluator, this.#newId, now);
+    const turn: Turn = { now, recorder, collections: [] };
+    for (const stimulus of stimuli) {
+      if ('position' in stimulus && !tree.isLive(stimulus)) continue;
+      this.#deliver(eventOfStimulus(stimulus, this.#evaluator, now), turn);
     }
-    const { deadline, clock, state } = tree;
+    // Steps begin only when all the news is in, so a cancel that came with an outcome is in time to stop the next.
+    const begun = mayStartSteps ? this.#beginSteps(turn, LIMITS.executionsPerRun - executions) : 0;
+
+    const { state, clock } = tree;
+    const run = { snapshot: tree.persist(), state, clock: clock === clockBefore ? null : clock };
+    const changes = recorder.journal.changes({ ...run, begun, resultBytes: this.#evaluator.resultBytes });
+    for (const step of changes.steps) {
+      if (step.stepId.endsWith(']') && !tree.has(step.position))
+        this.#evaluator.records.forget(step.position);
+    }
+    const wakeAt = tree.isHeld ? now : tree.deadline;
+    const stays = tree.isExecuting || (mayStartSteps && wakeAt !== null && wakeAt - now <= SHORT_WAIT_MS);
+    const { launches, stops } = recorder;
+    const deadline = mayStartSteps ? wakeAt : tree.deadline;
     return {
-      changes: recorder.changes({
-        snapshot: tree.persist(),
-        state,
-        clock: clock === clockBefore ? null : clock,
-      }),
-      launches: recorder.launches,
-      stops: recorder.stops,
+      changes,
+      launches,
+      stops,
+      collections: turn.collections,
       deadline,
-      park: tree.isExecuting ? null : { wakeAt: tree.isHeld ? now : deadline },
+      park: stays ? null : { wakeAt },
     };
   }
 
-  #eventOf(stimulus: Stimulus, now: number): TreeEvent {
-    if (stimulus.type === 'cancel') return { type: 'CANCEL', actor: stimulus.actor, now };
-    if (!('position' in stimulus)) {
-      return { type: ({ start: 'START', recover: 'RECOVER', tick: 'TICK' } as const)[stimulus.type], now };
+  #beginSteps(turn: Turn, allowed: number): number {
+    let begun = 0;
+    for (const attempt of this.#ready.values()) {
+      if (begun === BEGINNINGS_PER_TURN) break;
+      this.#ready.delete(attempt.position);
+      if (!this.#tree.isLive(attempt)) continue;
+      const plan = this.#evaluator.plan(attempt, { pastLimit: ++begun > allowed });
+      turn.recorder.plans.set(attempt.position, plan);
+      const event = eventOfPlan(plan, this.#evaluator.placeAt(attempt.position), turn.now);
+      this.#deliver({ ...event, to: attempt, now: turn.now }, turn);
     }
-    const to = attemptOf(stimulus);
-    switch (stimulus.type) {
-      case 'expired':
-        return { type: 'EXPIRE', to, now };
-      case 'recovery':
-        return { type: RECOVERY_EVENTS[stimulus.choice], to, now };
-      case 'subrunClock':
-        return { type: stimulus.clock === 'running' ? 'SUBRUN_WORKS' : 'SUBRUN_WAITS', to, now };
-      case 'answer':
-        return { ...this.#finish({ ...to, ...this.#parts.evaluator.accept(to, stimulus.replies) }), to, now };
-      case 'outcome':
-        return { ...this.#finish(stimulus), to, now };
-    }
-  }
-
-  /** The result waits in the step's record, and only the failure goes to the chart. */
-  #finish(outcome: Omit<Outcome, 'type'>): StepEvent {
-    const { evaluator, steps } = this.#parts;
-    if (outcome.failure?.code === 'interrupted') return { type: 'INTERRUPT', failure: outcome.failure };
-    const { failure, result } = evaluator.admit(outcome.result, outcome.failure);
-    const usage = outcome.usage ?? null;
-    if (this.#tree.isLive(outcome)) steps.update(outcome, (step) => ({ ...step, result, usage }));
-    return { type: 'FINISH', failure };
+    return begun;
   }
 
   #deliver(event: TreeEvent, turn: Turn): void {
-    const { now, recorder } = turn;
     const effects = this.#tree.advance(event);
     // An answer has effects of its own, which join the end of this list while it is walked.
-    const answer = (reply: TreeEvent): number => effects.push(...this.#tree.advance(reply));
     for (const effect of effects) {
-      if (effect.type === 'evaluate.start') turn.ready.set(effect.position, attemptOf(effect));
-      else if (effect.type === 'evaluate.verdict')
-        answer({ ...this.#judge(effect), to: attemptOf(effect), now });
-      else if (effect.type === 'evaluate.conclusion') {
-        recorder.conclusion = this.#parts.evaluator.conclude(effect.outcome);
-        answer({ type: 'CONCLUDE', failure: recorder.conclusion.failure, now });
-      } else recorder.record(effect);
+      const answer = this.#handle(effect, turn);
+      if (answer) effects.push(...this.#tree.advance(answer));
     }
   }
 
-  #judge(ended: Attempt & { failure: Failure | null }): StepEvent {
-    const { evaluator, steps } = this.#parts;
-    const { result, failure, tolerated } = evaluator.judge(steps.at(ended), ended.failure);
-    steps.update(ended, (step) => ({ ...step, result }));
-    return failure ? { type: tolerated ? 'TOLERATE' : 'FAIL', failure } : { type: 'PASS' };
-  }
-
-  #prepare(attempt: Attempt, { now, recorder }: Turn): StepEvent {
-    const { evaluator, steps } = this.#parts;
-    const step = evaluator.stepAt(attempt.position);
-    const plan = evaluator.plan(attempt);
-    const resolved = 'resolved' in plan ? plan.resolved : undefined;
-    recorder.plans.set(attempt.position, plan);
-    steps.put({
-      ...attempt,
-      stepId: step.id,
-      index: Number(attempt.position),
-      type: step.type.type,
-      target: resolved ? formatTarget(resolved.target) : step.target.written,
-      state: 'running',
-      inputs: resolved?.with ?? {},
-      result: undefined,
-      secretId: null,
-      subrunId: null,
-      usage: null,
-      error: null,
-      startedAt: null,
-      finishedAt: null,
-    });
-    const deadline = step.timeoutMs === undefined ? null : now + step.timeoutMs;
-    switch (plan.action) {
-      case 'skip':
-        return { type: 'SKIP' };
-      case 'fail':
-        return { type: 'FINISH', failure: plan.failure };
-      case 'ask':
-        return { type: 'ASK', deadline };
-      case 'subrun':
-        return { type: 'DELEGATE', deadline };
-      case 'execute':
-        return { type: 'EXECUTE', deadline, repeatable: 'pure' in step.type && step.type.pure === true };
+  #handle(effect: Effect, { now, recorder, collections }: Turn): TreeEvent | undefined {
+    const evaluator = this.#evaluator;
+    const { facts, scopes, records } = evaluator;
+    switch (effect.type) {
+      case 'evaluate.start':
+        return void this.#ready.set(effect.position, attemptOf(effect));
+      case 'evaluate.verdict':
+        return { ...evaluator.judge(effect, now), to: attemptOf(effect), now };
+      case 'evaluate.collection': {
+        const within = records.takeWithin(effect.position);
+        if (records.at(effect).items) return void collections.push(attemptOf(effect));
+        evaluator.collect(effect, within);
+        return { type: 'COLLECTED', to: attemptOf(effect), now };
+      }
+      case 'evaluate.lock':
+        try {
+          const { key, onBusy } = facts.procedure.lock ?? {};
+          return void recorder.journal.changeLock({
+            action: 'take',
+            key: key?.render(scopes.run) ?? '',
+            waits: onBusy === 'wait',
+          });
+        } catch (error) {
+          return { type: 'NOT_LOCKED', outcome: 'failed', failure: failureOf(error), now };
+        }
+      case 'evaluate.conclusion':
+        recorder.conclusion = concludeRun(facts.procedure, scopes.run, effect.outcome);
+        return { type: 'CONCLUDE', failure: recorder.conclusion.failure, now };
+      default:
+        return void recorder.record(effect);
     }
   }
 }

@@ -5,19 +5,28 @@ import type { Json, JsonObject } from '../protocol/json.js';
 import type { RunState, StepState } from '../protocol/states.js';
 import type { ApprovalRules, Reply, ResolvedStep } from '../protocol/step-type.js';
 import type { Playbook, Step } from '../spec/playbook.js';
-import type { Attempt } from './effects.js';
+import type { Attempt, RunFailure } from './effects.js';
 
 /** The run's actor and all its descendants, as plain JSON. */
 export type RunSnapshot = Snapshot<unknown>;
 
 /** What anyone may leave in a run's inbox for its owner. It is stored, so its shape is a format. */
 export type Mail =
-  | { readonly type: 'cancel'; readonly actor: string }
+  | { readonly type: 'cancel'; readonly actor: string; readonly abandon?: boolean }
+  | LockAnswer
   | ({ readonly type: 'answer'; readonly replies: readonly Reply[] } & Attempt)
   | ({ readonly type: 'recovery'; readonly choice: RecoveryChoice } & Attempt)
   | ({ readonly type: 'expired' } & Attempt)
   | ({ readonly type: 'subrunClock'; readonly clock: Clock } & Attempt)
   | SubrunEnded;
+
+export type LockAnswer = { readonly type: 'lock' } & (
+  | { readonly answer: 'granted' }
+  | { readonly answer: 'busy' | 'cycle'; readonly key: string; readonly holder: string }
+);
+
+export type LockChange =
+  { readonly action: 'take'; readonly key: string; readonly waits: boolean } | { readonly action: 'release' };
 
 /** It names the sub-run and holds none of its outputs, which may have secrets in them. */
 export interface SubrunEnded extends Attempt {
@@ -34,12 +43,24 @@ export type RecoveryChoice = 'resume' | 'skip' | 'abort';
 export interface Outcome extends Attempt {
   readonly type: 'outcome';
   readonly result: Json | undefined;
-  readonly failure: Failure | null;
+  readonly failure: RunFailure | null;
   readonly usage?: JsonObject;
 }
 
+/** The rows of a loop's items, read back once the loop's block has ended. */
+interface Items extends Attempt {
+  readonly type: 'items';
+  readonly records: readonly StepRecord[];
+}
+
 /** Everything that can move a run on. */
-export type Stimulus = Exclude<Mail, SubrunEnded> | Outcome | { readonly type: 'start' | 'recover' | 'tick' };
+export type Stimulus =
+  | Exclude<Mail, SubrunEnded>
+  | Outcome
+  | Items
+  | { readonly type: 'start' }
+  | { readonly type: 'recover' }
+  | { readonly type: 'tick' };
 
 /** A step's row. Times are milliseconds since the epoch. */
 export interface StepRecord extends Attempt {
@@ -50,12 +71,18 @@ export interface StepRecord extends Attempt {
   readonly state: StepState;
   /** The step's resolved `with:` block. */
   readonly inputs: JsonObject;
+  /** A loop's list. */
+  readonly items: readonly Json[] | null;
   readonly result: Json | undefined;
+  /** What is shown in place of a result that has the secret results of inner steps in it. */
+  readonly shown?: Json;
   /** Set when the result is a secret, which rows and events then show only by this id. */
   readonly secretId: string | null;
   readonly subrunId: string | null;
   readonly usage: JsonObject | null;
   readonly error: Failure | null;
+  /** It failed, and `on_error` let the run go on. */
+  readonly tolerated: boolean;
   readonly startedAt: number | null;
   readonly finishedAt: number | null;
 }
@@ -98,14 +125,20 @@ export interface Changes {
   readonly state: RunState;
   /** Set when it has changed. */
   readonly clock: Clock | null;
+  /** How many steps began, or were skipped. */
+  readonly begun: number;
+  readonly resultBytes: number;
+  readonly lock: LockChange | null;
   readonly ending: RunEnding | null;
+  /** Groups that start again: the rows of the steps in them go. */
+  readonly clearWithin: readonly string[];
   readonly steps: readonly StepRecord[];
   readonly events: readonly EventBody[];
   readonly openPrompts: readonly PromptRecord[];
   readonly expirePrompts: readonly Attempt[];
   readonly withdrawPrompts: readonly Attempt[];
   readonly startSubruns: readonly Subrun[];
-  readonly cancelSubruns: readonly string[];
+  readonly cancelSubruns: readonly { readonly id: string; readonly abandon: boolean }[];
 }
 
 /** The changes to commit, and what to do once they have landed and not before. */
@@ -113,6 +146,8 @@ export interface Decision {
   readonly changes: Changes;
   readonly launches: readonly Launch[];
   readonly stops: readonly Attempt[];
+  /** Loops that wait for their items' rows. */
+  readonly collections: readonly Attempt[];
   /** When the next tick is due. */
   readonly deadline: number | null;
   /** Set when no outcome is awaited, so that the run can be left as rows until `wakeAt` or until mail comes. */

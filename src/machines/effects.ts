@@ -43,8 +43,16 @@ export type Act =
   | { readonly type: 'run.ended'; readonly outcome: RunOutcome; readonly failure: RunFailure | null }
   | { readonly type: 'finally.started'; readonly owner: string; readonly outcome: RunOutcome }
   | ({ readonly type: 'step.started' } & Attempt)
-  | ({ readonly type: 'step.waits'; readonly deadline: number | null; readonly failure: Failure | null } & Attempt)
-  | ({ readonly type: 'step.ended'; readonly state: StepOutcome; readonly failure: RunFailure | null } & Attempt)
+  | ({
+      readonly type: 'step.waits';
+      readonly deadline: number | null;
+      readonly failure: Failure | null;
+    } & Attempt)
+  | ({
+      readonly type: 'step.ended';
+      readonly state: StepOutcome;
+      readonly failure: RunFailure | null;
+    } & Attempt)
   | ({ readonly type: 'ask'; readonly deadline: number | null } & Attempt)
   | ({ readonly type: 'askRecovery' | 'expire' | 'withdraw' } & Attempt)
   | ({ readonly type: 'execute' | 'startSubrun' | 'stop' | 'abandon' } & Attempt);

@@ -1,109 +1,90 @@
-import { failureOf, messageOf, StepError, type Failure } from '../protocol/errors.js';
-import { parseJson, stringifyJson, type Json, type JsonObject } from '../protocol/json.js';
+import { failureOf, StepError } from '../protocol/errors.js';
+import { parseJson, stringifyJson, type Json } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
-import type { RunOutcome } from '../protocol/states.js';
-import type { Question, Reply, ResolvedStep } from '../protocol/step-type.js';
-import type { Hosts } from '../protocol/host.js';
-import { resolveInputs } from '../spec/inputs.js';
-import type { Playbook, Procedure, Step } from '../spec/playbook.js';
-import { Scope } from '../spec/scope.js';
-import { checkValue, withHostChoices } from '../spec/value-schema.js';
-import type { StepRecord } from './decision.js';
-import type { Attempt } from './effects.js';
-import type { SecretKeeper } from './secret-keeper.js';
+import type { Reply } from '../protocol/step-type.js';
+import { formatTarget } from '../protocol/target.js';
+import type { Outcome, StepRecord } from './decision.js';
+import type { Attempt, Ended, RunFailure } from './effects.js';
+import { judgeStep, type Verdict } from './judge-step.js';
+import { placeAt, type Place } from './outline.js';
+import { planStep, type Plan } from './plan-step.js';
+import type { RunFacts } from './run-facts.js';
+import { Scopes } from './scopes.js';
+import { StepRecords } from './step-records.js';
 
-/** What is fixed about a run when it is started. */
-export interface RunFacts {
-  readonly playbook: Playbook;
-  readonly procedure: Procedure;
-  readonly inputs: JsonObject;
-  readonly run: { readonly id: string; readonly url: string; readonly actor: string };
-  readonly hosts: Hosts;
-  readonly secrets: SecretKeeper;
-  readonly parent?: { readonly runId: string; readonly stepId: string };
-}
+type Produce = Pick<Outcome, 'result' | 'failure' | 'usage'>;
 
-export type Plan =
-  | { readonly action: 'skip' }
-  | { readonly action: 'fail'; readonly failure: Failure }
-  | { readonly action: 'execute'; readonly resolved: ResolvedStep }
-  | { readonly action: 'ask'; readonly resolved: ResolvedStep; readonly question: Question }
-  | {
-      readonly action: 'subrun';
-      readonly resolved: ResolvedStep;
-      readonly playbook: Playbook;
-      readonly inputs: JsonObject;
-    };
-
-export interface Verdict {
-  readonly result: Json | undefined;
-  readonly failure: Failure | null;
-  readonly tolerated: boolean;
-}
-
-export interface Conclusion {
-  readonly outputs: JsonObject;
-  readonly report: string | null;
-  readonly failure: Failure | null;
-}
+const TOO_MANY: RunFailure = {
+  code: 'limit',
+  fatal: true,
+  message: `The run and its sub-runs have reached the limit of ${LIMITS.executionsPerRun} step executions.`,
+};
+const TOO_LARGE: RunFailure = {
+  code: 'limit',
+  message: `The results of this run would pass the limit of ${LIMITS.runResultBytes / 2 ** 20} MiB. Write large output to a file instead.`,
+};
 
 /** Answers the charts' questions from the playbook and the results so far. It holds the results; they do not. */
 export class Evaluator {
-  readonly #facts: RunFacts;
-  readonly #scope: Scope;
-  #resultBytes = 0;
+  readonly facts: RunFacts;
+  readonly records = new StepRecords();
+  readonly scopes: Scopes;
+  /** Of the steps that do work. A group's or a loop's result only repeats theirs. */
+  resultBytes: number;
 
-  constructor(facts: RunFacts) {
-    this.#facts = facts;
-    this.#scope = new Scope(facts);
-  }
-
-  stepAt(position: string): Step {
-    const step = this.#facts.procedure.steps[Number(position)];
-    if (!step) throw new Error(`${this.#facts.playbook.ref} has no step at position ${position}.`);
-    return step;
-  }
-
-  /** Shows an ended step to later expressions, whether it has just ended or is read back from its row. */
-  remember({ position, state, result: own, secretId, error }: StepRecord): void {
-    if (state === 'running' || state === 'awaiting_input') return;
-    const step = this.stepAt(position);
-    this.#scope.setStepState(step, state, error ?? undefined);
-    const secret = secretId === null ? undefined : this.#facts.secrets.byId(secretId);
-    // The result of a secret prompt is the id. That of a sensitive step is the secret itself.
-    if (secret !== undefined && !step.sensitive) this.#scope.bindSecret(step, secret);
-    const result = secretId === null ? own : step.sensitive ? secret : secretId;
-    if (result === undefined) return;
-    this.#scope.bindResult(step, result);
-    this.#resultBytes += Buffer.byteLength(stringifyJson(result));
-  }
-
-  plan({ position, attempt }: Attempt): Plan {
-    const step = this.stepAt(position);
-    try {
-      if (step.when && !step.when.render(this.#scope)) return { action: 'skip' };
-      const values = step.with.render(this.#scope);
-      const scope = this.#scope.with(values);
-      const resolved: ResolvedStep = {
-        runId: this.#facts.run.id,
-        stepId: step.id,
-        attempt,
-        target: step.target.render(scope),
-        config: step.config.render(scope),
-        with: values,
-        env: step.type.startsProcess ? this.#facts.procedure.env.render(this.#scope) : {},
-      };
-      if ('execute' in step.type) return { action: 'execute', resolved };
-      if ('direct' in step.type)
-        return { action: 'subrun', resolved, ...this.#call(step.type.direct(resolved).subrun, values) };
-      return { action: 'ask', resolved, question: this.#checked(step.type.ask(resolved)) };
-    } catch (error) {
-      return { action: 'fail', failure: failureOf(error) };
+  constructor(
+    facts: RunFacts,
+    stored: { readonly steps: readonly StepRecord[]; readonly resultBytes: number },
+  ) {
+    this.facts = facts;
+    this.scopes = new Scopes(facts, this.records);
+    this.resultBytes = stored.resultBytes;
+    for (const record of stored.steps) this.records.put(record);
+    // Outer steps first, since a group's scope begins as a view of the one around it.
+    const depthOf = ({ position }: StepRecord): number => position.split('.').length;
+    for (const record of stored.steps.toSorted((a, b) => depthOf(a) - depthOf(b))) {
+      this.scopes.remember(this.placeAt(record.position), record);
     }
   }
 
-  accept({ position }: Attempt, replies: readonly Reply[]): Omit<Verdict, 'tolerated'> {
-    const { type } = this.stepAt(position);
+  placeAt(position: string): Place {
+    return placeAt(this.facts.procedure, position);
+  }
+
+  /** Says how the attempt begins, and opens its record. Cleaning up is still allowed past the limit. */
+  plan({ position, attempt }: Attempt, { pastLimit }: { pastLimit: boolean }): Plan {
+    const place = this.placeAt(position);
+    const { step, role } = place;
+    const plan: Plan =
+      pastLimit && !place.inFinally
+        ? { action: 'fail', failure: TOO_MANY }
+        : planStep(this.facts, place, attempt, { here: this.scopes.at(place), run: this.scopes.run });
+    const earlier = attempt > 1 ? this.records.find(position) : undefined;
+    const kept = plan.action === 'keep' ? plan.kept : undefined;
+    this.records.put({
+      position,
+      attempt,
+      stepId: place.path,
+      index: place.index,
+      type: role === 'loop' ? 'for_each' : step.type.type,
+      target: kept?.target ?? (plan.resolved ? formatTarget(plan.resolved.target) : step.target.written),
+      state: 'running',
+      inputs: plan.resolved?.with ?? {},
+      items: (plan.action === 'enter' && plan.items) || null,
+      result: kept?.result,
+      secretId: kept?.secretId ?? null,
+      subrunId: null,
+      usage: null,
+      error: earlier?.state === 'running' ? earlier.error : null,
+      tolerated: false,
+      startedAt: earlier?.startedAt ?? null,
+      finishedAt: null,
+    });
+    return plan;
+  }
+
+  accept({ position }: Attempt, replies: readonly Reply[]): Produce {
+    const { type } = this.placeAt(position).step;
     try {
       return { result: 'accept' in type ? type.accept(replies) : null, failure: null };
     } catch (error) {
@@ -111,84 +92,55 @@ export class Evaluator {
     }
   }
 
-  /** Passes a result through JSON, so that expressions see the same value before and after a restart. */
-  admit(result: Json | undefined, failure: Failure | null): Omit<Verdict, 'tolerated'> {
-    if (result === undefined) return { result, failure };
-    const text = stringifyJson(result);
-    if (this.#resultBytes + Buffer.byteLength(text) <= LIMITS.runResultBytes) {
-      return { result: parseJson(text), failure };
-    }
-    const message = `The results of this run would pass the limit of ${LIMITS.runResultBytes / 2 ** 20} MiB. Write large output to a file instead.`;
-    return { result: undefined, failure: { code: 'limit', message } };
+  /** Puts the result in the step's record as it will be stored, and returns the attempt's failure. */
+  admit(attempt: Attempt, { result, failure, usage }: Produce): RunFailure | null {
+    const text = result === undefined ? '' : stringifyJson(result);
+    const fits = this.resultBytes + Buffer.byteLength(text) <= LIMITS.runResultBytes;
+    const stored = fits && result !== undefined ? parseJson(text) : undefined;
+    this.records.update(attempt, (record) => ({
+      ...record,
+      result: stored,
+      shown: undefined,
+      usage: usage ?? record.usage,
+    }));
+    return fits ? failure : TOO_LARGE;
   }
 
-  judge({ position, result }: StepRecord, failure: Failure | null): Verdict {
-    const { onError } = this.stepAt(position);
-    if (!failure || onError.action !== 'default_to') {
-      return { result, failure, tolerated: onError.action === 'continue' };
-    }
-    if (onError.only && !onError.only.includes(failure.code)) return { result, failure, tolerated: false };
-    try {
-      const fallback = this.admit(onError.value.render(this.#scope.with(this.#withOf(position))), null);
-      return { result: fallback.result, failure: fallback.failure ?? failure, tolerated: !fallback.failure };
-    } catch (error) {
-      const message = `${failure.message} Its default_to failed too: ${failureOf(error).message}`;
-      return { result, failure: { ...failure, message }, tolerated: false };
-    }
-  }
-
-  /** Renders as much of `outputs` and `report` as can be, since a failed run lacks some results. */
-  conclude(outcome: RunOutcome): Conclusion {
-    const { procedure } = this.#facts;
-    let failure: Failure | null = null;
-    const attempt = <Value>(render: () => Value): Value[] => {
-      try {
-        return [render()];
-      } catch (error) {
-        failure ??= failureOf(error);
-        if (outcome === 'completed') this.#scope.setOutcome('failed');
-        return [];
-      }
+  /** A group's result is its steps' by name. A loop's is its items' in order, with null where there is none. */
+  collect(attempt: Attempt, within: readonly StepRecord[]): void {
+    const { items } = this.records.at(attempt);
+    const gather = (valueOf: (place: Place, record: StepRecord) => Json | undefined): Json => {
+      const list = items?.map((): Json => null);
+      const entries = within.flatMap((record) => {
+        const place = this.placeAt(record.position);
+        const value = valueOf(place, record);
+        if (list && value !== undefined) list[place.index] = value;
+        return list || value === undefined ? [] : place.step.names.map((name) => [name, value] as const);
+      });
+      return list ?? Object.fromEntries(entries);
     };
-    this.#scope.setOutcome(outcome);
-    const outputs = Object.fromEntries(
-      procedure.outputs.flatMap(({ name, value }) =>
-        attempt(() => [name, value.render(this.#scope)] as const),
-      ),
-    );
-    const [report = null] = attempt(() => procedure.report?.render(this.#scope));
-    return { outputs, report, failure };
+    const result = gather((place, record) => this.scopes.resultOf(place, record));
+    const hides = within.some(({ secretId, shown }) => secretId !== null || shown !== undefined);
+    const shown = hides
+      ? gather((_, { secretId, shown, result }) =>
+          secretId === null ? (shown ?? result) : { secret_id: secretId },
+        )
+      : undefined;
+    this.records.update(attempt, (record) => ({ ...record, result, shown }));
+    this.scopes.leave(attempt.position);
   }
 
-  /** The row's copy is redacted, so it is rendered again. If that is what failed, the step has none. */
-  #withOf(position: string): JsonObject {
-    try {
-      return this.stepAt(position).with.render(this.#scope);
-    } catch {
-      return {};
+  judge(ended: Ended, now: number): Verdict {
+    const place = this.placeAt(ended.position);
+    let verdict = judgeStep(place, this.records.at(ended), ended, this.scopes.at(place), now);
+    const { result } = this.records.at(ended);
+    if (verdict.type === 'AGAIN' && place.step.sensitive && result !== undefined)
+      this.facts.secrets.note(result);
+    if (verdict.type === 'TOLERATE' && verdict.fallback !== undefined) {
+      const failure = this.admit(ended, { result: verdict.fallback, failure: null });
+      if (failure) verdict = { type: 'FAIL', failure };
     }
-  }
-
-  #call(ref: string, given: JsonObject): { playbook: Playbook; inputs: JsonObject } {
-    const playbook = this.#facts.playbook.linked.get(ref);
-    if (!playbook?.runtime) throw new Error(`${ref} was not pinned with this run.`);
-    try {
-      return { playbook, inputs: resolveInputs(playbook.runtime, given, this.#facts.hosts) };
-    } catch (cause) {
-      throw new StepError('expression', `\`with\` does not fit ${ref}. ${messageOf(cause)}`, { cause });
-    }
-  }
-
-  #checked(question: Question): Question {
-    if (question.default !== undefined && this.#facts.secrets.isIn(question.default)) {
-      throw new StepError(
-        'expression',
-        'The default holds a secret, and a default is shown to whoever is asked.',
-      );
-    }
-    const schema = withHostChoices(question.schema, this.#facts.hosts);
-    const misfit = question.default === undefined ? undefined : checkValue(schema, question.default);
-    if (misfit) throw new StepError('expression', `The default does not fit the schema: it ${misfit}.`);
-    return { ...question, schema };
+    this.records.update(ended, (record) => ({ ...record, tolerated: verdict.type === 'TOLERATE' }));
+    return verdict;
   }
 }

@@ -2,10 +2,12 @@ import type { Failure } from '../protocol/errors.js';
 import type { EventBody } from '../protocol/events.js';
 import type { RunOutcome, StepOutcome } from '../protocol/states.js';
 import type { Question } from '../protocol/step-type.js';
-import type { Changes, PromptRecord, RunEnding, StepRecord, Subrun } from './decision.js';
+import type { Changes, LockChange, PromptRecord, RunEnding, StepRecord, Subrun } from './decision.js';
 import { attemptOf, type Attempt } from './effects.js';
-import type { RunFacts } from './evaluator.js';
+import type { RunFacts } from './run-facts.js';
 import { outputsOf } from './step-outputs.js';
+
+type EventNamed<Name> = Extract<EventBody, { event: Name }>;
 
 /** Collects one decision's rows and the events that tell of them, so that the two cannot disagree. */
 export class Journal {
@@ -17,9 +19,11 @@ export class Journal {
     expirePrompts: [] as Attempt[],
     withdrawPrompts: [] as Attempt[],
     startSubruns: [] as Subrun[],
-    cancelSubruns: [] as string[],
+    cancelSubruns: [] as Changes['cancelSubruns'][number][],
+    clearWithin: [] as string[],
   };
   #ending: RunEnding | null = null;
+  #lock: LockChange | null = null;
 
   constructor(now: number) {
     this.#now = now;
@@ -49,7 +53,7 @@ export class Journal {
     });
   }
 
-  stepStarted(step: StepRecord): StepRecord {
+  stepStarted(step: StepRecord, more: Pick<EventNamed<'step_started'>, 'item' | 'step_count'>): StepRecord {
     const { stepId, index, type, target, attempt } = step;
     this.#lists.events.push({
       event: 'step_started',
@@ -58,25 +62,51 @@ export class Journal {
       type,
       target,
       attempt,
+      ...more,
     });
-    return this.#write({ ...step, state: 'running', startedAt: this.#now });
+    return this.#write({ ...step, state: 'running', startedAt: step.startedAt ?? this.#now });
+  }
+
+  stepWaits(
+    step: StepRecord,
+    reason: EventNamed<'step_waiting'>['reason'],
+    { deadline, failure }: { deadline: number | null; failure: Failure | null },
+  ): StepRecord {
+    const wake_at = new Date(deadline ?? this.#now).toISOString();
+    this.#lists.events.push({
+      event: 'step_waiting',
+      step_id: step.stepId,
+      reason,
+      wake_at,
+      error: failure ?? undefined,
+    });
+    // The attempt's result is not the step's.
+    return this.#write({ ...step, state: 'running', error: failure, result: undefined, shown: undefined });
   }
 
   stepEnded(
     step: StepRecord,
     { state, failure }: { state: StepOutcome; failure: Failure | null },
-    exitCode?: number,
+    more: Pick<EventNamed<'step_completed'>, 'exit_code' | 'kept'> = {},
   ): StepRecord {
     this.#lists.events.push({
       event: 'step_completed',
       step_id: step.stepId,
       state,
       outputs: outputsOf(step),
-      exit_code: exitCode,
       usage: step.usage ?? undefined,
       error: failure ?? undefined,
+      ...more,
     });
     return this.#write({ ...step, state, error: failure, finishedAt: this.#now });
+  }
+
+  clearWithin(position: string): void {
+    this.#lists.clearWithin.push(position);
+  }
+
+  changeLock(change: LockChange): void {
+    this.#lock = change;
   }
 
   /** A recovery prompt leaves its step `failed:interrupted`. Any other makes it `awaiting_input`. */
@@ -100,12 +130,13 @@ export class Journal {
     return this.#write({ ...step, subrunId: subrun.id });
   }
 
-  subrunCancelled(id: string): void {
-    this.#lists.cancelSubruns.push(id);
+  subrunCancelled(id: string, { abandon }: { abandon: boolean }): void {
+    this.#lists.cancelSubruns.push({ id, abandon });
   }
 
-  changes(run: Pick<Changes, 'snapshot' | 'state' | 'clock'>): Changes {
-    return { ...run, ...this.#lists, now: this.#now, ending: this.#ending, steps: [...this.#steps.values()] };
+  changes(run: Pick<Changes, 'snapshot' | 'state' | 'clock' | 'begun' | 'resultBytes'>): Changes {
+    const steps = [...this.#steps.values()];
+    return { ...run, ...this.#lists, now: this.#now, ending: this.#ending, lock: this.#lock, steps };
   }
 
   #write(step: StepRecord): StepRecord {

@@ -1,82 +1,122 @@
-import { isJsonObject } from '../protocol/json.js';
-import type { Changes, Launch, StepRecord } from './decision.js';
+import type { Failure } from '../protocol/errors.js';
+import { isJsonObject, stringifyJson } from '../protocol/json.js';
+import { yieldsSecret } from '../spec/playbook.js';
+import type { Conclusion } from './conclude-run.js';
+import type { Launch, StepRecord } from './decision.js';
 import { attemptOf, type Act, type Attempt, type RunFailure } from './effects.js';
-import type { Conclusion, Evaluator, Plan, RunFacts } from './evaluator.js';
+import type { Evaluator } from './evaluator.js';
 import { Journal } from './journal.js';
+import { holdsBlock, type Place } from './outline.js';
+import type { Plan } from './plan-step.js';
 import { recoveryQuestion } from './recovery-question.js';
-import type { StepRecords } from './step-records.js';
-
-export interface RecorderParts {
-  readonly facts: RunFacts;
-  readonly evaluator: Evaluator;
-  readonly steps: StepRecords;
-  readonly newId: () => string;
-}
 
 /** Fills in the charts' acts, which name only positions, as one decision's rows, events, launches and stops. */
 export class Recorder {
+  readonly journal: Journal;
   readonly launches: Launch[] = [];
   readonly stops: Attempt[] = [];
   /** The evaluator's answers in this decision, of which the charts were told only the gist. */
   readonly plans = new Map<string, Plan>();
   conclusion: Conclusion | undefined;
-  readonly #parts: RecorderParts;
-  readonly #journal: Journal;
+  readonly #evaluator: Evaluator;
+  readonly #newId: () => string;
 
-  constructor(parts: RecorderParts, now: number) {
-    this.#parts = parts;
-    this.#journal = new Journal(now);
-  }
-
-  changes(run: Pick<Changes, 'snapshot' | 'state' | 'clock'>): Changes {
-    return this.#journal.changes(run);
+  constructor(evaluator: Evaluator, newId: () => string, now: number) {
+    this.#evaluator = evaluator;
+    this.#newId = newId;
+    this.journal = new Journal(now);
   }
 
   record(act: Act): void {
-    const { facts, evaluator, steps, newId } = this.#parts;
-    const journal = this.#journal;
+    const { facts, scopes } = this.#evaluator;
     switch (act.type) {
       case 'run.started':
-        return journal.runStarted(facts);
+        return this.journal.runStarted(facts);
       case 'run.ended': {
         const { outputs = {}, report = null } = this.conclusion ?? {};
-        return journal.runEnded(act.outcome, {
-          outputs,
-          report,
-          error: act.failure && this.#explain(act.failure),
+        if (facts.procedure.lock) this.journal.changeLock({ action: 'release' });
+        return this.journal.runEnded(act.outcome, { outputs, report, error: this.#explain(act.failure) });
+      }
+      case 'finally.started':
+        return scopes.setOutcome(
+          act.owner === '' ? undefined : this.#evaluator.placeAt(act.owner),
+          act.outcome,
+        );
+      default:
+        return this.#evaluator.records.update(act, (record) =>
+          this.#recordStep(act, record, this.#evaluator.placeAt(act.position)),
+        );
+    }
+  }
+
+  #recordStep(act: Extract<Act, Attempt>, record: StepRecord, place: Place): StepRecord {
+    const { journal } = this;
+    const { step } = place;
+    switch (act.type) {
+      case 'step.started': {
+        const plan = this.plans.get(act.position);
+        if (plan?.action === 'enter' && act.attempt > 1) journal.clearWithin(act.position);
+        const item = place.role === 'item' ? this.#evaluator.scopes.itemAt(place) : undefined;
+        const label = typeof item === 'object' ? undefined : item;
+        return journal.stepStarted(record, {
+          item: label,
+          step_count: plan?.action === 'enter' ? plan.block.size : undefined,
         });
       }
-      case 'step.started':
-        return steps.update(act, (step) => journal.stepStarted(step));
+      case 'step.waits':
+        return journal.stepWaits(record, act.failure ? (step.poll ? 'until' : 'retry') : 'sleep', act);
       case 'step.ended':
-        steps.update(act, (step) => journal.stepEnded(this.#withSecretId(step), act, this.#exitCodeOf(step)));
-        return evaluator.remember(steps.at(act));
+        return this.#end(act, record, place);
       case 'ask': {
         const { question } = this.#planOf(act, 'ask');
-        const secretNames = question.reason === 'secret' ? evaluator.stepAt(act.position).names : [];
-        const terms = { promptId: newId(), expiresAt: act.deadline, secretNames };
-        return steps.update(act, (step) => journal.asked(step, question, terms));
+        const secretNames = question.reason === 'secret' ? step.names : [];
+        return journal.asked(record, question, {
+          promptId: this.#newId(),
+          expiresAt: act.deadline,
+          secretNames,
+        });
       }
-      case 'askRecovery': {
-        const terms = { promptId: newId(), expiresAt: null, secretNames: [] };
-        return steps.update(act, (step) => journal.asked(step, recoveryQuestion(step), terms));
+      case 'askRecovery':
+        return journal.asked(record, recoveryQuestion(record), {
+          promptId: this.#newId(),
+          expiresAt: null,
+          secretNames: [],
+        });
+      case 'startSubrun': {
+        const { playbook, inputs } = this.#planOf(act, 'call');
+        return journal.subrunStarted(record, { id: this.#newId(), playbook, inputs });
       }
       case 'expire':
       case 'withdraw':
-        return journal.closePrompt(act.type, act);
-      case 'execute': {
-        const { resolved } = this.#planOf(act, 'execute');
-        return void this.launches.push({ ...attemptOf(act), step: evaluator.stepAt(act.position), resolved });
-      }
-      case 'startSubrun': {
-        const { playbook, inputs } = this.#planOf(act, 'subrun');
-        return steps.update(act, (step) => journal.subrunStarted(step, { id: newId(), playbook, inputs }));
-      }
-      case 'stop': {
-        const { subrunId } = steps.at(act);
-        return subrunId === null ? void this.stops.push(attemptOf(act)) : journal.subrunCancelled(subrunId);
-      }
+        journal.closePrompt(act.type, act);
+        break;
+      case 'execute':
+        this.launches.push({ ...attemptOf(act), step, resolved: this.#planOf(act, 'execute').resolved });
+        break;
+      case 'stop':
+      case 'abandon':
+        if (record.subrunId === null) this.stops.push(attemptOf(act));
+        else journal.subrunCancelled(record.subrunId, { abandon: act.type === 'abandon' });
     }
+    return record;
+  }
+
+  #end({ state, failure }: Extract<Act, { type: 'step.ended' }>, open: StepRecord, place: Place): StepRecord {
+    const { result } = open;
+    const kept = this.plans.get(place.position)?.action === 'keep' || undefined;
+    const code = place.step.type.startsProcess && isJsonObject(result) ? result.exit_code : undefined;
+    const record = this.journal.stepEnded(
+      {
+        ...this.#withSecretId(open, place),
+        tolerated: open.tolerated || (kept === true && failure !== null),
+      },
+      { state, failure: this.#explain(failure) },
+      { kept, exit_code: typeof code === 'number' ? code : undefined },
+    );
+    if (result !== undefined && !holdsBlock(place))
+      this.#evaluator.resultBytes += Buffer.byteLength(stringifyJson(result));
+    this.#evaluator.scopes.remember(place, record);
+    return record;
   }
 
   #planOf<Action extends Plan['action']>(
@@ -88,29 +128,23 @@ export class Recorder {
     return plan as Extract<Plan, { action: Action }>;
   }
 
-  #explain({ position, code, message }: RunFailure): RunFailure {
-    if (position === undefined) return { code, message };
-    return { code, message: `Step ${this.#parts.steps.at({ position }).stepId} failed: ${message}` };
+  #explain(failure: RunFailure | null): Failure | null {
+    if (!failure) return null;
+    const { position, code, message } = failure;
+    const source = position === undefined ? '' : `Step ${this.#evaluator.placeAt(position).path} failed: `;
+    return { code, message: source + message };
   }
 
-  #withSecretId(record: StepRecord): StepRecord {
-    const { evaluator, facts } = this.#parts;
+  #withSecretId(record: StepRecord, { step, role }: Place): StepRecord {
+    const { secrets } = this.#evaluator.facts;
     const { result } = record;
-    const { type, sensitive } = evaluator.stepAt(record.position);
-    if (result === undefined) return record;
+    if (result === undefined || role === 'loop') return record;
     // A secret answer was sealed when it was accepted. A `default_to` in its place was not.
-    if ('ask' in type && type.yieldsSecret) {
-      const isId = typeof result === 'string' && facts.secrets.byId(result) !== undefined;
-      const secretId = isId ? result : facts.secrets.keep(result);
+    if (yieldsSecret(step.type)) {
+      const secretId =
+        typeof result === 'string' && secrets.byId(result) !== undefined ? result : secrets.keep(result);
       return { ...record, result: secretId, secretId };
     }
-    return sensitive ? { ...record, secretId: facts.secrets.keep(result) } : record;
-  }
-
-  #exitCodeOf({ position, result }: StepRecord): number | undefined {
-    const code = isJsonObject(result) ? result.exit_code : undefined;
-    return this.#parts.evaluator.stepAt(position).type.startsProcess && typeof code === 'number'
-      ? code
-      : undefined;
+    return step.sensitive ? { ...record, secretId: secrets.keep(result) } : record;
   }
 }

@@ -35,31 +35,48 @@ export type RunChartEvent =
 /** What the steps are doing, taken together. The run is told after every event. */
 export type Activity = 'WORKING' | 'WAITING' | 'ASKING' | 'RECOVERING';
 
-type AnyRunEvent = RunChartEvent | { type: Activity; now: number } | { type: 'FINALLY' } | { type: 'xstate.done.actor.body'; output: BlockOutput };
+type AnyRunEvent =
+  | RunChartEvent
+  | { type: Activity; now: number }
+  | { type: 'FINALLY' }
+  | { type: 'xstate.done.actor.body'; output: BlockOutput };
 
-const PAST_TIMEOUT: Failure = { code: 'timeout', message: 'The run went past its timeout. `runtime.timeout` sets it.' };
-const PAST_FINALLY: Failure = { code: 'timeout', message: '`finally` went past its timeout. `runtime.finally_timeout` sets it.' };
+const PAST_TIMEOUT: Failure = {
+  code: 'timeout',
+  message: 'The run went past its timeout. `runtime.timeout` sets it.',
+};
+const PAST_FINALLY: Failure = {
+  code: 'timeout',
+  message: '`finally` went past its timeout. `runtime.finally_timeout` sets it.',
+};
 
 const run = setup({
   types: { context: {} as RunContext, events: {} as AnyRunEvent, input: {} as RunInput },
   actors: { block: blockMachine as AnyStateMachine },
   actions: {
     effect: (args, effect: Effect) => noteEffect(args, effect),
-    recordEnd: (args, outcome: RunOutcome) => noteEffect(args, { type: 'run.ended', outcome, failure: args.context.failure }),
+    recordEnd: (args, outcome: RunOutcome) =>
+      noteEffect(args, { type: 'run.ended', outcome, failure: args.context.failure }),
     readClock: assign(({ context: { deadline, remainingMs }, event }) => {
       if (!('now' in event) || remainingMs === null) return {};
-      return deadline === null ? { deadline: event.now + remainingMs } : { remainingMs: deadline - event.now };
+      return deadline === null
+        ? { deadline: event.now + remainingMs }
+        : { remainingMs: deadline - event.now };
     }),
     stopClock: assign({ deadline: null }),
     // Time with no worker is not the run's fault, or a long outage would cancel it on `resume`.
     forgiveOutage: assign(({ context: { deadline }, event }) => ({
-      deadline: deadline !== null && 'lostMs' in event && event.lostMs !== null ? deadline + event.lostMs : null,
+      deadline:
+        deadline !== null && 'lostMs' in event && event.lostMs !== null ? deadline + event.lostMs : null,
     })),
     timeFinally: assign(({ context }) => ({ remainingMs: context.finallyTimeoutMs, deadline: null })),
     dropClock: assign({ remainingMs: null, deadline: null }),
     noteCancel: assign(({ context, event }) => {
       if (event.type !== 'CANCEL') return {};
-      const failure = context.failure ?? { code: 'cancelled' as const, message: `Cancelled by ${event.actor}.` };
+      const failure = context.failure ?? {
+        code: 'cancelled' as const,
+        message: `Cancelled by ${event.actor}.`,
+      };
       return { failure, cancelledBefore: context.cancelledBefore || event.abandon === undefined };
     }),
     noteTimeout: assign(({ context }, failure: Failure) => ({ failure: context.failure ?? failure })),
@@ -71,31 +88,47 @@ const run = setup({
       enqueue.stopChild('body');
       enqueue.assign({ outcome, failure: outcome === 'completed' ? null : (failure ?? context.failure) });
     }),
-    endUnstarted: assign(({ event }) => (event.type === 'NOT_LOCKED' ? { outcome: event.outcome, failure: event.failure } : { outcome: 'cancelled' as const })),
+    endUnstarted: assign(({ event }) =>
+      event.type === 'NOT_LOCKED'
+        ? { outcome: event.outcome, failure: event.failure }
+        : { outcome: 'cancelled' as const },
+    ),
     noteLateFailure: assign(({ context, event }) =>
-      event.type === 'CONCLUDE' && event.failure && !context.failure ? { outcome: 'failed' as const, failure: event.failure } : {},
+      event.type === 'CONCLUDE' && event.failure && !context.failure
+        ? { outcome: 'failed' as const, failure: event.failure }
+        : {},
     ),
   },
   guards: {
     needsLock: ({ context }) => context.needsLock,
-    isOverdue: ({ context: { deadline }, event }) => deadline !== null && 'now' in event && event.now >= deadline,
+    isOverdue: ({ context: { deadline }, event }) =>
+      deadline !== null && 'now' in event && event.now >= deadline,
     abandons: ({ context, event }) => event.type === 'CANCEL' && (event.abandon ?? context.cancelledBefore),
     endsAs: ({ context }, outcome: RunOutcome) => context.outcome === outcome,
   },
 });
 
-const tellBody = (type: StopOrder['type'], outcome: StopOrder['outcome']): { type: 'tellBody'; params: StopOrder } => ({
+const tellBody = (
+  type: StopOrder['type'],
+  outcome: StopOrder['outcome'],
+): { type: 'tellBody'; params: StopOrder } => ({
   type: 'tellBody',
   params: { type, outcome },
 });
 const STARTED = { type: 'effect', params: { type: 'run.started' } } as const;
 const CANCEL_UNSTARTED = { target: 'concluding', actions: ['noteCancel', 'endUnstarted'] } as const;
+const ABANDON = {
+  guard: 'abandons',
+  target: 'abandoning',
+  actions: ['noteCancel', tellBody('ABANDON', 'cancelled')],
+} as const;
 const WINDING_DOWN = {
-  CANCEL: [
-    { guard: 'abandons', target: 'abandoning', actions: ['noteCancel', tellBody('ABANDON', 'cancelled')] },
-    { actions: 'noteCancel' },
-  ],
-  TICK: { guard: 'isOverdue', target: 'abandoning', actions: [{ type: 'noteTimeout', params: PAST_FINALLY }, tellBody('ABANDON', 'failed')] },
+  CANCEL: [ABANDON, { actions: 'noteCancel' }],
+  TICK: {
+    guard: 'isOverdue',
+    target: 'abandoning',
+    actions: [{ type: 'noteTimeout', params: PAST_FINALLY }, tellBody('ABANDON', 'failed')],
+  },
 } as const;
 
 /** A whole run. It takes its lock, spawns its body as a block, keeps the clock, and decides how the run ends. */
@@ -113,18 +146,31 @@ export const runMachine = run.createMachine({
   states: {
     pending: {
       on: {
-        START: [{ guard: 'needsLock', target: 'awaitingLock', actions: STARTED }, { target: 'active', actions: STARTED }],
+        START: [
+          { guard: 'needsLock', target: 'awaitingLock', actions: STARTED },
+          { target: 'active', actions: STARTED },
+        ],
         CANCEL: CANCEL_UNSTARTED,
       },
     },
     awaitingLock: {
       entry: { type: 'effect', params: { type: 'evaluate.lock' } },
-      on: { LOCKED: 'active', NOT_LOCKED: { target: 'concluding', actions: 'endUnstarted' }, CANCEL: CANCEL_UNSTARTED },
+      on: {
+        LOCKED: 'active',
+        NOT_LOCKED: { target: 'concluding', actions: 'endUnstarted' },
+        CANCEL: CANCEL_UNSTARTED,
+      },
     },
     active: {
       entry: spawnChild('block', {
         id: 'body',
-        input: ({ context: { size, finallySize } }: { context: RunContext }) => ({ owner: '', size, finallySize, width: 1, maxFailures: 0 }),
+        input: ({ context: { size, finallySize } }: { context: RunContext }) => ({
+          owner: '',
+          size,
+          finallySize,
+          width: 1,
+          maxFailures: 0,
+        }),
       }),
       on: { 'xstate.done.actor.body': { target: 'concluding', actions: 'takeEnding' } },
       type: 'parallel',
@@ -135,8 +181,12 @@ export const runMachine = run.createMachine({
           states: {
             steps: {
               on: {
-                CANCEL: { target: 'cancelling', actions: 'noteCancel' },
-                TICK: { guard: 'isOverdue', target: 'cancelling', actions: { type: 'noteTimeout', params: PAST_TIMEOUT } },
+                CANCEL: [ABANDON, { target: 'cancelling', actions: 'noteCancel' }],
+                TICK: {
+                  guard: 'isOverdue',
+                  target: 'cancelling',
+                  actions: { type: 'noteTimeout', params: PAST_TIMEOUT },
+                },
               },
             },
             cancelling: { entry: ['timeFinally', tellBody('CANCEL', 'cancelled')], on: WINDING_DOWN },
@@ -146,7 +196,12 @@ export const runMachine = run.createMachine({
         },
         activity: {
           initial: 'working',
-          on: { WORKING: '.working', WAITING: '.waiting', ASKING: '.awaitingInput', RECOVERING: '.recovering' },
+          on: {
+            WORKING: '.working',
+            WAITING: '.waiting',
+            ASKING: '.awaitingInput',
+            RECOVERING: '.recovering',
+          },
           states: {
             working: {
               description: "The only state in which the run's clock runs.",
@@ -163,7 +218,10 @@ export const runMachine = run.createMachine({
     },
     concluding: {
       description: 'Waits for `outputs` and `report`. A fault in them never hides an earlier failure.',
-      entry: { type: 'effect', params: ({ context }) => ({ type: 'evaluate.conclusion', outcome: context.outcome }) },
+      entry: {
+        type: 'effect',
+        params: ({ context }) => ({ type: 'evaluate.conclusion', outcome: context.outcome }),
+      },
       on: { CONCLUDE: { target: 'ending', actions: 'noteLateFailure' } },
     },
     ending: {

@@ -8,11 +8,16 @@ const CANCELLED: Failure = { code: 'cancelled', message: 'The step was cancelled
 
 const request = (params: Request): { type: 'request'; params: Request } => ({ type: 'request', params });
 const failWith = (params: Failure): { type: 'failWith'; params: Failure } => ({ type: 'failWith', params });
-const stopWork = (type: StopOrder['type'], outcome: StopOrder['outcome']): { type: 'stopWork'; params: StopOrder } => ({
+const stopWork = (
+  type: StopOrder['type'],
+  outcome: StopOrder['outcome'],
+): { type: 'stopWork'; params: StopOrder } => ({
   type: 'stopWork',
   params: { type, outcome },
 });
-const begin = (work: StepChartContext['work']): [ReturnType<typeof request>, { type: 'begin'; params: typeof work }] => [
+const begin = (
+  work: StepChartContext['work'],
+): [ReturnType<typeof request>, { type: 'begin'; params: typeof work }] => [
   request('step.started'),
   { type: 'begin', params: work },
 ];
@@ -24,14 +29,25 @@ const onStop = <const Transition>(transition: Transition): Record<StopOrder['typ
   ABANDON: transition,
 });
 const CANCEL_WAIT = onStop({ target: 'cancelled', actions: [failWith(CANCELLED), recordEnd] });
-const CANCEL_PROMPT = onStop({ target: 'cancelled', actions: [request('withdraw'), failWith(CANCELLED), recordEnd] });
+const CANCEL_PROMPT = onStop({
+  target: 'cancelled',
+  actions: [request('withdraw'), failWith(CANCELLED), recordEnd],
+});
 const FINISH = { target: 'judging', actions: 'takeFailure' } as const;
 const ABANDON = { target: 'cancelling', actions: stopWork('ABANDON', 'cancelled') } as const;
 
 /** One step, from its `when` to its verdict. It decides only: what it wants done leaves as effects. */
 export const stepMachine = stepSetup.createMachine({
   id: 'step',
-  context: ({ input }) => ({ ...input, attempt: 1, work: null, deadline: null, giveUpAt: null, unaskedResumes: null, failure: null }),
+  context: ({ input }) => ({
+    ...input,
+    attempt: 1,
+    work: null,
+    deadline: null,
+    giveUpAt: null,
+    unaskedResumes: null,
+    failure: null,
+  }),
   output: ({ event }) => ({ failure: null, ...(event as { output?: StepOutput }).output }),
   initial: 'preparing',
   states: {
@@ -119,7 +135,10 @@ export const stepMachine = stepSetup.createMachine({
     },
     interrupted: {
       entry: ['noteInterruption', recordEnd],
-      always: [{ guard: 'mayResumeUnasked', target: 'preparing', actions: ['resume', 'nextAttempt'] }, 'recovering'],
+      always: [
+        { guard: 'mayResumeUnasked', target: 'preparing', actions: ['resume', 'nextAttempt'] },
+        'recovering',
+      ],
     },
     recovering: {
       description: 'The outcome is unknown, so the operator chooses.',
@@ -136,7 +155,11 @@ export const stepMachine = stepSetup.createMachine({
       tags: 'asking',
       entry: 'ask',
       exit: 'clearDeadline',
-      on: { FINISH, TICK: { guard: 'isOverdue', target: 'expiring', actions: request('expire') }, ...CANCEL_PROMPT },
+      on: {
+        FINISH,
+        TICK: { guard: 'isOverdue', target: 'expiring', actions: request('expire') },
+        ...CANCEL_PROMPT,
+      },
     },
     expiring: {
       description: 'The prompt is a row, so the database says whether the expiry or an answer came first.',

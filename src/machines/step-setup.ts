@@ -44,9 +44,18 @@ type AnyStepEvent =
   | { type: 'TICK' | 'RECOVER'; now: number }
   | { type: 'xstate.done.actor.block'; output: BlockOutput };
 
-export type Request = 'evaluate.start' | 'evaluate.collection' | 'step.started' | 'execute' | 'startSubrun' | 'askRecovery' | 'expire' | 'withdraw';
+export type Request =
+  | 'evaluate.start'
+  | 'evaluate.collection'
+  | 'step.started'
+  | 'execute'
+  | 'startSubrun'
+  | 'askRecovery'
+  | 'expire'
+  | 'withdraw';
 
-const isPast = (time: number | null, event: AnyStepEvent): boolean => 'now' in event && time !== null && event.now >= time;
+const isPast = (time: number | null, event: AnyStepEvent): boolean =>
+  'now' in event && time !== null && event.now >= time;
 
 /** The step chart's actions and guards. */
 export const stepSetup = setup({
@@ -61,7 +70,8 @@ export const stepSetup = setup({
   actors: {} as { block: AnyStateMachine },
   actions: {
     request: (args, type: Request) => noteEffect(args, { type, ...attemptOf(args.context) }),
-    ask: (args) => noteEffect(args, { type: 'ask', ...attemptOf(args.context), deadline: args.context.deadline }),
+    ask: (args) =>
+      noteEffect(args, { type: 'ask', ...attemptOf(args.context), deadline: args.context.deadline }),
     askVerdict: (args) => {
       const { failure, giveUpAt } = args.context;
       noteEffect(args, { type: 'evaluate.verdict', ...attemptOf(args.context), failure, giveUpAt });
@@ -73,22 +83,33 @@ export const stepSetup = setup({
     recordEnd: (args, params: { state?: StepOutcome }) => {
       const { context, event } = args;
       const { failure } = context;
-      const state = params.state ?? (event.type === 'KEEP' ? event.state : failure ? (`failed:${failure.code}` as const) : 'completed');
+      const state =
+        params.state ??
+        (event.type === 'KEEP' ? event.state : failure ? (`failed:${failure.code}` as const) : 'completed');
       noteEffect(args, { type: 'step.ended', ...attemptOf(context), state, failure });
     },
     begin: assign(({ context, event }, work: StepChartContext['work']) => {
       if (!('polls' in event)) return {};
       const deadline = context.giveUpAt ?? event.deadline;
       const allowed = event.type === 'EXECUTE' && event.repeatable ? MAX_UNASKED_RESUMES : 0;
-      return { work, deadline, giveUpAt: event.polls ? deadline : null, unaskedResumes: context.unaskedResumes ?? allowed };
+      return {
+        work,
+        deadline,
+        giveUpAt: event.polls ? deadline : null,
+        unaskedResumes: context.unaskedResumes ?? allowed,
+      };
     }),
     spawnBlock: enqueueActions(({ context, event, enqueue }) => {
-      if (event.type === 'ENTER') enqueue.spawnChild('block', { id: 'block', input: { ...event.block, owner: context.position } });
+      if (event.type === 'ENTER')
+        enqueue.spawnChild('block', { id: 'block', input: { ...event.block, owner: context.position } });
     }),
     /** An executor has no `finally`, so it is told only once. */
     stopWork: enqueueActions(({ context, enqueue }, order: StopOrder) => {
       if (context.work === 'block') enqueue.sendTo('block', order);
-      else enqueue((args) => noteEffect(args, { type: order.type === 'CANCEL' ? 'stop' : 'abandon', ...attemptOf(context) }));
+      else
+        enqueue((args) =>
+          noteEffect(args, { type: order.type === 'CANCEL' ? 'stop' : 'abandon', ...attemptOf(context) }),
+        );
     }),
     releaseBlock: enqueueActions(({ context, event, enqueue }) => {
       enqueue.stopChild('block');
@@ -97,17 +118,28 @@ export const stepSetup = setup({
       const { outcome, failure } = event.output;
       enqueue.assign({ failure: outcome === 'completed' ? null : (failure ?? context.failure) });
     }),
-    takeDelay: assign(({ event }) => (event.type === 'AGAIN' ? { deadline: event.deadline, failure: event.failure } : {})),
+    takeDelay: assign(({ event }) =>
+      event.type === 'AGAIN' ? { deadline: event.deadline, failure: event.failure } : {},
+    ),
     clearDeadline: assign({ deadline: null }),
     takeFailure: assign(({ event }) => ({ failure: 'failure' in event ? event.failure : null })),
     failWith: assign((_, failure: Failure) => ({ failure })),
     // Work that succeeded just before it was told to stop did succeed, and its row says so.
-    blameStop: assign(({ event }) => (event.type === 'FINISH' && event.failure === null ? { failure: null } : {})),
-    noteInterruption: assign(({ event }) => ({ failure: event.type === 'INTERRUPT' ? event.failure : WORKER_LOST })),
-    makeFatal: assign(({ context }) => ({ failure: context.failure && { ...context.failure, fatal: true as const } })),
+    blameStop: assign(({ event }) =>
+      event.type === 'FINISH' && event.failure === null ? { failure: null } : {},
+    ),
+    noteInterruption: assign(({ event }) => ({
+      failure: event.type === 'INTERRUPT' ? event.failure : WORKER_LOST,
+    })),
+    makeFatal: assign(({ context }) => ({
+      failure: context.failure && { ...context.failure, fatal: true as const },
+    })),
     nextAttempt: assign(({ context }) => ({ attempt: context.attempt + 1, failure: null })),
     /** However long the operator took, a step that polls gets its whole time again. */
-    resume: assign(({ context }) => ({ giveUpAt: null, unaskedResumes: Math.max(0, (context.unaskedResumes ?? 0) - 1) })),
+    resume: assign(({ context }) => ({
+      giveUpAt: null,
+      unaskedResumes: Math.max(0, (context.unaskedResumes ?? 0) - 1),
+    })),
   },
   guards: {
     isOverdue: ({ context, event }) => isPast(context.deadline, event),

@@ -36,6 +36,27 @@ interface StepStarted {
   readonly type: string;
   readonly target: string;
   readonly attempt: number;
+  /** For a group or a loop, whose type is `for_each`: how many steps or items it has. */
+  readonly step_count?: number;
+  /** For an item of a loop: its element, unless that is a list or a map. */
+  readonly item?: Json;
+}
+
+/** The step sleeps, or pauses before its next attempt. */
+interface StepWaiting {
+  readonly event: 'step_waiting';
+  readonly step_id: string;
+  readonly reason: 'sleep' | 'retry' | 'until';
+  readonly wake_at: string;
+  /** Why the last attempt was not enough. */
+  readonly error?: Failure;
+}
+
+interface AwaitingLock {
+  readonly event: 'awaiting_lock';
+  readonly key: string;
+  /** The run that held the lock when this one began to wait. */
+  readonly blocked_by: string;
 }
 
 interface OutputLine {
@@ -65,6 +86,8 @@ interface StepCompleted {
   readonly state: StepOutcome;
   readonly outputs: JsonObject;
   readonly exit_code?: number;
+  /** In a rerun: it was not run, and its result is that of the earlier run. */
+  readonly kept?: true;
   /** What the step used, such as tokens. */
   readonly usage?: JsonObject;
   readonly error?: Failure;
@@ -80,7 +103,15 @@ interface RunCompleted {
 
 /** What an event says, before the log gives it an id and a time. */
 export type EventBody =
-  RunStarted | StepStarted | OutputLine | AwaitingInput | InputReceived | StepCompleted | RunCompleted;
+  | RunStarted
+  | StepStarted
+  | StepWaiting
+  | AwaitingLock
+  | OutputLine
+  | AwaitingInput
+  | InputReceived
+  | StepCompleted
+  | RunCompleted;
 
 /** One event of a run. Over SSE, `id` and `event` are the frame's own fields and the rest is its `data`. */
 export type RunEvent = EventBody & {

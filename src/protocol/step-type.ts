@@ -199,16 +199,20 @@ export interface Asker<
 }
 
 /** What a control step wants the machines to do. */
-export interface Directive {
-  /** The canonical reference of a playbook to run as a sub-run, with the step's `with` as its inputs. */
-  readonly subrun: string;
-}
+export type Directive =
+  /** Run this playbook, by its canonical reference, with the step's `with` as its inputs. */
+  | { readonly subrun: string }
+  | { readonly sleepMs: number }
+  /** Run the steps that this one holds. */
+  | { readonly block: true };
 
 /** A step type that steers the run. It only returns data, and the machines do the rest. */
 export interface Director<
   Keys extends z.ZodObject = z.ZodObject,
   Modes extends KeyModes<Keys> = KeyModes<Keys>,
 > extends Declaration<Keys, Modes> {
+  /** The parser reads `steps`, `parallel` and `finally` as its keys. */
+  readonly holdsSteps?: boolean;
   direct(step: ResolvedStep<Rendered<Keys, Modes>>): Directive;
 }
 

@@ -54,12 +54,19 @@ export interface Playbook {
   readonly runtime: Procedure | undefined;
 }
 
+/** Steps, and those that run after them however they end. */
+export interface Block {
+  readonly steps: readonly Step[];
+  readonly finally: readonly Step[];
+}
+
 /** The `runtime` section. */
-export interface Procedure {
+export interface Procedure extends Block {
+  readonly finallyTimeoutMs: number;
+  readonly lock: { readonly key: Template<string>; readonly onBusy: 'wait' | 'skip' | 'fail' } | undefined;
   readonly timeoutMs: number;
   readonly env: Template<Readonly<Record<string, string>>>;
   readonly inputs: readonly InputDetail[];
-  readonly steps: readonly Step[];
   readonly outputs: readonly Output[];
   readonly report: Template<string> | undefined;
   /** An experiment's. `steps` is then the one step that runs it on this host. */
@@ -100,6 +107,40 @@ export interface Step {
   readonly sensitive: boolean;
   /** It asks a question that has a default answer. */
   readonly hasDefault: boolean;
+  /** `on_interrupt: resume`. */
+  readonly resumesUnasked: boolean;
+  readonly group?: Block & { readonly parallel: boolean };
+  readonly loop?: Loop;
+  readonly retry?: { readonly attempts: number; readonly delayMs: number; readonly backoff: number };
+  readonly poll?: Poll;
+  /** Render both in a scope that has `with` and `result`. The message names the condition unless one is written. */
+  readonly assert?: { readonly that: Template<boolean>; readonly message: Template<string> };
+}
+
+/** `for_each`. All the step's other keys apply to each item, in a scope that has it. */
+export interface Loop {
+  /** Throws unless it is a list within the limit. */
+  readonly items: Template<readonly Json[]>;
+  readonly as: string | undefined;
+  readonly concurrency: number;
+  readonly maxFailures: number;
+}
+
+/** `until`, `every` and `fail_when`. Render the conditions in a scope that has `with` and `result`. */
+export interface Poll {
+  readonly until: Template<boolean>;
+  readonly untilText: string;
+  readonly failWhen: Template<boolean> | undefined;
+  readonly failWhenText: string | undefined;
+  readonly everyMs: number;
+}
+
+/** Every step of the block, at any depth, in the order in which they are written. */
+export function allSteps(block: Block): Step[] {
+  return [...block.steps, ...block.finally].flatMap((step) => [
+    step,
+    ...(step.group ? allSteps(step.group) : []),
+  ]);
 }
 
 export type OnError =

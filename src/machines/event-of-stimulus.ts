@@ -1,0 +1,63 @@
+import type { TreeEvent } from './actor-tree.js';
+import type { LockAnswer, Outcome, Stimulus } from './decision.js';
+import { attemptOf } from './effects.js';
+import type { Evaluator } from './evaluator.js';
+import type { RunChartEvent } from './run-machine.js';
+import type { StepEvent } from './step-setup.js';
+
+/** What the charts are told of something that has happened. Any result in it stays with the evaluator. */
+export function eventOfStimulus(stimulus: Stimulus, evaluator: Evaluator, now: number): TreeEvent {
+  switch (stimulus.type) {
+    case 'start':
+      return { type: 'START', now };
+    case 'recover':
+      return { type: 'RECOVER', now };
+    case 'tick':
+      return { type: 'TICK', now };
+    case 'cancel':
+      return { type: 'CANCEL', actor: stimulus.actor, abandon: stimulus.abandon, now };
+    case 'lock':
+      return { ...eventOfLock(stimulus, evaluator.facts.procedure.lock?.onBusy === 'skip', now), now };
+    default:
+      return { ...stepEventOf(stimulus, evaluator), to: attemptOf(stimulus), now };
+  }
+}
+
+function stepEventOf(stimulus: Extract<Stimulus, { position: string }>, evaluator: Evaluator): StepEvent {
+  const finish = (outcome: Pick<Outcome, 'result' | 'failure' | 'usage'>): StepEvent =>
+    outcome.failure?.code === 'interrupted'
+      ? { type: 'INTERRUPT', failure: outcome.failure }
+      : { type: 'FINISH', failure: evaluator.admit(stimulus, outcome) };
+  switch (stimulus.type) {
+    case 'expired':
+      return { type: 'EXPIRE' };
+    case 'recovery':
+      return { type: ({ resume: 'RESUME', skip: 'SKIP', abort: 'ABORT' } as const)[stimulus.choice] };
+    case 'subrunClock':
+      return { type: stimulus.clock === 'running' ? 'SUBRUN_WORKS' : 'SUBRUN_WAITS' };
+    case 'items':
+      evaluator.collect(stimulus, stimulus.records);
+      return { type: 'COLLECTED' };
+    case 'answer':
+      return finish(evaluator.accept(stimulus, stimulus.replies));
+    case 'outcome':
+      return finish(stimulus);
+  }
+}
+
+function eventOfLock(lock: LockAnswer, skips: boolean, now: number): RunChartEvent {
+  if (lock.answer === 'granted') return { type: 'LOCKED', now };
+  const held = `The lock "${lock.key}" is held by run ${lock.holder}`;
+  if (lock.answer === 'busy' && skips) {
+    return {
+      type: 'NOT_LOCKED',
+      outcome: 'cancelled',
+      failure: { code: 'cancelled', message: `${held}, so this run was skipped.` },
+    };
+  }
+  const why =
+    lock.answer === 'busy'
+      ? 'Try again when it has ended.'
+      : 'That run is waiting for this one, so neither could go on. Take locks in the same order everywhere.';
+  return { type: 'NOT_LOCKED', outcome: 'failed', failure: { code: 'rejected', message: `${held}. ${why}` } };
+}

@@ -1,0 +1,116 @@
+import { failureOf, type Failure } from '../protocol/errors.js';
+import type { Json } from '../protocol/json.js';
+import type { Poll, Step } from '../spec/playbook.js';
+import type { Scope } from '../spec/scope.js';
+import type { StepRecord } from './decision.js';
+import type { Ended, RunFailure } from './effects.js';
+import type { Place } from './outline.js';
+
+export type Verdict =
+  | { readonly type: 'PASS' }
+  | { readonly type: 'AGAIN'; readonly deadline: number; readonly failure: Failure }
+  | { readonly type: 'FAIL' | 'TOLERATE'; readonly failure: RunFailure; readonly fallback?: Json };
+
+/** Another attempt would fail in just the same way. */
+const LASTING = ['expression', 'limit'];
+
+/** Back-off grows no further, so that it cannot overflow a date. */
+const LONGEST_DELAY_MS = 7 * 24 * 3_600_000;
+
+/** Applies `until` or `retry`, then `assert`, then `on_error`, to an attempt that has ended. */
+export function judgeStep(place: Place, record: StepRecord, ended: Ended, here: Scope, now: number): Verdict {
+  const { step } = place;
+  const { failure } = ended;
+  if (failure?.fatal) return { type: 'FAIL', failure };
+  // A loop's other keys have been applied to each item. Only a fault in its own list is left for `on_error`.
+  if (place.role === 'loop' && record.items) return failure ? { type: 'FAIL', failure } : { type: 'PASS' };
+
+  const scope = withBlock(step, here);
+  const seen = (): Scope => scope.withResult(record.result ?? null);
+  let fault: RunFailure | null = failure;
+  try {
+    if (step.poll && !LASTING.includes(failure?.code ?? '')) {
+      const polled = poll(step.poll, record, ended, seen(), now);
+      if (polled && 'type' in polled) return polled;
+      fault = polled;
+    } else if (
+      step.retry &&
+      failure &&
+      ended.attempt < step.retry.attempts &&
+      !LASTING.includes(failure.code)
+    ) {
+      const delayMs = Math.min(
+        step.retry.delayMs * step.retry.backoff ** (ended.attempt - 1),
+        LONGEST_DELAY_MS,
+      );
+      return again(now, now + (delayMs || 0), failure);
+    }
+    if (!fault && step.assert && !step.assert.that.render(seen())) {
+      fault = { code: 'assertion', message: step.assert.message.render(seen()) };
+    }
+  } catch (error) {
+    fault = failureOf(error);
+  }
+  return fault ? applyOnError(step, fault, scope) : { type: 'PASS' };
+}
+
+/** Null once the condition holds. */
+function poll(
+  rules: Poll,
+  record: StepRecord,
+  { failure, giveUpAt }: Ended,
+  scope: Scope,
+  now: number,
+): Verdict | Failure | null {
+  let notYet: Failure | null = failure;
+  if (record.result !== undefined && holds(() => rules.failWhen?.render(scope)) === true) {
+    return { code: 'assertion', message: `\`fail_when\` holds: ${rules.failWhenText}` };
+  }
+  if (!notYet) {
+    // What is polled may not have its final shape yet, so a condition that cannot be read has not been met.
+    const met = holds(() => rules.until.render(scope));
+    if (met === true) return null;
+    notYet = met || { code: 'assertion', message: `\`until\` does not hold yet: ${rules.untilText}` };
+  }
+  if (giveUpAt === null || now < giveUpAt)
+    return again(now, Math.min(now + rules.everyMs, giveUpAt ?? Infinity), notYet);
+  const last = notYet.code === 'timeout' ? record.error : notYet;
+  return {
+    code: 'timeout',
+    message: `The timeout passed before \`until\` held.${last ? ` Last: ${last.message}` : ''}`,
+  };
+}
+
+function holds(condition: () => boolean | undefined): boolean | Failure {
+  try {
+    return condition() === true;
+  } catch (error) {
+    return failureOf(error);
+  }
+}
+
+/** Never in the same decision, so that mail for the attempt that has ended is read before the next begins. */
+function again(now: number, at: number, { code, message }: Failure): Verdict {
+  return { type: 'AGAIN', deadline: Math.max(Math.ceil(at), now + 1), failure: { code, message } };
+}
+
+function applyOnError({ onError }: Step, failure: RunFailure, scope: Scope): Verdict {
+  if (onError.action !== 'default_to')
+    return { type: onError.action === 'fail' ? 'FAIL' : 'TOLERATE', failure };
+  if (onError.only && !onError.only.includes(failure.code)) return { type: 'FAIL', failure };
+  try {
+    return { type: 'TOLERATE', failure, fallback: onError.value.render(scope) };
+  } catch (error) {
+    const message = `${failure.message} Its default_to failed too: ${failureOf(error).message}`;
+    return { type: 'FAIL', failure: { ...failure, message } };
+  }
+}
+
+/** The row's copy of `with` is redacted, so it is rendered again. If that is what failed, the step has none. */
+function withBlock(step: Step, scope: Scope): Scope {
+  try {
+    return scope.with(step.with.render(scope));
+  } catch {
+    return scope;
+  }
+}

@@ -1,0 +1,47 @@
+import type { Block, Procedure, Step } from '../spec/playbook.js';
+
+/** What stands at a position. A step with `for_each` stands at two: as the loop, and below that as each item. */
+export interface Place {
+  readonly position: string;
+  /** The id that events and rows use, such as `roll[3]/restart`. */
+  readonly path: string;
+  readonly index: number;
+  readonly step: Step;
+  readonly role: 'step' | 'loop' | 'item';
+  readonly parent: Place | undefined;
+  /** It, or a step around it, is in a `finally`. */
+  readonly inFinally: boolean;
+}
+
+export function placeAt(procedure: Procedure, position: string): Place {
+  let place: Place | undefined;
+  for (const index of position.split('.').map(Number)) {
+    const at = { position: place ? `${place.position}.${index}` : `${index}`, index, parent: place };
+    if (place?.role === 'loop') {
+      place = { ...place, ...at, role: 'item', path: `${place.path}[${index}]` };
+      continue;
+    }
+    const block: Block | undefined = place ? place.step.group : procedure;
+    const step = block?.steps[index] ?? block?.finally[index - block.steps.length];
+    if (!block || !step) throw new Error(`The playbook has no step at position ${position}.`);
+    const inFinally: boolean = place?.inFinally === true || index >= block.steps.length;
+    place = {
+      ...at,
+      step,
+      inFinally,
+      role: step.loop ? 'loop' : 'step',
+      path: place ? `${place.path}/${step.id}` : step.id,
+    };
+  }
+  return place as Place;
+}
+
+/** The position of the step around this one: nothing for a step of the run's body. */
+export function ownerOf(position: string): string {
+  return position.slice(0, Math.max(0, position.lastIndexOf('.')));
+}
+
+/** A loop or a group. Its result is made of those of the steps in it. */
+export function holdsBlock({ role, step }: Place): boolean {
+  return role === 'loop' || step.group !== undefined;
+}

@@ -1,0 +1,34 @@
+import type { Failure } from '../protocol/errors.js';
+import type { Hosts } from '../protocol/host.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import type { StepOutcome } from '../protocol/states.js';
+import type { Playbook, Procedure } from '../spec/playbook.js';
+import type { SecretKeeper } from './secret-keeper.js';
+
+/** What is fixed about a run when it is started. */
+export interface RunFacts {
+  readonly playbook: Playbook;
+  readonly procedure: Procedure;
+  readonly inputs: JsonObject;
+  readonly run: { readonly id: string; readonly url: string; readonly actor: string };
+  readonly hosts: Hosts;
+  readonly secrets: SecretKeeper;
+  readonly parent?: { readonly runId: string; readonly stepId: string };
+  /** What a rerun takes over from the earlier run, by step id. */
+  readonly kept?: ReadonlyMap<string, KeptStep>;
+}
+
+/**
+ * A step that is not run again, or a loop's list, so that its kept items stay with the same elements.
+ * It is stored, so its shape is a format.
+ */
+export type KeptStep =
+  | { readonly stepId: string; readonly items: readonly Json[] }
+  | {
+      readonly stepId: string;
+      readonly state: StepOutcome;
+      readonly target: string;
+      readonly result?: Json;
+      readonly secretId: string | null;
+      readonly error: Failure | null;
+    };

@@ -1,0 +1,66 @@
+import type { Json } from '../protocol/json.js';
+import type { RunOutcome } from '../protocol/states.js';
+import { Scope } from '../spec/scope.js';
+import type { StepRecord } from './decision.js';
+import type { Place } from './outline.js';
+import type { RunFacts } from './run-facts.js';
+import type { StepRecords } from './step-records.js';
+
+/** What expressions see at each place: the run's scope, with one more inside it for each live group and item. */
+export class Scopes {
+  readonly run: Scope;
+  readonly #facts: RunFacts;
+  readonly #records: StepRecords;
+  readonly #ofGroups = new Map<string, Scope>();
+
+  constructor(facts: RunFacts, records: StepRecords) {
+    this.run = new Scope(facts);
+    this.#facts = facts;
+    this.#records = records;
+  }
+
+  at(place: Place): Scope {
+    const { parent, step, index } = place;
+    if (!parent) return this.run;
+    if (place.role !== 'item') return this.#inside(parent);
+    return this.at(parent).inItem(step, this.itemAt(place), index);
+  }
+
+  itemAt({ parent, index }: Place): Json {
+    return (parent && this.#records.at(parent).items?.[index]) ?? null;
+  }
+
+  /** Shows an ended step to later expressions, whether it has just ended or is read back from its row. */
+  remember(place: Place, record: StepRecord): void {
+    const { state, secretId, error } = record;
+    if (state === 'running' || state === 'awaiting_input' || place.role === 'item') return;
+    const scope = this.at(place);
+    const result = this.resultOf(place, record);
+    scope.setStepState(place.step, state, error ?? undefined);
+    if (result !== undefined) scope.bindResult(place.step, result);
+    const answer = secretId === null || place.step.sensitive ? undefined : this.#facts.secrets.byId(secretId);
+    if (answer !== undefined) scope.bindSecret(place.step, answer);
+  }
+
+  /** The result of a sensitive step is the secret itself. That of a secret prompt is only its id. */
+  resultOf({ step }: Place, { result, secretId }: StepRecord): Json | undefined {
+    if (secretId === null) return result;
+    return step.sensitive ? this.#facts.secrets.byId(secretId) : secretId;
+  }
+
+  /** For the `finally` of a group, or with no group, of the run. */
+  setOutcome(group: Place | undefined, outcome: RunOutcome): void {
+    if (group) this.#inside(group).setGroupOutcome(outcome);
+    else this.run.setOutcome(outcome);
+  }
+
+  leave(position: string): void {
+    this.#ofGroups.delete(position);
+  }
+
+  #inside(group: Place): Scope {
+    const scope = this.#ofGroups.get(group.position) ?? this.at(group).inGroup(group.step);
+    this.#ofGroups.set(group.position, scope);
+    return scope;
+  }
+}
