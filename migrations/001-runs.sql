@@ -43,6 +43,8 @@ create table playbook_runs (
   outputs          json not null default '{}',
   error            json,
   report           json,
+  kept             json,          -- a rerun's steps from the earlier run; with uses_secrets they are sealed instead
+  result_bytes     bigint not null default 0,
   snapshot         json,
   snapshot_format  int not null,
   worker_id        uuid references playbook_workers,
@@ -68,6 +70,7 @@ create index playbook_runs_by_idempotency on playbook_runs (idempotency_hash) wh
 create table playbook_run_steps (
   run_id      uuid not null references playbook_runs on delete cascade,
   position    text not null,
+  owner       text not null,     -- the position of the group or loop around it
   seq         bigint generated always as identity,
   step_id     text not null,
   step_index  int not null,
@@ -76,8 +79,10 @@ create table playbook_run_steps (
   state       text not null,
   attempt     int not null,
   inputs      json not null,
+  items       json,              -- a loop's list
+  tolerated   boolean not null,
   result      json,              -- SQL null when the step produced nothing
-  is_sealed   boolean not null,  -- `result` is a redacted copy
+  is_sealed   boolean not null,  -- `result` and `items` are redacted copies
   secret_id   text,
   subrun_id   uuid,
   usage       json,
@@ -88,6 +93,7 @@ create table playbook_run_steps (
 );
 
 create index playbook_run_steps_in_order on playbook_run_steps (run_id, seq);
+create index playbook_run_steps_within on playbook_run_steps (run_id, owner);
 
 create table playbook_prompts (
   id         uuid primary key,
@@ -120,7 +126,8 @@ create table playbook_run_inbox (
 -- Event ids are taken under this row's lock, so their order is the order of commits.
 create table playbook_event_logs (
   id            uuid primary key references playbook_runs on delete cascade,
-  last_event_id bigint not null default 0
+  last_event_id bigint not null default 0,
+  executions    bigint not null default 0 -- steps begun in the whole tree
 );
 
 -- One event, or many lines of one stream: those have the ids from first_id to last_id.

@@ -19,11 +19,12 @@ export async function failCrashedRun(
   for (const step of await readSteps(store.db, owner.runId)) {
     if (step.finishedAt !== null) continue;
     journal.stepEnded(step, { state: 'failed:internal', failure: error });
-    if (step.subrunId !== null) journal.subrunCancelled(step.subrunId);
+    if (step.subrunId !== null) journal.subrunCancelled(step.subrunId, { abandon: false });
   }
-  journal.runEnded('failed', { outputs: {}, error, report: null });
+  journal.runEnded('failed', { outputs: {}, error, report: null, fatal: true });
+  journal.changeLock({ action: 'release' });
   const changes = {
-    ...journal.changes({ snapshot: null, state: 'failed', clock: null }),
+    ...journal.changes({ snapshot: null, state: 'failed', clock: null, begun: 0, resultBytes: 0 }),
     startSubruns: [],
     sealed: [],
   };

@@ -24,12 +24,12 @@ export async function readMail(
 async function outcomeOf({ db, vault }: Store, mail: SubrunEnded, usesSecrets: boolean): Promise<Outcome> {
   const { runId } = mail;
   const { state, outputs, error } = await loadEnding(db, runId);
-  const [sealed] = usesSecrets ? await vault.readSealed(db, { runId, slotPrefix: SLOTS.outputs }) : [];
+  const [sealed] = usesSecrets ? await vault.readSealed(db, { runId, slots: [SLOTS.outputs] }) : [];
   const message = `Sub-run ${runId} ${state === 'failed' ? 'failed' : 'was cancelled'}. ${error?.message}`;
   return {
     type: 'outcome',
     ...attemptOf(mail),
     result: sealed?.value ?? outputs,
-    failure: state === 'completed' ? null : { code: 'subrun', message },
+    failure: state === 'completed' ? null : { code: 'subrun', message, ...(mail.fatal && { fatal: true }) },
   };
 }

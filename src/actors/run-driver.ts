@@ -11,6 +11,7 @@ import { readMail } from './read-mail.js';
 import { restoreRun, type RestoredRun, type RestoreServices } from './restore-run.js';
 import { RunWriter } from './run-writer.js';
 import { conceal } from './secrets/conceal.js';
+import { openSteps } from './secrets/open-steps.js';
 
 /** A longer `setTimeout` would fire at once. An early tick does no harm. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -82,10 +83,13 @@ export class RunDriver {
       this.#patiently(() => readMail(this.#services, run, letters));
     log.info('Claimed the run.');
 
-    let letters = run.stored.inbox;
+    let { inbox: letters, executions: begun } = run.stored;
     let stimuli = onClaim(await open(letters));
     for (;;) {
-      const decision = decider.decide(stimuli, heartbeat.now(), { mayStartSteps: !draining.aborted });
+      const decision = decider.decide(stimuli, heartbeat.now(), {
+        mayStartSteps: !draining.aborted,
+        executions: begun,
+      });
       const changes = conceal(decision.changes, secrets.redactor, secrets.takeUnsaved());
       // Added before the commit, so that an interruption while it is under way reaches them.
       executions.add(decision.launches);
@@ -101,6 +105,13 @@ export class RunDriver {
         executions.stop(attempt, new StepError('cancelled', 'Told to stop.'));
       // A cancel that was accepted before this commit is honoured before anything in it starts.
       if (!receipt.inbox.some(({ mail }) => mail.type === 'cancel')) executions.launch();
+
+      begun = receipt.executions ?? begun;
+      for (const loop of decision.collections) {
+        const within = { positions: [], within: [loop.position] };
+        const records = await this.#patiently(() => openSteps(this.#services, this.#owner.runId, within));
+        this.#news.push({ type: 'items', ...loop, records });
+      }
 
       letters = receipt.inbox.length > 0 ? receipt.inbox : await this.#waitForNews(decision.deadline);
       const mail = await open(letters);

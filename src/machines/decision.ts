@@ -32,6 +32,7 @@ export type LockChange =
 export interface SubrunEnded extends Attempt {
   readonly type: 'subrunEnded';
   readonly runId: string;
+  readonly fatal: boolean;
 }
 
 /** Whether a run's time counts against its timeout. A parent's clock stops with that of the sub-run it waits for. */
@@ -116,6 +117,8 @@ export interface RunEnding {
   readonly outputs: JsonObject;
   readonly error: Failure | null;
   readonly report: string | null;
+  /** The failure is one that a parent may not tolerate or retry. */
+  readonly fatal: boolean;
 }
 
 /** What one transaction writes. It is a plain value, so it can be sent again after a lost connection. */

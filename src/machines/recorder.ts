@@ -35,7 +35,12 @@ export class Recorder {
       case 'run.ended': {
         const { outputs = {}, report = null } = this.conclusion ?? {};
         if (facts.procedure.lock) this.journal.changeLock({ action: 'release' });
-        return this.journal.runEnded(act.outcome, { outputs, report, error: this.#explain(act.failure) });
+        return this.journal.runEnded(act.outcome, {
+          outputs,
+          report,
+          error: this.#explain(act.failure),
+          fatal: act.failure?.fatal === true,
+        });
       }
       case 'finally.started':
         return scopes.setOutcome(

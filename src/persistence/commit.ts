@@ -4,11 +4,11 @@ import { dateOrNull, jsonOrNull, NOW, type Db } from './database.js';
 import { appendEvents, type LogEntry } from './event-log.js';
 import { deleteLetters, readInbox, type Letter } from './inbox.js';
 import type { Lineage } from './lineage.js';
-import { LOCKED_COLUMNS, lockRuns, type LockedRun } from './locked-run.js';
+import { LOCKED_COLUMNS, type LockedRun } from './locked-run.js';
 import { closePromptIfOpen } from './prompts.js';
 import type { Vault } from './vault/vault.js';
 import { callForWorker } from './wake-run.js';
-import { addresseesOf, writeChanges, type StorableChanges } from './write-changes.js';
+import { lockAddressees, writeChanges, type StorableChanges } from './write-changes.js';
 
 /** A worker's hold on a run. It is good until the run's epoch is raised. */
 export interface Ownership {
@@ -38,6 +38,8 @@ export interface Receipt {
   /** False once the run has parked or ended, or another worker has taken it. */
   readonly owned: boolean;
   readonly inbox: readonly Letter[];
+  /** How many steps have begun in the run's whole tree, if this commit found out. */
+  readonly executions?: number;
 }
 
 const NOT_OWNED: Receipt = { owned: false, inbox: [] };
@@ -50,18 +52,18 @@ export function commitIfOwned(
   write: Write,
 ): Promise<Receipt> {
   const { runId, lineage } = owner;
-  const changes = 'changes' in write ? write.changes : undefined;
-  const addressees = changes ? addresseesOf(lineage, changes) : [];
   return db.transaction().execute(async (transaction) => {
-    const others = addressees.length > 0 ? await lockRuns(transaction, [runId, ...addressees]) : [];
-    const run = await updateIfOwnedAndNew(transaction, owner, id, changes);
-    if (!run) return receiptOfLanded(transaction, owner);
     if ('output' in write) {
+      if (!(await updateIfOwnedAndNew(transaction, owner, id, undefined)))
+        return receiptOfLanded(transaction, owner);
       await appendEvents(transaction, lineage, write.output);
       return { owned: true, inbox: [] };
     }
+    const addressees = await lockAddressees(transaction, lineage, write.changes);
+    const run = await updateIfOwnedAndNew(transaction, owner, id, write.changes);
+    if (!run) return receiptOfLanded(transaction, owner);
     await deleteLetters(transaction, runId, write.consumed);
-    const lastEventId = await writeChanges({ db: transaction, vault }, { run, others }, write.changes);
+    const head = await writeChanges({ db: transaction, vault }, { run, addressees }, write.changes);
     const inbox = await readInbox(transaction, runId);
     if (write.changes.ending) {
       await deleteLetters(
@@ -70,10 +72,10 @@ export function commitIfOwned(
         inbox.map((letter) => letter.id),
       );
       await closePromptIfOpen(transaction, runId, 'withdrawn');
-      await releaseIfOwned(transaction, owner, { final_event_id: lastEventId });
+      await releaseIfOwned(transaction, owner, { final_event_id: head?.lastEventId });
     } else if (write.park && inbox.length === 0) {
       await releaseIfOwned(transaction, owner, { wake_at: dateOrNull(write.park.wakeAt) });
-    } else return { owned: true, inbox };
+    } else return { owned: true, inbox, executions: head?.executions };
     return NOT_OWNED;
   });
 }
@@ -105,7 +107,12 @@ function updateIfOwnedAndNew(
     .updateTable('playbook_runs')
     .set({
       commit_id: commitId,
-      ...(changes && { state: changes.state, snapshot: jsonOrNull(changes.snapshot), updated_at: NOW }),
+      ...(changes && {
+        state: changes.state,
+        snapshot: jsonOrNull(changes.snapshot),
+        result_bytes: changes.resultBytes,
+        updated_at: NOW,
+      }),
       ...(changes && started && { started_at: new Date(changes.now) }),
       ...(ending && {
         outputs: stringifyJson(ending.outputs),

@@ -18,12 +18,19 @@ interface PackedLines {
 
 export type LogEntry = (EventBody | PackedLines) & { readonly ts: string };
 
-/** Gives the entries the next ids of the tree's log, which stays locked until the transaction ends. Returns the last. */
+export interface LogHead {
+  readonly lastEventId: number;
+  /** How many steps have begun in the tree. The log's row counts them, since every run in the tree writes it. */
+  readonly executions: number;
+}
+
+/** Gives the entries the next ids of the tree's log, which stays locked until the transaction ends. */
 export async function appendEvents(
   db: Db,
   lineage: Lineage,
   entries: readonly LogEntry[],
-): Promise<number | undefined> {
+  begun = 0,
+): Promise<LogHead | undefined> {
   if (entries.length === 0) return undefined;
   const logId = rootOf(lineage);
   let total = 0;
@@ -36,11 +43,11 @@ export async function appendEvents(
   // Each body travels as a string, since Postgres will store a \u0000 in JSON but not take one apart.
   const {
     rows: [log],
-  } = await sql<{ base: number }>`
+  } = await sql<{ base: number; executions: number }>`
     with log as (
-      update playbook_event_logs set last_event_id = last_event_id + ${total}
+      update playbook_event_logs set last_event_id = last_event_id + ${total}, executions = executions + ${begun}
       where id = ${logId}
-      returning id, last_event_id - ${total} as base, ${hint('events', logId)}
+      returning id, executions, last_event_id - ${total} as base, ${hint('events', logId)}
     ), events as (
       insert into playbook_run_events (log_id, first_id, last_id, lineage, kind, step_id, body, bytes, ts)
       select log.id, base + e.first, base + e.last, ${lineage.length > 1 ? lineage : null},
@@ -48,8 +55,8 @@ export async function appendEvents(
       from log, json_to_recordset(${JSON.stringify(rows)})
         as e(first int, last int, kind text, step_id text, body text, ts timestamptz)
     )
-    select base from log`.execute(db);
-  return log && log.base + total;
+    select base, executions from log`.execute(db);
+  return log && { lastEventId: log.base + total, executions: log.executions };
 }
 
 /** An event as its own run's stream shows it, and where that run stands in the tree. */

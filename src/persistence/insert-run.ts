@@ -1,8 +1,9 @@
 import { sql } from 'kysely';
 import { SNAPSHOT_FORMAT } from '../machines/actor-tree.js';
 import type { Caller } from '../machines/decision.js';
+import type { KeptStep } from '../machines/run-facts.js';
 import { stringifyJson, type Json, type JsonObject } from '../protocol/json.js';
-import type { Playbook } from '../spec/playbook.js';
+import { allSteps, type Playbook } from '../spec/playbook.js';
 import { jsonOrNull, NOW, type Db } from './database.js';
 import { rootOf } from './lineage.js';
 import type { LockedRun } from './locked-run.js';
@@ -21,6 +22,8 @@ export interface NewRun {
   /** As they may be shown. Whatever is secret in them is in `sealed`. */
   readonly inputs: JsonObject;
   readonly sealed: readonly SealedEntry[];
+  /** For a rerun that uses no secrets. One that does has them in `sealed`. */
+  readonly kept?: readonly KeptStep[];
 }
 
 /** What a root run is given, and a sub-run takes from its parent. */
@@ -56,11 +59,14 @@ export async function insertRun(db: Db, vault: Vault, run: NewRun, origin: Origi
       actor: origin.actor,
       run_groups: stringifyJson([...origin.run_groups, playbook.runGroups]),
       uses_secrets: origin.uses_secrets,
-      step_types: [...new Set(playbook.runtime?.steps.map((step) => step.type.type))],
+      step_types: [
+        ...new Set((playbook.runtime ? allSteps(playbook.runtime) : []).map((step) => step.type.type)),
+      ],
       idempotency_hash: origin.idempotencyHash,
       home_host: origin.home_host,
       home_dir: origin.home_dir,
       initial_inputs: stringifyJson(run.inputs),
+      kept: jsonOrNull(run.kept),
       snapshot_format: SNAPSHOT_FORMAT,
       events_after: sql`coalesce((select last_event_id from playbook_event_logs where id = ${rootRunId}), 0)`,
       wake_at: NOW,

@@ -1,11 +1,12 @@
+import { sql } from 'kysely';
 import type { Caller, RunSnapshot } from '../machines/decision.js';
+import type { KeptStep } from '../machines/run-facts.js';
 import type { Failure } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
 import type { RunState } from '../protocol/states.js';
 import type { PlaybookSource } from '../spec/playbook.js';
 import type { Db } from './database.js';
 import { readInbox, type Letter } from './inbox.js';
-import { readSteps, type StepRow } from './steps.js';
 
 export interface LoadedRun {
   readonly version: string;
@@ -15,7 +16,9 @@ export interface LoadedRun {
   readonly usesSecrets: boolean;
   readonly homeDir: string | null;
   readonly snapshot: RunSnapshot | null;
-  readonly steps: readonly StepRow[];
+  readonly resultBytes: number;
+  readonly executions: number;
+  readonly kept: readonly KeptStep[] | null;
   readonly inbox: readonly Letter[];
 }
 
@@ -25,10 +28,11 @@ export async function loadRun(db: Db, runId: string): Promise<LoadedRun> {
     .selectFrom('playbook_runs')
     .select(['playbook_version as version', 'actor', 'initial_inputs as inputs', 'caller', 'snapshot'])
     .select(['uses_secrets as usesSecrets', 'home_dir as homeDir'])
+    .select(['result_bytes as resultBytes', 'kept'])
+    .select(sql<number>`(select executions from playbook_event_logs where id = root_run_id)`.as('executions'))
     .where('id', '=', runId)
     .executeTakeFirstOrThrow();
-  const steps = run.snapshot ? await readSteps(db, runId) : [];
-  return { ...run, steps, inbox: await readInbox(db, runId) };
+  return { ...run, inbox: await readInbox(db, runId) };
 }
 
 export function loadEnding(

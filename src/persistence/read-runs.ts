@@ -5,6 +5,7 @@ import type { RunDetail, RunPage, RunSummary, StepDetail } from '../protocol/api
 import { LIMITS } from '../protocol/limits.js';
 import type { RunState } from '../protocol/states.js';
 import { dateOrNull, type Db } from './database.js';
+import { readBlocker } from './locks.js';
 import { readAwaiting } from './prompts.js';
 import { readSteps } from './steps.js';
 import type { Tables } from './tables.js';
@@ -96,7 +97,7 @@ export function readRunDetail(db: Db, runId: string, stepsAfter: number): Promis
         inputs: run.initial_inputs,
         outputs: run.outputs,
         report: run.report,
-        blocked_by: null,
+        blocked_by: await readBlocker(transaction, run.lineage),
         steps: steps.slice(0, LIMITS.stepsPerPage).map(detailOf),
         next_steps_cursor: cursorAfter(steps, LIMITS.stepsPerPage),
         awaiting: await readAwaiting(transaction, run.lineage),

@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import type { StepRecord } from '../machines/decision.js';
+import { ownerOf } from '../machines/outline.js';
 import { stringifyJson } from '../protocol/json.js';
 import { dateOrNull, jsonOrNull, type Db } from './database.js';
 
@@ -8,6 +9,8 @@ const MUTABLE = [
   'state',
   'attempt',
   'inputs',
+  'items',
+  'tolerated',
   'result',
   'is_sealed',
   'secret_id',
@@ -18,10 +21,10 @@ const MUTABLE = [
   'finished_at',
 ] as const;
 
-// Postgres takes 65,535 parameters in a statement, and a row has 17.
+// Postgres takes 65,535 parameters in a statement, and a row has 20.
 const ROWS_PER_INSERT = 2_000;
 
-/** A record as it is stored: with `isSealed`, its result is a redacted copy and the real one is in the vault. */
+/** A record as it is stored: with `isSealed`, its result and items are redacted copies and the real ones are in the vault. */
 export type StepRow = StepRecord & { readonly isSealed?: boolean };
 
 export async function writeSteps(db: Db, runId: string, steps: readonly StepRow[]): Promise<void> {
@@ -29,6 +32,9 @@ export async function writeSteps(db: Db, runId: string, steps: readonly StepRow[
     const rows = steps.slice(from, from + ROWS_PER_INSERT).map((step) => ({
       run_id: runId,
       position: step.position,
+      owner: ownerOf(step.position),
+      items: jsonOrNull(step.items),
+      tolerated: step.tolerated,
       step_id: step.stepId,
       step_index: step.index,
       step_type: step.type,
@@ -57,11 +63,28 @@ export async function writeSteps(db: Db, runId: string, steps: readonly StepRow[
   }
 }
 
-/** A run's steps in the order in which it reached them. `seq` is the cursor for the next page. */
+export async function deleteStepsWithin(db: Db, runId: string, position: string): Promise<void> {
+  for (let owners = [position]; owners.length > 0;) {
+    const deleted = await db
+      .deleteFrom('playbook_run_steps')
+      .where('run_id', '=', runId)
+      .where('owner', '=', sql<string>`any(${owners})`)
+      .returning('position')
+      .execute();
+    owners = deleted.map((row) => row.position);
+  }
+}
+
+/** A page of a run's steps, whose cursor is `seq`; or those at some positions and directly within some others. */
+export type StepSelection =
+  | { readonly after: number; readonly limit: number }
+  | { readonly positions: readonly string[]; readonly within: readonly string[] };
+
+/** In the order in which the run reached them. */
 export async function readSteps(
   db: Db,
   runId: string,
-  page?: { readonly after: number; readonly limit: number },
+  only?: StepSelection,
 ): Promise<(StepRow & { readonly seq: number })[]> {
   let query = db
     .selectFrom('playbook_run_steps')
@@ -69,7 +92,10 @@ export async function readSteps(
     .select(sql<boolean>`result is not null`.as('has_result'))
     .where('run_id', '=', runId)
     .orderBy('seq');
-  if (page) query = query.where('seq', '>', page.after).limit(page.limit);
+  if (only && 'after' in only) query = query.where('seq', '>', only.after).limit(only.limit);
+  else if (only) {
+    query = query.where(sql<boolean>`(owner = any(${only.within}) or position = any(${only.positions}))`);
+  }
   return (await query.execute()).map((row) => ({
     seq: row.seq,
     position: row.position,
@@ -81,6 +107,8 @@ export async function readSteps(
     state: row.state,
     inputs: row.inputs,
     result: row.has_result ? row.result : undefined,
+    items: row.items,
+    tolerated: row.tolerated,
     isSealed: row.is_sealed,
     secretId: row.secret_id,
     subrunId: row.subrun_id,

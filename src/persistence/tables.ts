@@ -1,5 +1,6 @@
 import type { ColumnType, Generated } from 'kysely';
 import type { Caller, Mail, RunSnapshot } from '../machines/decision.js';
+import type { KeptStep } from '../machines/run-facts.js';
 import type { Failure } from '../protocol/errors.js';
 import type { EventBody, Prompt } from '../protocol/events.js';
 import type { Json, JsonObject } from '../protocol/json.js';
@@ -52,6 +53,8 @@ export interface Tables extends VaultTables {
     outputs: DefaultedJsonColumn<JsonObject>;
     error: NullableJsonColumn<Failure>;
     report: NullableJsonColumn<string>;
+    kept: NullableJsonColumn<readonly KeptStep[]>;
+    result_bytes: Generated<number>;
     snapshot: NullableJsonColumn<RunSnapshot>;
     snapshot_format: number;
     worker_id: string | null;
@@ -75,6 +78,9 @@ export interface Tables extends VaultTables {
     attempt: number;
     inputs: JsonColumn<JsonObject>;
     result: NullableJsonColumn<Json>;
+    owner: string;
+    items: NullableJsonColumn<readonly Json[]>;
+    tolerated: boolean;
     is_sealed: boolean;
     secret_id: string | null;
     subrun_id: string | null;
@@ -107,6 +113,14 @@ export interface Tables extends VaultTables {
   playbook_event_logs: {
     id: string;
     last_event_id: Generated<number>;
+    executions: Generated<number>;
+  };
+  playbook_locks: {
+    run_id: string;
+    key: string;
+    lineage: readonly string[];
+    run_seq: number;
+    is_held: boolean;
   };
   playbook_run_events: {
     log_id: string;

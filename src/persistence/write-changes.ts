@@ -1,14 +1,16 @@
 import type { Caller, Changes, Mail } from '../machines/decision.js';
 import { attemptOf } from '../machines/effects.js';
+import type { EventBody } from '../protocol/events.js';
 import { hasEnded } from '../protocol/states.js';
 import type { Db } from './database.js';
-import { appendEvents } from './event-log.js';
+import { appendEvents, type LogHead } from './event-log.js';
 import { insertMail, postMail } from './inbox.js';
 import { insertRun, type NewRun, type SealedEntry } from './insert-run.js';
-import { rootOf, type Lineage } from './lineage.js';
-import type { LockedRun } from './locked-run.js';
+import { rootOf, runIdOf, type Lineage } from './lineage.js';
+import { lockRuns, type LockedRun } from './locked-run.js';
+import { beginLockChange, nextHolderAfter, releaseLock, takeLock } from './locks.js';
 import { closePromptIfOpen, openPrompt } from './prompts.js';
-import { writeSteps, type StepRow } from './steps.js';
+import { deleteStepsWithin, writeSteps, type StepRow } from './steps.js';
 import type { Vault } from './vault/vault.js';
 
 /** A decision's changes with every secret taken out and put in `sealed`. Nothing else may be committed. */
@@ -18,50 +20,105 @@ export interface StorableChanges extends Omit<Changes, 'steps' | 'startSubruns'>
   readonly sealed: readonly SealedEntry[];
 }
 
-/** The other runs that these changes send mail to. They must be locked first. */
-export function addresseesOf(lineage: Lineage, changes: StorableChanges): string[] {
-  const parent = changes.ending || changes.clock ? lineage.slice(-2, -1) : [];
-  return [...parent, ...changes.cancelSubruns];
+/** The other runs that a commit sends mail to. */
+export interface Addressees {
+  readonly nextHolder: string | undefined;
+  send(to: string | undefined, mail: Mail): Promise<void>;
 }
 
-/** Writes all but the run's own row, and returns the id of the last event if there were any. */
+/** Comes first in the transaction, so that all the runs that it touches are locked in the order of their ids. */
+export async function lockAddressees(
+  db: Db,
+  lineage: Lineage,
+  changes: StorableChanges,
+): Promise<Addressees> {
+  const runId = runIdOf(lineage);
+  if (changes.lock) await beginLockChange(db);
+  const nextHolder = changes.lock?.action === 'release' ? await nextHolderAfter(db, runId) : undefined;
+  const ids = [
+    ...(changes.ending || changes.clock ? lineage.slice(-2, -1) : []),
+    ...changes.cancelSubruns.map(({ id }) => id),
+    ...(nextHolder ? [nextHolder] : []),
+  ];
+  const runs = ids.length > 0 ? await lockRuns(db, [runId, ...ids]) : [];
+  return {
+    nextHolder,
+    async send(to, mail) {
+      const run = runs.find(({ id }) => id === to);
+      if (run && !hasEnded(run.state)) await postMail(db, run, mail);
+    },
+  };
+}
+
+/** Writes all but the run's own row. Returns the head of the log, if that has moved. */
 export async function writeChanges(
   { db, vault }: { db: Db; vault: Vault },
-  { run, others }: { run: LockedRun; others: readonly LockedRun[] },
+  { run, addressees }: { run: LockedRun; addressees: Addressees },
   changes: StorableChanges,
-): Promise<number | undefined> {
-  const { id: runId, lineage, caller } = run;
-  async function send(to: string | undefined, mail: Mail): Promise<void> {
-    const addressee = others.find(({ id }) => id === to);
-    if (addressee && !hasEnded(addressee.state)) await postMail(db, addressee, mail);
-  }
-
+): Promise<LogHead | undefined> {
+  const { id: runId, lineage } = run;
+  for (const position of changes.clearWithin) await deleteStepsWithin(db, runId, position);
   await writeSteps(db, runId, changes.steps);
   if (changes.sealed.length > 0)
     await vault.writeSealed(db, { runId, rootRunId: rootOf(lineage) }, changes.sealed);
   for (const subrun of changes.startSubruns)
     await insertRun(db, vault, subrun, { ...run, caller: subrun.caller });
-  for (const id of changes.cancelSubruns) {
-    const mail = { type: 'cancel', actor: 'its parent run' } as const;
+  await tellRelatives(db, run, addressees, changes);
+  await writePrompts(db, lineage, changes);
+  const events = [...changes.events, ...(await changeLock(db, lineage, addressees, changes))];
+  const ts = new Date(changes.now).toISOString();
+  return appendEvents(
+    db,
+    lineage,
+    events.map((event) => ({ ...event, ts })),
+    changes.begun,
+  );
+}
+
+async function tellRelatives(
+  db: Db,
+  { id: runId, lineage, caller }: LockedRun,
+  { send }: Addressees,
+  changes: StorableChanges,
+): Promise<void> {
+  const { ending, clock } = changes;
+  for (const { id, abandon } of changes.cancelSubruns) {
+    const mail = { type: 'cancel', actor: 'its parent run', abandon } as const;
     if (changes.startSubruns.some((subrun) => subrun.id === id)) await insertMail(db, id, mail);
     else await send(id, mail);
   }
-  if (caller && changes.ending)
-    await send(lineage.at(-2), { type: 'subrunEnded', ...attemptOf(caller), runId });
-  else if (caller && changes.clock) {
-    await send(lineage.at(-2), { type: 'subrunClock', ...attemptOf(caller), clock: changes.clock });
-  }
+  if (!caller) return;
+  if (ending)
+    await send(lineage.at(-2), { type: 'subrunEnded', ...attemptOf(caller), runId, fatal: ending.fatal });
+  else if (clock) await send(lineage.at(-2), { type: 'subrunClock', ...attemptOf(caller), clock });
+}
 
+async function writePrompts(db: Db, lineage: Lineage, changes: StorableChanges): Promise<void> {
+  const runId = runIdOf(lineage);
   for (const prompt of changes.openPrompts) await openPrompt(db, lineage, prompt);
   for (const attempt of changes.withdrawPrompts) await closePromptIfOpen(db, runId, 'withdrawn', attempt);
   for (const attempt of changes.expirePrompts) {
     if (await closePromptIfOpen(db, runId, 'expired', attempt))
       await insertMail(db, runId, { type: 'expired', ...attempt });
   }
-  const ts = new Date(changes.now).toISOString();
-  return appendEvents(
-    db,
-    lineage,
-    changes.events.map((event) => ({ ...event, ts })),
-  );
+}
+
+/** The answer comes as mail, whether it is known now or when the holder ends. */
+async function changeLock(
+  db: Db,
+  lineage: Lineage,
+  { nextHolder, send }: Addressees,
+  { lock }: StorableChanges,
+): Promise<EventBody[]> {
+  const runId = runIdOf(lineage);
+  if (lock?.action === 'take') {
+    const answer = await takeLock(db, lineage, lock);
+    if ('blockedBy' in answer)
+      return [{ event: 'awaiting_lock', key: lock.key, blocked_by: answer.blockedBy }];
+    await insertMail(db, runId, answer);
+  } else if (lock) {
+    await releaseLock(db, runId, nextHolder);
+    await send(nextHolder, { type: 'lock', answer: 'granted' });
+  }
+  return [];
 }

@@ -12,7 +12,7 @@ import { newSecretId, SLOTS, type RunSecret } from './slots.js';
  * The fields of events, rows and prompts that may hold users' values. The rest are names and states, and masking
  * a secret that happens to be "failed" in those would corrupt them.
  */
-const VALUE_FIELDS = ['outputs', 'inputs', 'usage', 'report', 'question', 'target'] as const;
+const VALUE_FIELDS = ['outputs', 'inputs', 'usage', 'report', 'question', 'target', 'item'] as const;
 
 /** Every decision passes through here on its way to the database. A redacted result is also kept whole, sealed. */
 export function conceal(
@@ -24,7 +24,8 @@ export function conceal(
     ...run,
     ...concealInputs(run.playbook, run.inputs, redactor),
   }));
-  if (redactor.isEmpty && secrets.length === 0) return { ...changes, startSubruns, sealed: [] };
+  const hides = changes.steps.some(({ secretId, shown }) => secretId !== null || shown !== undefined);
+  if (redactor.isEmpty && secrets.length === 0 && !hides) return { ...changes, startSubruns, sealed: [] };
 
   const sealed = [...secrets];
   const ending = changes.ending && redactFields(changes.ending, redactor);
@@ -35,6 +36,10 @@ export function conceal(
     ...changes,
     snapshot: changes.snapshot && redactMessages(changes.snapshot, redactor),
     ending,
+    lock:
+      changes.lock?.action === 'take'
+        ? { ...changes.lock, key: redactor.redact(changes.lock.key) }
+        : changes.lock,
     steps: changes.steps.map((step) => concealStep(step, redactor, sealed)),
     events: changes.events.map((event) => redactFields(event, redactor)),
     openPrompts: changes.openPrompts.map((open) => ({
@@ -73,12 +78,17 @@ export function concealInputs(
 }
 
 function concealStep(step: StepRecord, redactor: Redactor, sealed: SealedEntry[]): StepRow {
-  const row = redactFields(step, redactor);
-  if (step.result === undefined || step.secretId !== null)
-    return { ...row, result: undefined, isSealed: false };
-  const result = redactor.redactJson(step.result);
-  if (result !== step.result) sealed.push({ slot: SLOTS.result(step.position), value: step.result });
-  return { ...row, result, isSealed: result !== step.result };
+  const real = step.secretId === null ? step.result : undefined;
+  const shown = step.shown ?? real;
+  const result = shown === undefined ? undefined : redactor.redactJson(shown);
+  const items = redactor.redactJson(step.items);
+  const isSealed = result !== real || items !== step.items;
+  if (isSealed)
+    sealed.push({
+      slot: SLOTS.step(step.position),
+      value: { items: step.items, ...(real !== undefined && { result: real }) },
+    });
+  return { ...redactFields(step, redactor), result, items, isSealed };
 }
 
 function redactFields<Item extends object>(item: Item, redactor: Redactor): Item {

@@ -4,7 +4,9 @@ import type { Json } from '../../protocol/json.js';
 export const SLOTS = {
   inputs: 'inputs',
   outputs: 'outputs',
-  result: (position: string): string => `result:${position}`,
+  kept: 'kept',
+  /** A step's `result` and `items`. */
+  step: (position: string): string => `step:${position}`,
   secret: (id: string): string => `secret:${id}`,
 } as const;
 

@@ -14,6 +14,7 @@ export { VaultKeyError } from './keyring.js';
 const ROWS_PER_INSERT = 1_000;
 
 type SealedQuery = ({ readonly runId: string } | { readonly rootRunId: string }) & {
+  readonly slots?: readonly string[];
   readonly slotPrefix?: string;
   /** Slots that the caller already knows. */
   readonly except?: readonly string[];
@@ -98,6 +99,7 @@ export class Vault {
         ? query.where('run_id', '=', where.runId)
         : query.where('root_run_id', '=', where.rootRunId);
     if (where.slotPrefix) query = query.where(sql<boolean>`starts_with(slot, ${where.slotPrefix})`);
+    if (where.slots) query = query.where(sql<boolean>`slot = any(${where.slots}::text[])`);
     if (where.except?.length) query = query.where(sql<boolean>`slot <> all(${where.except}::text[])`);
     const values = [];
     for (const row of await query.execute()) {
