@@ -1,38 +1,49 @@
 import { adjacencyMapToArray, getAdjacencyMap, getShortestPaths } from '@xstate/graph';
-import { keyOf, movesFrom, runLogic, type Move } from './model.js';
-import { parseScenario } from './scenarios.js';
+import { runLogic } from './model.js';
+import { parseScenario, type Scenario } from './scenarios.js';
 import { scriptedSteps } from './scripted-steps.js';
+import { keyOf, movesFrom, type Move, type World } from './world.js';
 
-/** One path for each edge of the scenario's graph: the shortest way to where the edge begins, and then the edge. */
-export function explore(text: string) {
-  const playbook = parseScenario(text, scriptedSteps().stepTypes);
-  const run = { id: 'run', url: '', actor: 'initiator' };
-  const logic = runLogic(
-    {
-      playbook,
-      procedure: playbook.runtime,
-      inputs: {},
-      run,
-      hosts: new Map(),
-      secrets: { isIn: () => false },
-    },
-    undefined,
-  );
-  const options = { events: movesFrom, serializeState: keyOf, limit: 20_000 };
+/**
+ * Paths that take every edge of the scenario's graph. Each goes the shortest way to an edge that none has taken,
+ * and then on for as long as there is another such edge.
+ */
+export function explore(scenario: Scenario) {
+  const playbook = parseScenario(scenario, scriptedSteps().stepTypes);
+  const logic = runLogic({
+    playbook,
+    procedure: playbook.runtime,
+    inputs: {},
+    run: { id: 'run', url: '', actor: 'initiator' },
+    hosts: new Map(),
+    secrets: { isIn: () => false },
+    kept: new Map(scenario.kept?.map((step) => [step.stepId, step])),
+  });
+  const isWanted = (move) => ![move.type, move.how, move.racing?.type].some((name) => scenario.without?.includes(name));
+  const events = (world: World) => movesFrom(world).filter(isWanted);
+  const options = { events, serializeState: keyOf, limit: 20_000 };
 
   const ways = new Map<string, Move[]>(
-    getShortestPaths(logic, options).map(({ state, steps }) => [
-      keyOf(state),
-      steps.slice(1).map(({ event }) => event),
-    ]),
+    getShortestPaths(logic, options).map(({ state, steps }) => [keyOf(state), steps.slice(1).map(({ event }) => event)]),
   );
-  const all = adjacencyMapToArray(getAdjacencyMap(logic, options)).map(({ state, event }) => [
-    ...ways.get(keyOf(state)),
-    event,
-  ]);
-  // A path that another begins with is taken when that one is.
-  const beginnings = new Set(all.map((path) => JSON.stringify(path.slice(0, -1))));
-  return { logic, paths: all.filter((path) => !beginnings.has(JSON.stringify(path))) };
+  const taken = new Set<string>();
+  const edgeOf = (world: World, move: Move) => keyOf(world) + JSON.stringify(move);
+  const paths: Move[][] = [];
+  for (const { state, event } of adjacencyMapToArray(getAdjacencyMap(logic, options))) {
+    if (taken.has(edgeOf(state, event))) continue;
+    const path: Move[] = [];
+    let world = logic.getInitialSnapshot();
+    const take = (move: Move) => {
+      taken.add(edgeOf(world, move));
+      path.push(move);
+      world = logic.transition(world, move);
+    };
+    for (const move of [...ways.get(keyOf(state)), event]) take(move);
+    // Stopping the run comes last, since little is left to take after it.
+    for (let move; (move = events(world).findLast((next) => !taken.has(edgeOf(world, next)))); ) take(move);
+    paths.push(path);
+  }
+  return { logic, paths };
 }
 
 export function describePath(path: Move[]): string {

@@ -1,52 +1,79 @@
 import { parsePlaybook } from '../../src/spec/parse-playbook.js';
+import { playbookText } from '../support/runs.js';
 
-const playbook = (id: string, runtime: string) =>
-  `kind: service_runbook\nid: ${id}\ntitle: ${id}\nruntime:\n${runtime}`;
+export interface Scenario {
+  runtime: any;
+  /** Moves that other scenarios try, and that would only multiply this one's paths. */
+  without?: string[];
+  /** What it takes over as a rerun. */
+  kept?: any[];
+}
+
+const work = (id: string, more = {}) => ({ id, type: 'work', target: 'local', ...more });
+const FEWER = ['drain', 'lose track', 'abandon'];
 
 /**
  * Small playbooks that between them reach every transition. `work` and `pure_work` are steps that do nothing until
- * the path says how they end. Timeouts are hours long, since only the path moves the clock.
+ * the path says how they end. Times are hours long, since only the path moves the clock. A lock is always taken.
  */
-export const SCENARIOS: Record<string, string> = Object.fromEntries(
-  Object.entries({
-    'two-steps': `
-  timeout: 9h
-  steps:
-    - { id: first, type: work, target: local, timeout: 1h }
-    - { id: second, type: work, target: local }
-`,
-    questions: `
-  timeout: 9h
-  steps:
-    - { id: ask, type: prompt, target: local, question: Name?, timeout: 1h, on_error: continue }
-    - { id: confirm, type: approval, target: local, question: Sure? }
-`,
-    subrun: `
-  timeout: 9h
-  steps:
-    - { id: call, type: subplaybook, target: local, playbook: 'service_runbook:child', timeout: 1h }
-`,
-    expressions: `
-  timeout: 9h
-  steps:
-    - { id: never, type: work, target: local, when: 'false' }
-    - { id: broken, type: set, value: '{{ outputs.never }}', on_error: { default_to: 0 } }
-    - { id: repeatable, type: pure_work, target: local, on_error: continue }
-  outputs:
-    - { name: value, value: '{{ outputs.repeatable }}' }
-  report: 'It ended {{ run.outcome }}.'
-`,
-  }).map(([id, runtime]) => [id, playbook(id, runtime)]),
-);
-
-const CHILD = {
-  file: 'child.yaml',
-  text: playbook('child', '  steps: [{ id: only, type: work, target: local }]'),
+export const SCENARIOS: Record<string, Scenario> = {
+  'two steps': { runtime: { steps: [work('first', { timeout: '1h' }), work('second')] } },
+  questions: {
+    runtime: {
+      steps: [
+        { id: 'ask', type: 'prompt', target: 'local', question: 'Name?', timeout: '1h', on_error: 'continue' },
+        { id: 'confirm', type: 'approval', target: 'local', question: 'Sure?' },
+      ],
+    },
+  },
+  'a sub-run': {
+    runtime: { steps: [{ id: 'call', type: 'subplaybook', target: 'local', playbook: 'service_runbook:child', timeout: '1h' }] },
+  },
+  expressions: {
+    runtime: {
+      steps: [
+        work('earlier'),
+        work('never', { when: 'false' }),
+        { id: 'broken', type: 'set', value: '{{ outputs.never }}', on_error: { default_to: 0 } },
+        { id: 'repeatable', type: 'pure_work', target: 'local', on_error: 'continue' },
+      ],
+      outputs: [{ name: 'value', value: '{{ outputs.repeatable }}' }],
+      report: 'It ended {{ run.outcome }}.',
+    },
+    kept: [{ stepId: 'earlier', state: 'completed', target: 'local', result: 'kept', secretId: null, error: null }],
+    without: ['drain', 'abandon', 'deadline'],
+  },
+  delays: {
+    runtime: {
+      steps: [
+        work('retried', { retry: { attempts: 2, delay: '1h' } }),
+        { id: 'nap', type: 'sleep', duration: '20h' },
+        work('polled', { until: 'false', every: '2h', timeout: '1h' }),
+      ],
+    },
+    without: ['drain', 'lose track', 'crash'],
+  },
+  finally: {
+    runtime: { steps: [work('main')], finally: [work('tidy'), { id: 'last', type: 'set', value: 1, when: 'false' }], finally_timeout: '2h' },
+    without: FEWER,
+  },
+  'a group': {
+    runtime: { steps: [{ id: 'both', type: 'group', timeout: '1h', steps: [work('inner')], finally: [work('undo')] }], finally_timeout: '2h' },
+    without: [...FEWER, 'crash', 'fail'],
+  },
+  'a loop': {
+    runtime: { steps: [work('each', { for_each: [1, 2], concurrency: 2 })] },
+    without: ['drain', 'lose track', 'deadline'],
+  },
+  'a lock to wait for': { runtime: { lock: '{{ run.id }}', steps: [work('only')] }, without: [...FEWER, 'crash', 'deadline'] },
+  'a lock not to wait for': { runtime: { lock: { key: '{{ run.id }}', on_busy: 'fail' }, steps: [work('only')] } },
 };
 
-export function parseScenario(text: string, stepTypes) {
-  const source = { file: 'scenario.yaml', text, playbooks: { 'service_runbook:child': CHILD } };
-  const parsed = parsePlaybook(source, { stepTypes });
+const CHILD = { file: 'child.yaml', text: playbookText('child', { steps: [work('only')] }) };
+
+export function parseScenario({ runtime }: Scenario, stepTypes) {
+  const text = playbookText('scenario', { timeout: '9h', ...runtime });
+  const parsed = parsePlaybook({ file: 'scenario.yaml', text, playbooks: { 'service_runbook:child': CHILD } }, { stepTypes });
   if (!parsed.playbook) throw new Error(JSON.stringify(parsed.diagnostics));
   return parsed.playbook;
 }
