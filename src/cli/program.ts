@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { LIMITS } from '../protocol/limits.js';
 import { RUN_STATES } from '../protocol/states.js';
+import { addHostCommands } from './host-commands.js';
 import { addSecretCommands } from './secret-commands.js';
 
 export interface GlobalOptions {
@@ -111,6 +112,7 @@ export function createProgram(): Command {
     .description('stop it; the next command that needs it starts it again')
     .action(loaderOf('db-stop'));
 
+  for (const command of addHostCommands(program)) command.action(loaderOf(`host-${command.name()}`));
   for (const command of addSecretCommands(program)) command.action(loaderOf(`secret-${command.name()}`));
 
   return program;

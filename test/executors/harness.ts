@@ -24,6 +24,7 @@ export function createContext(overrides = {}) {
   const controller = new AbortController();
   const printed = { stdout: '', stderr: '' };
   let wake = () => {};
+  const kept = new Map();
   const context = {
     runId: 'run',
     stepId: 'step',
@@ -34,20 +35,25 @@ export function createContext(overrides = {}) {
     workDir: tmpdir(),
     signal: controller.signal,
     lease: { quietMs: 60_000, onRenewed: () => () => {} },
+    shared(key, create) {
+      if (!kept.has(key)) {
+        kept.set(key, create());
+        onTestFinished(() => kept.get(key).close());
+      }
+      return kept.get(key);
+    },
     async write(stream, chunk) {
       printed[stream] += Buffer.from(chunk).toString();
       wake();
     },
     ...overrides,
   };
-  /** Waits for that many whole lines of stdout, each a process id. They are killed if they outlive the test. */
-  async function pids(count: number) {
+  /** Waits for that many whole lines of stdout. */
+  async function lines(count: number) {
     while (printed.stdout.split('\n').length <= count) await new Promise<void>((resolve) => (wake = resolve));
-    const found = printed.stdout.split('\n').slice(0, count).map(Number);
-    onTestFinished(() => found.filter(isAlive).forEach((pid) => process.kill(pid, 'SIGKILL')));
-    return found;
+    return printed.stdout.split('\n').slice(0, count);
   }
-  return { context, printed, pids, cancel: () => controller.abort() };
+  return { context, printed, lines, cancel: () => controller.abort() };
 }
 
 /** Runs a shell step. Each `§` in the script is the next of `values`. */

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
+import { copy } from '../../src/executors/copy.js';
 import { shell } from '../../src/executors/shell/shell.js';
-import { findingsOf } from './harness.js';
+import { findingsOf, partsOf } from './harness.js';
 
 const severities = (script, type) => findingsOf(script, type).map(({ severity }) => severity);
 
@@ -128,4 +129,35 @@ it('a finding points at its value, or at its place in the text', () => {
 it('a name that the environment cannot hold is refused', () => {
   const step = { config: { env: { 'MY-NAME': 'x', OK: 'x' } }, parts: { run: [{ text: 'true' }] } };
   expect(shell.validate(step)).toMatchObject([{ severity: 'error', key: 'env' }]);
+});
+
+it.each([
+  ['sudo mysql -p§', 1],
+  ['exec /usr/bin/sudo -u app env "TOKEN=§" deploy', 1],
+  ['token=§; sudo deploy "${token}"', 1],
+  ['echo § | sudo tee key', 0],
+  ['sudo tee key <<< §', 0],
+  ['echo sudo §', 0],
+])('a secret in `%s` draws %i warnings', (script, count) => {
+  const run = partsOf(script, [{ expression: 'secrets.x', type: 'string', secret: true }]);
+  const warning = { severity: 'warning', message: expect.stringContaining('arguments of sudo') };
+  expect(shell.validate({ config: {}, parts: { run } })).toMatchObject(Array(count).fill(warning));
+  expect(findingsOf(script)).toEqual([]);
+});
+
+it('`network` is for containers only', () => {
+  const step = { config: { network: false }, parts: {} };
+  expect(shell.validate({ ...step, target: 'host' })).toMatchObject([{ severity: 'error', key: 'network' }]);
+  expect(shell.validate({ ...step, target: 'container' })).toEqual([]);
+});
+
+it.each([
+  [{ content: '', mode: '0644', owner: 'www-data:adm' }, []],
+  [{ from: 'a', mode: '{{ inputs.mode }}', owner: ':adm' }, []],
+  [{}, ['to']],
+  [{ content: '', from: 'a' }, ['from']],
+  [{ content: '', mode: '0999', owner: '--reference=x', to: '/etc/' }, ['mode', 'owner', 'to']],
+])('a copy with %j has faults in %j', (config, keys) => {
+  const findings = copy.validate({ target: 'host', config: { to: 'file', ...config } });
+  expect(findings.map(({ key }) => key)).toEqual(keys);
 });

@@ -52,10 +52,14 @@ export async function runCommand(
   );
   if (!channel) return { ending: 'stopped', exitCode: undefined, stdout: NOTHING, stderr: NOTHING };
   const lifeline = new Lifeline(channel, payload, killAfterMs);
-  const stop = (): void => lifeline.stop();
+  const stop = (): void => {
+    lifeline.stop();
+    // podman passes on no order while it waits to hand over output.
+    stdout.hurry();
+    stderr.hurry();
+  };
   const stopFeeding = lease.onRenewed(() => lifeline.feed());
   signal.addEventListener('abort', stop);
-  if (signal.aborted) stop();
 
   const writeErrors: unknown[] = [];
   const pump = (stream: OutputStream): OutputPump =>
@@ -66,6 +70,7 @@ export async function runCommand(
     });
   const [stdout, stderr] = [pump('stdout'), pump('stderr')];
   const closed = Promise.all([stdout.closed, stderr.closed]);
+  if (signal.aborted) stop();
 
   let supervisorCode: number | undefined;
   let cutOff: string | undefined;

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, StepError } from '../../../protocol/errors.js';
 import type { Shared, StepContext } from '../../../protocol/step-type.js';
 import { within } from '../waiting.js';
-import { HOST_KEY_ALGORITHMS, trustFor, type Trust } from './host-keys.js';
+import { trustFor, type Trust } from './host-keys.js';
 import { identityFor, type Identity } from './identity.js';
 import { Link, PATIENCE_MS } from './link.js';
 import { describeRoute, routeTo, type Route } from './route.js';
@@ -31,9 +31,9 @@ export class Connections implements Shared {
   }
 
   /** The key that a host presents, which is then refused, so that nothing is sent. */
-  async hostKeyOf(alias: string, access: Access): Promise<Buffer> {
+  async hostKeyOf(alias: string, algorithms: Trust['algorithms'], access: Access): Promise<Buffer> {
     const seen: Buffer[] = [];
-    const trust = { algorithms: HOST_KEY_ALGORITHMS, refusalOf: (key: Buffer) => (seen.push(key), 'Seen.') };
+    const trust = { algorithms, refusalOf: (key: Buffer) => (seen.push(key), 'Seen.') };
     const route = await routeTo(alias, access.settings);
     const failure = await this.#dial(route, trust, { methods: [], source: '' }, access).catch(
       (error: unknown) => error,

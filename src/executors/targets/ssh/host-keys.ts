@@ -29,8 +29,7 @@ export async function trustFor(route: Route): Promise<Trust> {
     entries.filter((entry) => entry.marker === marker).map(({ key }) => key);
   const revoked = marked('@revoked');
   const known = marked(undefined).filter((key) => !revoked.some((other) => other.equals(key)));
-  const isKnown = (algorithm: string): number =>
-    Number(known.some((key) => typeOf(key) === algorithm.replace(/^rsa-.*/, 'ssh-rsa')));
+  const isKnown = (algorithm: string): number => Number(known.some((key) => isFor(algorithm, key)));
   return {
     // The other types come last, so that a server with none of the known ones is refused by its fingerprint.
     algorithms: HOST_KEY_ALGORITHMS.toSorted((one, other) => isKnown(other) - isKnown(one)),
@@ -38,7 +37,7 @@ export async function trustFor(route: Route): Promise<Trust> {
       if (known.some((other) => other.equals(key))) return undefined;
       const subject = `The host key of ${describeRoute(route)}`;
       const shown = `so nothing was sent. It presented ${typeOf(key)} ${fingerprintOf(key)}.`;
-      const pin = `\`playbook host add ${route.name} ${route.address} --replace\``;
+      const pin = `\`playbook host add ${route.name} --replace\``;
       if (revoked.some((other) => other.equals(key)))
         return `${subject} is revoked, ${shown} Give the server a new key.`;
       if (known.length > 0) {
@@ -55,6 +54,10 @@ export async function trustFor(route: Route): Promise<Trust> {
       return `${subject} is unknown, ${shown} Check that fingerprint, and pin it with ${pin}${listing}.${certificates}`;
     },
   };
+}
+
+export function isFor(algorithm: string, key: Buffer): boolean {
+  return typeOf(key) === (algorithm.startsWith('rsa-') ? 'ssh-rsa' : algorithm);
 }
 
 /** As `ssh-keygen -l` shows it. */

@@ -12,7 +12,7 @@ const SESSIONS_PER_LINK = 10;
 interface Seats {
   readonly link: Link;
   taken: number;
-  /** It has failed to give a session, and is not asked again until one of its others ends. */
+  /** It has failed to give a session, and is not asked again until a session ends. */
   full: boolean;
   /** It has given a session, so a failure now may be the link's and not the server's. */
   proven: boolean;
@@ -46,9 +46,10 @@ export class Server {
         seats.proven = true;
         return {
           ...session,
-          close() {
+          close: () => {
             seats.taken--;
-            seats.full = false;
+            // sshd frees a session a moment after it is closed, so an idle link that refused one may have room by now.
+            for (const other of this.#seats) if (other === seats || other.taken === 0) other.full = false;
             return session.close();
           },
         };

@@ -1,0 +1,107 @@
+import { existsSync } from 'node:fs';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { Connections } from '../../executors/targets/ssh/connections.js';
+import { fingerprintOf, HOST_KEY_ALGORITHMS, isFor, typeOf } from '../../executors/targets/ssh/host-keys.js';
+import type { Hosts } from '../../protocol/host.js';
+import { CONFIG_FILE, loadProject } from '../../spec/project.js';
+import { screen } from '../display/screen.js';
+import { EXIT, UsageError } from '../exit-codes.js';
+import { accessTo } from '../hosts/access.js';
+import { previewHosts, saveHost, type EntryChanges } from '../hosts/inventory-file.js';
+import type { GlobalOptions } from '../program.js';
+import { yesOrNo } from '../questions/controls.js';
+import { canAsk, withKeyboard } from '../questions/keyboard.js';
+
+interface Options extends GlobalOptions {
+  readonly user?: string;
+  readonly port?: string;
+  readonly identityFile?: string;
+  readonly identitySecret?: string;
+  readonly group?: readonly string[];
+  readonly jump?: string;
+  readonly sshConfig?: true;
+  readonly fingerprint?: string;
+  readonly replace?: true;
+}
+
+export default async function hostAdd(
+  alias: string,
+  address: string | undefined,
+  options: Options,
+): Promise<number> {
+  const isNew = options.config !== undefined && !existsSync(options.config);
+  const project = isNew ? undefined : await loadProject({ cwd: process.cwd(), configFile: options.config });
+  const file = project?.configFile ?? resolve(options.config ?? CONFIG_FILE);
+  if (project?.hosts.has(alias) && !options.replace) {
+    throw new UsageError(`The inventory already has \`${alias}\`. To pin its present key, add --replace.`);
+  }
+  const changes = changesOf(address, options, dirname(file));
+  const hosts = await previewHosts(file, alias, changes);
+  const expected = options.fingerprint?.trim().replace(/^(?:SHA256:)?|=+$/gi, '');
+  const key = await findKey(alias, hosts, expected);
+
+  screen.print(`${alias} presents the ${typeOf(key)} key ${fingerprintOf(key)}`);
+  if (expected === undefined && !(await confirm(key))) throw new UsageError('Nothing was added.');
+  await saveHost(file, alias, {
+    ...changes,
+    host_key: `${typeOf(key)} ${key.toString('base64')}`,
+    known_hosts: null,
+  });
+  screen.print(`Saved ${alias} in ${file}. Try it with: playbook host check ${alias}`);
+  return EXIT.completed;
+}
+
+function changesOf(address: string | undefined, options: Options, configDir: string): EntryChanges {
+  const { identityFile: path, identitySecret } = options;
+  // The flag is relative to the current folder, and the key in the file to the config's.
+  const identityFile =
+    path &&
+    (isAbsolute(path) || path.startsWith('~/') ? path : relative(configDir, join(process.cwd(), path)));
+  return {
+    address,
+    port: options.port,
+    user: options.user,
+    identity_file: identityFile ?? (identitySecret && null),
+    identity_secret: identitySecret ?? (identityFile && null),
+    jump: options.jump,
+    ssh_config: options.sshConfig && 'true',
+    groups: options.group,
+  };
+}
+
+/** The host's best key, or the one with the expected fingerprint. A host shows one key for each connection. */
+async function findKey(alias: string, hosts: Hosts, expected: string | undefined): Promise<Buffer> {
+  const connections = new Connections();
+  const seen: Buffer[] = [];
+  try {
+    for (let types = HOST_KEY_ALGORITHMS; types.length > 0;) {
+      const scan = connections.hostKeyOf(alias, types, accessTo(hosts));
+      const key = await (seen.length === 0 ? scan : scan.catch(() => undefined));
+      if (key === undefined) break;
+      if (expected === undefined || fingerprintOf(key) === `SHA256:${expected}`) return key;
+      seen.push(key);
+      types = types.filter((type) => !isFor(type, key));
+    }
+  } finally {
+    connections.close();
+  }
+  throw new UsageError(
+    `Nothing was added: ${alias} has no key with that fingerprint. It presents ${seen.map(fingerprintOf).join(' and ')}.\n` +
+      '  Check the address and the fingerprint. If both are right, someone may be intercepting the connection.',
+  );
+}
+
+async function confirm(key: Buffer): Promise<boolean> {
+  const compare = `Compare it with what \`ssh-keygen -lf /etc/ssh/ssh_host_${/ed25519|ecdsa|rsa/.exec(typeOf(key))?.[0]}_key.pub\` prints on the host`;
+  if (!canAsk()) {
+    throw new UsageError(
+      `Nothing was added, as there is no terminal to ask on. ${compare}, and give it with --fingerprint.`,
+    );
+  }
+  screen.print(`${compare}.`);
+  return (
+    (await withKeyboard(undefined, (signal) =>
+      yesOrNo({ message: 'Trust this key?', default: false, signal }),
+    )) === true
+  );
+}

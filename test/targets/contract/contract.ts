@@ -1,0 +1,19 @@
+import { describe } from 'vitest';
+import type { Place } from '../place.js';
+import { copyContract } from './copy.js';
+import { experimentContract } from './experiment.js';
+import { processContract, supervisorContract } from './processes.js';
+import { scriptContract } from './scripts.js';
+import { valueContract } from './values.js';
+import { workerContract } from './worker.js';
+
+/** What every target must do alike. */
+export function targetContract(place: Place) {
+  scriptContract(place);
+  describe('values', () => valueContract(place));
+  describe('the supervisor', () => supervisorContract(place));
+  processContract(place);
+  describe('the guard', () => workerContract(place));
+  describe('copy', () => copyContract(place));
+  describe('an experiment', () => experimentContract(place));
+}
