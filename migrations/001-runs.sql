@@ -8,6 +8,8 @@ create type playbook_run_state as enum (
 create table playbook_workers (
   id              uuid primary key,
   host            text not null,
+  project_dir     text not null, -- with `host`, the home whose runs it may execute
+  project_config  text not null,
   process_space   text not null, -- workers that share it can see each other's pids
   pid             int not null,
   lease_ms        bigint not null,
@@ -37,8 +39,11 @@ create table playbook_runs (
   uses_secrets     boolean not null,
   step_types       text[] not null, -- a worker that lacks one of these leaves the run to others
   idempotency_hash text,
-  home_host        text,          -- set when a command line started it: only that host may execute it,
-  home_dir         text,          -- and in that folder
+  home_host        text,          -- when set, only a worker on that host may execute it,
+  home_dir         text,          -- for the project in that folder,
+  home_config      text,          -- under that config file
+  is_named         boolean not null, -- `playbook run` named its root, which counts at the local gate
+  told_to_cancel   boolean not null default false,
   initial_inputs   json not null,
   outputs          json not null default '{}',
   error            json,

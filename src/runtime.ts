@@ -1,17 +1,22 @@
 import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
+import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
+import { Crew, type Attachment } from './actors/crew.js';
+import { endsWithin } from './actors/ends-within.js';
 import { EventStreams } from './actors/event-streams.js';
-import { findWorker } from './actors/find-worker.js';
+import { findWorker, type Placement } from './actors/find-worker.js';
 import { PinnedPlaybooks } from './actors/pinned-playbooks.js';
+import { homeOf } from './actors/project-home.js';
 import { apiFor } from './actors/requests/api-for.js';
 import { startRun } from './actors/requests/start-run.js';
 import { requireRunId } from './actors/run-id.js';
-import { Worker } from './actors/worker.js';
+import { startTicker } from './actors/ticker.js';
 import type { Inspect } from './machines/actor-tree.js';
 import { ping } from './persistence/database.js';
 import { Hints } from './persistence/hints.js';
 import { openDatabase } from './persistence/open-database.js';
+import { dataDirOf } from './persistence/private-postgres/data-dir.js';
+import { revivePrivatePostgres } from './persistence/private-postgres/server.js';
 import { Vault } from './persistence/vault/vault.js';
 import type { Actor } from './protocol/actor.js';
 import type { PlaybookApi, StartedRun, StartRunRequest, WatchOptions } from './protocol/api.js';
@@ -20,6 +25,13 @@ import type { StepTypes } from './protocol/step-type.js';
 import { Catalogue } from './spec/catalogue.js';
 import type { Playbook } from './spec/playbook.js';
 import type { Project } from './spec/project.js';
+
+/** Bounds on how long a statement may go unanswered. Between them it is the lease, which outlasts any wait for a lock. */
+const SILENCE_MS = { least: 5_000, most: 60_000 };
+const PING_MS = 2_000;
+const REVIVE_EVERY_MS = 1_000;
+/** What `stop` allows for everything that follows the end of the steps. */
+const DISCONNECT_MS = 5_000;
 
 export interface CoreOptions {
   readonly project: Project;
@@ -40,10 +52,10 @@ export interface Core {
    * is left. The next batch is read only when it is asked for, so a slow reader holds one batch and no connection.
    */
   openStream(runId: string, options: WatchOptions): Promise<AsyncIterable<readonly RunEvent[]> | null>;
-  /** Becomes a worker that takes any run from the queue. */
+  /** Becomes a worker that takes this project's runs, and those that have no home. */
   serve(): Promise<void>;
   /**
-   * Starts a run that belongs to this host and this folder, and attaches to it. Naming the playbook puts it on
+   * Starts a run that belongs to this project on this host, and attaches to it. Naming the playbook puts it on
    * the allow-list, unless the config turns local execution off.
    */
   startHere(
@@ -51,12 +63,14 @@ export interface Core {
     playbook: Playbook,
     request: Omit<StartRunRequest, 'playbook'>,
   ): Promise<StartedRun>;
+  /** Where a run belongs, and whether it has a worker. It executes nothing. */
+  locate(runId: string): Promise<Placement>;
   /**
-   * Becomes a worker for this run alone, if `startHere` began it on this host. Resolves to who moves the run on:
-   * this process, a live server, or nobody until a server starts.
+   * Becomes a worker for this run alone, under the run's own project, if its home is on this host and no other worker
+   * is there. A run whose home is out of reach is taken only to end its cancel.
    */
-  attach(runId: string): Promise<'here' | 'server' | 'nobody'>;
-  /** Whether the database answers and the worker is taking runs. */
+  attach(runId: string): Promise<Attachment>;
+  /** Whether the database answers and the worker, with a fresh heartbeat, is taking runs. */
   isReady(): Promise<boolean>;
   /** Stops claiming, lets executing steps end within the grace, parks their runs, ends streams, disconnects. */
   stop(options?: { readonly graceMs?: number }): Promise<void>;
@@ -70,64 +84,80 @@ export async function openCore({
   logger: log,
   inspect,
 }: CoreOptions): Promise<Core> {
+  const { leaseMs } = project.runtime;
+  const cutOff = new AbortController();
+  setMaxListeners(0, cutOff.signal);
   const { db, connection, close } = await openDatabase(env, {
-    idleInTransactionMs: project.runtime.leaseMs * 0.8,
+    idleInTransactionMs: leaseMs * 0.8,
+    silenceMs: Math.min(Math.max(leaseMs, SILENCE_MS.least), SILENCE_MS.most),
+    cutOff: cutOff.signal,
     onError: (err) => log.warn({ reason: err.message }, 'A database connection dropped.'),
   });
+  const isPrivate = !env.DATABASE_URL;
+  const home = homeOf(project);
   const vault = new Vault(env);
   const hints = new Hints(connection);
   const streams = new EventStreams(db, hints, log);
   const catalogue = new Catalogue(project, stepTypes);
   const playbooks = new PinnedPlaybooks(db, stepTypes);
-  const workers = new Map<string | null, Worker>();
+  const crew = new Crew({
+    db,
+    vault,
+    env,
+    connection,
+    hints,
+    log,
+    project,
+    home,
+    playbooks,
+    stepTypes,
+    inspect,
+  });
+  const keeper = isPrivate
+    ? startTicker(REVIVE_EVERY_MS, revive, (err) =>
+        log.warn({ err }, 'Could not start the private Postgres again.'),
+      )
+    : undefined;
   let stopped: Promise<void> | undefined;
 
-  async function startWorker(attachedRunId: string | null): Promise<void> {
-    if (workers.has(attachedRunId) || stopped) return;
-    const worker = new Worker(
-      { db, vault, env, connection, hints, log, project, playbooks, stepTypes, inspect },
-      attachedRunId,
-    );
-    workers.set(attachedRunId, worker);
-    await worker.start();
+  async function revive(): Promise<void> {
+    if (await revivePrivatePostgres(dataDirOf(env)))
+      log.warn('The private Postgres died, and has been started again.');
   }
 
-  async function attach(text: string): Promise<'here' | 'server' | 'nobody'> {
-    const runId = requireRunId(text);
-    if (workers.has(runId)) return 'here';
-    const { who, rootRunId } = await findWorker(db, log, runId);
-    if (who === 'here') await startWorker(rootRunId);
-    return workers.has(rootRunId) ? 'here' : who;
-  }
-
-  async function stop(graceMs: number): Promise<void> {
-    await Promise.all([...workers.values()].map((worker) => worker.stop(graceMs)));
-    await streams.close();
-    await hints.close();
+  async function disconnect(): Promise<void> {
+    await Promise.all([crew.retire(), keeper?.stop()]);
+    await Promise.all([streams.close(), hints.close()]);
     await close();
   }
 
+  async function stop(graceMs: number | undefined): Promise<void> {
+    await crew.drain(graceMs);
+    if (await endsWithin(DISCONNECT_MS, disconnect())) return;
+    log.warn('Stopping took too long, so the connections to the database were cut.');
+    crew.giveUp();
+    void Promise.allSettled([streams.close(), hints.close()]);
+    cutOff.abort();
+  }
+
   return {
-    as: (actor) => apiFor(actor, { db, vault, project, catalogue, streams }),
+    // All of a user's projects share the private database, so there every run needs a home.
+    as: (actor) =>
+      apiFor(actor, { db, vault, project, catalogue, streams, home: isPrivate ? home : undefined }),
     openStream: (runId, options) => streams.open(runId, options),
-    serve: () => startWorker(null),
+    serve: () => crew.start(null),
     async startHere(actor, playbook, request) {
-      const here = { runId: randomUUID(), home: { host: hostname(), dir: project.dir } };
+      const named = { runId: randomUUID() };
       playbooks.keep(playbook);
-      // Attached first, so that a server on this host never sees the run unclaimed.
-      await startWorker(here.runId);
-      const run = await startRun({ db, vault }, project, { ...request, actor, playbook, here });
-      if (!run.created) await attach(run.run_id);
+      // Attached first, so that a server of this project never sees the run unclaimed.
+      await crew.start(named.runId);
+      const run = await startRun({ db, vault }, project, { ...request, actor, playbook, home, named });
+      if (!run.created) await crew.attach(run.run_id);
       return run;
     },
-    attach,
-    isReady: async () =>
-      !stopped &&
-      workers.size > 0 &&
-      ping(db).then(
-        () => true,
-        () => false,
-      ),
-    stop: ({ graceMs = project.runtime.shutdownGraceMs } = {}) => (stopped ??= stop(graceMs)),
+    locate: async (runId) => findWorker(db, log, requireRunId(runId)),
+    attach: async (runId) => crew.attach(requireRunId(runId)),
+    isReady: async () => crew.isReady && endsWithin(PING_MS, ping(db)).catch(() => false),
+    stop: ({ graceMs } = {}) => (stopped ??= stop(graceMs)),
   };
 }

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Db } from '../persistence/database.js';
 import { readLogHeads, readStretch } from '../persistence/event-log.js';
@@ -5,12 +6,14 @@ import type { Hints } from '../persistence/hints.js';
 import type { WatchOptions } from '../protocol/api.js';
 import { ApiError } from '../protocol/errors.js';
 import type { RunEvent } from '../protocol/events.js';
+import { mayPass } from './keep-trying.js';
 import { LogTail } from './log-tail.js';
 import { requireRunId, runNotFound } from './run-id.js';
 import { asSeenFrom } from './subrun-view.js';
 import { startTicker, type Ticker } from './ticker.js';
 
 const POLL_MS = 2_000;
+const RETRY_MS = 250;
 
 /** Serves runs' events to viewers. Live events and replayed ones are both read from the log, so they agree. */
 export class EventStreams {
@@ -48,6 +51,22 @@ export class EventStreams {
       );
     }
     return this.#follow({ runId: id, logId: head.logId }, Math.max(after, head.eventsAfter), signal);
+  }
+
+  /** One event at a time, for a viewer in this process. After a database outage it goes on from the last. */
+  async *watch(runId: string, { after = 0, signal }: WatchOptions): AsyncIterable<RunEvent> {
+    while (!this.#closed && !signal?.aborted) {
+      try {
+        for await (const events of (await this.open(runId, { after, signal })) ?? []) {
+          yield* events;
+          after = events.at(-1)?.id ?? after;
+        }
+        return;
+      } catch (error) {
+        if (!mayPass(error)) throw error;
+        await delay(RETRY_MS);
+      }
+    }
   }
 
   async close(): Promise<void> {

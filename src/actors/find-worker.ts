@@ -1,7 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Db } from '../persistence/database.js';
-import { readWhereabouts } from '../persistence/read-runs.js';
+import { mayExecute } from '../persistence/home.js';
+import { readWhereabouts, type Whereabouts } from '../persistence/whereabouts.js';
 import { reapDeadWorkers } from './reaper.js';
 import { runNotFound } from './run-id.js';
 import { thisProcess } from './this-process.js';
@@ -9,28 +10,29 @@ import { thisProcess } from './this-process.js';
 const LOOKS = 40;
 const PAUSE_MS = 50;
 
-export interface Placement {
-  readonly who: 'here' | 'server' | 'nobody';
-  /** A worker is attached to a whole tree of runs. */
-  readonly rootRunId: string;
+export interface Placement extends Whereabouts {
+  /** A live process has the run, or will take it when it is due. */
+  readonly hasWorker: boolean;
+  /** Its home is on this machine, so a command here can take it up. */
+  readonly isOnThisHost: boolean;
 }
 
-/** Who should move a run on: another live process, else this one if the run belongs to this host, else nobody. */
+/** Where a run belongs, and whether anyone is there to move it on. Workers that are known to be dead are reaped first. */
 export async function findWorker(db: Db, log: Logger, runId: string): Promise<Placement> {
   const self = thisProcess();
   for (let look = 1; ; look++) {
     const workers = await reapDeadWorkers(db, log, { ...self, mayJudgeSilence: false });
     const run = await readWhereabouts(db, runId);
     if (!run) throw runNotFound(runId);
-    const { rootRunId, homeHost, isDue } = run;
-    const others = workers.filter(
-      ({ silent, host, attachedRunId }) =>
-        !silent && (attachedRunId ?? rootRunId) === rootRunId && (homeHost ?? host) === host,
+    const able = workers.filter(
+      ({ silent, home, attachedRunId }) =>
+        !silent && (attachedRunId ?? run.rootRunId) === run.rootRunId && mayExecute(home, run.home),
     );
-    if (others.length === 0) return { rootRunId, who: homeHost === self.host ? 'here' : 'nobody' };
     // Another command may be just about to leave. In a moment it has either taken the run or gone.
-    const isSettled = !isDue || look === LOOKS || others.some(({ attachedRunId }) => attachedRunId === null);
-    if (isSettled) return { rootRunId, who: 'server' };
+    const mayChange =
+      run.isDue && able.length > 0 && able.every(({ attachedRunId }) => attachedRunId !== null);
+    if (!mayChange || look === LOOKS)
+      return { ...run, hasWorker: able.length > 0, isOnThisHost: run.home?.host === self.host };
     await delay(PAUSE_MS);
   }
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import type { Logger } from 'pino';
 import type { Db } from '../persistence/database.js';
-import { registerWorker, renewLeaseIfRegistered, type WorkerProcess } from '../persistence/workers.js';
+import { registerWorker, renewLeaseIfRegistered, type Registration } from '../persistence/workers.js';
 import type { Lease } from '../protocol/step-type.js';
 import { startTicker, type Ticker } from './ticker.js';
 
@@ -12,16 +12,21 @@ const PAUSE = 0.2;
 const FRESH = 0.3;
 const QUIET = 0.6;
 
+/** An outage can begin just before a renewal, so steps outlive one of QUIET - PAUSE of a lease, less this. */
+const RETRY_MS = 100;
+
+/** How long a renewal may go unanswered. One more, on a new connection, must fit in before QUIET. */
+export function renewalSilenceMs(leaseMs: number): number {
+  return Math.max(leaseMs * PAUSE, 1_000);
+}
+
 /** The clock is corrected only past this, so that the jitter of round trips never moves it backwards. */
 const CLOCK_TOLERANCE_MS = 1_000;
 
-interface HeartbeatOptions {
+interface HeartbeatOptions extends Registration {
   /** A connection of its own, so that a busy pool cannot starve it. */
   readonly db: Db;
   readonly log: Logger;
-  readonly process: WorkerProcess;
-  readonly leaseMs: number;
-  readonly attachedRunId: string | null;
 }
 
 /**
@@ -49,9 +54,13 @@ export class Heartbeat extends EventEmitter<{ renewed: []; lapsed: []; reaped: [
     return this.#workerId;
   }
 
+  get isFresh(): boolean {
+    return this.#ageOfRenewal() < this.#options.leaseMs * FRESH;
+  }
+
   /** After a database outage every worker looks silent. Only one that has been back for a lease may judge others. */
   get mayJudgeSilence(): boolean {
-    return this.#isFresh() && performance.now() - this.#steadySince >= this.#options.leaseMs;
+    return this.isFresh && performance.now() - this.#steadySince >= this.#options.leaseMs;
   }
 
   /** The time by the database's clock, on which deadlines are compared. */
@@ -59,9 +68,10 @@ export class Heartbeat extends EventEmitter<{ renewed: []; lapsed: []; reaped: [
     return Date.now() + this.#clockOffset;
   }
 
-  async start(): Promise<void> {
+  /** It registers through `shared`, which allows a slow first connection more time than a renewal has. */
+  async start(shared: Db): Promise<void> {
     const { db, log, leaseMs } = this.#options;
-    await this.#renewWith(() => this.#register());
+    await this.#renewWith(() => registerWorker(shared, this.#workerId, this.#options));
     this.#ticker = startTicker(
       leaseMs * PAUSE,
       () =>
@@ -70,6 +80,7 @@ export class Heartbeat extends EventEmitter<{ renewed: []; lapsed: []; reaped: [
         this.#steadySince = Infinity;
         log.warn({ err }, 'Could not renew the lease.');
       },
+      { retryMs: RETRY_MS },
     );
   }
 
@@ -85,12 +96,8 @@ export class Heartbeat extends EventEmitter<{ renewed: []; lapsed: []; reaped: [
 
   /** A worker that froze between a commit and the step's start may have lost the run meanwhile. This finds out. */
   async whenFresh(signal: AbortSignal): Promise<void> {
-    while (!this.#isFresh()) await once(this, 'renewed', { signal });
+    while (!this.isFresh) await once(this, 'renewed', { signal });
     signal.throwIfAborted();
-  }
-
-  #isFresh(): boolean {
-    return this.#ageOfRenewal() < this.#options.leaseMs * FRESH;
   }
 
   async #renewWith(renew: () => Promise<Date>): Promise<void> {
@@ -99,7 +106,7 @@ export class Heartbeat extends EventEmitter<{ renewed: []; lapsed: []; reaped: [
     if (this.#ageOfRenewal() > this.quietMs) this.#steadySince = Infinity;
     // The wall clock can be set back, and the monotonic one stands still while a laptop sleeps.
     this.#ageOfRenewal = () => Math.max(Date.now() - wall, performance.now() - monotonic);
-    if (!this.#isFresh()) return;
+    if (!this.isFresh) return;
     this.#steadySince = Math.min(this.#steadySince, monotonic);
     const offset = databaseTime.getTime() - wall;
     if (Math.abs(offset - this.#clockOffset) > CLOCK_TOLERANCE_MS + this.#ageOfRenewal())
@@ -109,11 +116,6 @@ export class Heartbeat extends EventEmitter<{ renewed: []; lapsed: []; reaped: [
     this.emit('renewed');
   }
 
-  #register(): Promise<Date> {
-    const { db, process, leaseMs, attachedRunId } = this.#options;
-    return registerWorker(db, this.#workerId, { ...process, leaseMs, attachedRunId });
-  }
-
   #startAgain(): Promise<Date> {
     this.#options.log.warn(
       { worker_id: this.#workerId },
@@ -121,6 +123,6 @@ export class Heartbeat extends EventEmitter<{ renewed: []; lapsed: []; reaped: [
     );
     this.emit('reaped');
     this.#workerId = randomUUID();
-    return this.#register();
+    return registerWorker(this.#options.db, this.#workerId, this.#options);
   }
 }

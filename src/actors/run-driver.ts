@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Stimulus } from '../machines/decision.js';
 import type { Ownership } from '../persistence/commit.js';
+import { mayExecute, type Home } from '../persistence/home.js';
 import { readInbox, type Letter } from '../persistence/inbox.js';
 import { StepError } from '../protocol/errors.js';
 import { localExecutionRefusal } from '../spec/local-gate.js';
@@ -17,6 +18,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface DriverServices extends RestoreServices {
   readonly env: NodeJS.ProcessEnv;
+  readonly home: Home;
   readonly log: Logger;
   readonly heartbeat: Heartbeat;
   /** Aborted once the worker is shutting down: steps may end, but no more begin. */
@@ -80,12 +82,15 @@ export class RunDriver {
     const executions = (this.#executions = this.#executionsFor(run, log));
     const open = (letters: readonly Letter[]): Promise<Stimulus[]> =>
       this.#patiently(() => readMail(this.#services, run, letters));
+    // Away from its home a run is claimed only to be cancelled.
+    const isAtHome = mayExecute(this.#services.home, run.stored.home);
     log.info('Claimed the run.');
 
     let letters = run.stored.inbox;
     let stimuli = onClaim(await open(letters));
     for (;;) {
-      const decision = decider.decide(stimuli, heartbeat.now(), { mayStartSteps: !draining.aborted });
+      const mayStartSteps = isAtHome && !draining.aborted;
+      const decision = decider.decide(stimuli, heartbeat.now(), { mayStartSteps });
       const changes = conceal(decision.changes, secrets.redactor, secrets.takeUnsaved());
       // Added before the commit, so that an interruption while it is under way reaches them.
       executions.add(decision.launches);
@@ -110,14 +115,14 @@ export class RunDriver {
 
   #executionsFor({ stored, playbook, secrets }: RestoredRun, log: Logger): Executions {
     const { project, env, heartbeat } = this.#services;
-    const named = stored.homeDir !== null && stored.caller === null;
+    const named = stored.isNamed && stored.caller === null;
     return new Executions(
       {
         heartbeat,
         log,
         secrets,
         canSeal: stored.usesSecrets,
-        workDir: stored.homeDir ?? project.dir,
+        workDir: project.dir,
         settings: { env, hosts: project.hosts, pipelinesDir: project.pipelinesDir },
         localRefusal: localExecutionRefusal(playbook, project, { named }),
         storeOutput: async (output) => {

@@ -1,10 +1,10 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import { createPool, queryWith, type ConnectionOptions, type Pool } from '../persistence/database.js';
 import type { Hints } from '../persistence/hints.js';
 import { QUEUE_CONCURRENCY, startQueue, type Queue } from '../persistence/queue.js';
 import { retireWorker } from '../persistence/workers.js';
 import type { StepTypes } from '../protocol/step-type.js';
-import { Heartbeat } from './heartbeat.js';
+import { endsWithin } from './ends-within.js';
+import { Heartbeat, renewalSilenceMs } from './heartbeat.js';
 import { reapDeadWorkers } from './reaper.js';
 import type { DriverServices } from './run-driver.js';
 import { Supervisor } from './supervisor.js';
@@ -32,18 +32,20 @@ export class Worker {
   readonly #heartbeat: Heartbeat;
   readonly #supervisor: Supervisor;
   #queue: Queue | undefined;
+  #queueStopped: Promise<void> | undefined;
   #sweeper: Ticker | undefined;
+  readonly #warn = (err: unknown): void => this.#options.log.warn({ err }, 'Part of the shutdown failed.');
 
   constructor(options: WorkerOptions, attachedRunId: string | null) {
-    const { log, project, stepTypes } = options;
+    const { log, project, home, stepTypes } = options;
     this.#options = options;
     this.#attachedRunId = attachedRunId;
-    const db = queryWith(this.#openPool(1));
     const { leaseMs } = project.runtime;
-    this.#heartbeat = new Heartbeat({ db, log, process: this.#process, leaseMs, attachedRunId });
+    const db = queryWith(this.#openPool(1, { silenceMs: renewalSilenceMs(leaseMs) }));
+    this.#heartbeat = new Heartbeat({ ...this.#process, db, log, home, leaseMs, attachedRunId });
     this.#supervisor = new Supervisor(
       { ...options, heartbeat: this.#heartbeat, draining: this.#draining.signal },
-      { host: this.#process.host, stepTypes: [...stepTypes.keys()], serves: attachedRunId === null },
+      { home, stepTypes: [...stepTypes.keys()], serves: attachedRunId === null },
     );
     this.#heartbeat.on('lapsed', () =>
       this.#supervisor.interruptAll('The worker lost touch with the database.'),
@@ -51,11 +53,16 @@ export class Worker {
     this.#heartbeat.on('reaped', () => this.#supervisor.abandonAll());
   }
 
+  /** Whether it could start a step now. */
+  get isReady(): boolean {
+    return this.#heartbeat.isFresh;
+  }
+
   async start(): Promise<void> {
-    const { hints, log } = this.#options;
+    const { db, hints, log } = this.#options;
     hints.on('mail', (runId) => this.#supervisor.checkMail(runId));
     hints.on('due', (runId) => void this.wake(runId));
-    await Promise.all([this.#heartbeat.start(), hints.listen()]);
+    await Promise.all([this.#heartbeat.start(db), hints.listen()]);
     await this.#sweep();
     this.#sweeper = startTicker(
       SWEEP_MS,
@@ -74,20 +81,28 @@ export class Worker {
     });
   }
 
-  async stop(graceMs: number): Promise<void> {
-    const { db, log } = this.#options;
-    const warn = (err: unknown): void => log.warn({ err }, 'Part of the shutdown failed.');
+  /** Claims no more, and gives its steps the grace to end and then a bounded time to stop. */
+  async drain(graceMs = this.#options.project.runtime.shutdownGraceMs): Promise<void> {
     this.#draining.abort();
-    const queueStopped = this.#queue?.stop().catch(warn);
-    if (!(await this.#isIdleWithin(graceMs))) {
-      this.#supervisor.interruptAll('The worker was shut down before the step ended.');
-      if (!(await this.#isIdleWithin(INTERRUPT_MS))) this.#supervisor.abandonAll();
-    }
-    await Promise.all([queueStopped, this.#sweeper?.stop()]);
+    this.#queueStopped = this.#queue?.stop().catch(this.#warn);
+    if (await endsWithin(graceMs, this.#supervisor.whenIdle())) return;
+    this.#supervisor.interruptAll('The worker was shut down before the step ended.');
+    if (!(await endsWithin(INTERRUPT_MS, this.#supervisor.whenIdle()))) this.#supervisor.abandonAll();
+  }
+
+  /** After `drain`: hands back whatever it still owns, and disconnects. */
+  async retire(): Promise<void> {
+    await Promise.all([this.#queueStopped, this.#sweeper?.stop()]);
     await this.#supervisor.whenIdle();
     await this.#heartbeat.stop();
-    await retireWorker(db, this.#heartbeat.workerId).catch(warn);
+    await retireWorker(this.#options.db, this.#heartbeat.workerId).catch(this.#warn);
     await Promise.all(this.#pools.map((pool) => pool.end()));
+  }
+
+  /** When `retire` cannot be waited for. Its runs are freed as a dead worker's are. */
+  giveUp(): void {
+    this.#supervisor.abandonAll();
+    void this.#heartbeat.stop();
   }
 
   async #sweep(): Promise<void> {
@@ -96,14 +111,8 @@ export class Worker {
     await this.#supervisor.sweep();
   }
 
-  async #isIdleWithin(ms: number): Promise<boolean> {
-    const timer = new AbortController();
-    const late = delay(ms, false, { signal: timer.signal }).catch(() => false);
-    return Promise.race([this.#supervisor.whenIdle().then(() => true), late]).finally(() => timer.abort());
-  }
-
-  #openPool(size: number): Pool {
-    const pool = createPool(this.#options.connection, size);
+  #openPool(size: number, own: Partial<ConnectionOptions> = {}): Pool {
+    const pool = createPool({ ...this.#options.connection, ...own }, size);
     this.#pools.push(pool);
     return pool;
   }

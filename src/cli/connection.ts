@@ -18,6 +18,8 @@ export interface Connection {
   readonly signals: Signals;
   /** The command line that reaches the same runs from this shell, for messages that say what to type. */
   command(...words: string[]): string;
+  /** Sets what is said last, however the command ends. */
+  sayOnLeaving(text: string | undefined): void;
 }
 
 interface ConnectOptions extends GlobalOptions {
@@ -33,13 +35,24 @@ export async function withConnection(
   const server = options.here ? undefined : await serverApi();
   const core = server ? undefined : await openLocalCore(options);
   const api = server ?? core!.as(localActor());
-  const signals = new Signals(() => void leaveAtOnce(core));
+  let parting: string | undefined;
+  const sayOnLeaving = (text: string | undefined): void => void (parting = text);
+  const takeLeave = (): void => {
+    if (parting !== undefined) screen.note(parting);
+    parting = undefined;
+  };
+  const signals = new Signals(() => {
+    screen.note('Left without waiting for the run to stop.');
+    takeLeave();
+    void leaveAtOnce(core);
+  });
   const prefix = core && process.env.PLAYBOOK_URL ? 'PLAYBOOK_URL= playbook' : 'playbook';
   const config = core && options.config ? ['--config', options.config] : [];
   const command = (...words: string[]): string => [prefix, ...[...config, ...words].map(shellWord)].join(' ');
   try {
-    return await work({ api, core, signals, command });
+    return await work({ api, core, signals, command, sayOnLeaving });
   } finally {
+    takeLeave();
     await core?.stop();
     signals.release();
   }
@@ -74,13 +87,17 @@ async function openLocalCore(options: GlobalOptions): Promise<Core> {
   return openCore({ project, stepTypes, logger, env: process.env });
 }
 
+let lastWarning: string | undefined;
+
+/** An outage drops every connection at once, which is worth saying only once. */
 function noteLogLine(line: string): void {
   const { msg, err } = JSON.parse(line) as { msg?: string; err?: { message?: string } };
-  screen.note(`warning: ${[msg, err?.message].filter(Boolean).join(': ')}`);
+  const warning = `warning: ${[msg, err?.message].filter(Boolean).join(': ')}`;
+  if (warning !== lastWarning) screen.note(warning);
+  lastWarning = warning;
 }
 
 async function leaveAtOnce(core: Core | undefined): Promise<never> {
-  screen.note('Left without waiting for the run to stop.');
   await Promise.race([
     Promise.allSettled([core?.stop({ graceMs: 0 }), screen.close()]),
     sleep(HASTY_STOP_MS),

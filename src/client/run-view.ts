@@ -16,6 +16,8 @@ export interface StepView {
   readonly finishedAt?: string;
   readonly error?: Failure | undefined;
   readonly prompt?: Prompt | undefined;
+  /** The run that this step started. The ids of that run's steps begin with it. */
+  readonly subrunId?: string;
   /** The unfinished line of each stream. Finished lines are not kept. */
   readonly partial: { readonly [Stream in OutputStream]?: string | undefined };
 }
@@ -92,6 +94,11 @@ function next(view: RunView, event: RunEvent): RunView {
     case 'run_started': {
       const { playbook, title, actor, step_count: stepCount, ts: startedAt } = event;
       return { ...view, state: 'running', playbook, title, actor, stepCount, startedAt };
+    }
+    case 'subrun_started': {
+      const { parent_run_id: parentId, parent_step_id: callerId = '', run_id: subrunId } = event;
+      const caller = view.live.get(`${parentId}/${callerId}`) ?? view.live.get(callerId);
+      return caller ? withStep(view, { ...caller, subrunId }) : view;
     }
     case 'step_started': {
       const { step_id: id, step_index: index, type, target, attempt, ts: startedAt } = event;

@@ -2,10 +2,12 @@ import { sql } from 'kysely';
 import { SNAPSHOT_FORMAT } from '../machines/actor-tree.js';
 import { NOW, type Db } from './database.js';
 import type { Ownership } from './commit.js';
+import type { Home } from './home.js';
+import { SILENT } from './workers.js';
 
 export interface Claimant {
   readonly workerId: string;
-  readonly host: string;
+  readonly home: Home;
   readonly stepTypes: readonly string[];
   /** A server takes runs that have no home too. A command line takes only the run that it is attached to. */
   readonly serves: boolean;
@@ -18,10 +20,24 @@ export interface ClaimFilter {
   readonly urgentOnly?: boolean;
 }
 
+const WORKERS_AT_HOME = sql`select from playbook_workers
+  where (host, project_dir, project_config) = (run.home_host, run.home_dir, run.home_config)`;
+
+/**
+ * A cancelled run that nobody at its home is left to end. Any worker may read its mail, and starts none of its steps.
+ * The mail need not be the cancel itself: a parent ends only when its sub-run writes to say that it has.
+ */
+const STRANDED_CANCEL = sql`(told_to_cancel
+  and exists (select from playbook_run_inbox where run_id = run.id)
+  and not exists (${WORKERS_AT_HOME}
+    and coalesce(attached_run_id, run.root_run_id) = run.root_run_id and not (${SILENT})))`;
+
 /** Takes ownerless runs that are due, longest waiting first. Raising the epoch fences out every earlier owner. */
 export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): Promise<Ownership[]> {
-  const { workerId, host } = claimant;
-  const attached = sql`select from playbook_workers where attached_run_id = run.root_run_id`;
+  const { workerId, home } = claimant;
+  const isMine = sql`(home_host, home_dir, home_config) = (${home.host}, ${home.dir}, ${home.config})`;
+  const isKeptByCommand = sql`exists (${WORKERS_AT_HOME} and attached_run_id = run.root_run_id)`;
+  const isAttached = sql`root_run_id = (select attached_run_id from playbook_workers where id = ${workerId})`;
   let due = db
     .selectFrom('playbook_runs as run')
     .select('id')
@@ -31,8 +47,8 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
     .where(sql<boolean>`step_types <@ ${claimant.stepTypes}`)
     .where(
       claimant.serves
-        ? sql<boolean>`(home_host is null or (home_host = ${host} and not exists (${attached})))`
-        : sql<boolean>`home_host = ${host} and exists (${attached} and id = ${workerId})`,
+        ? sql<boolean>`(home_host is null or (${isMine} and not ${isKeptByCommand}) or ${STRANDED_CANCEL})`
+        : sql<boolean>`${isAttached} and (${isMine} or ${STRANDED_CANCEL})`,
     )
     .orderBy('wake_at')
     .limit(filter.limit)

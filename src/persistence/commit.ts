@@ -88,7 +88,7 @@ export async function releaseIfOwned(
     .set({ ...leaving, worker_id: null, epoch: sql`epoch + 1` })
     .where('id', '=', runId)
     .where('epoch', '=', epoch)
-    .returning(['id', 'home_host'])
+    .returning(['id', 'home_host', 'is_named'])
     .executeTakeFirst();
   if (run && leaving.wake_at) await callForWorker(db, run, leaving.wake_at);
 }

@@ -1,19 +1,15 @@
 import { sql } from 'kysely';
 import type { RunState } from '../protocol/states.js';
 import type { Db } from './database.js';
+import type { Home } from './home.js';
 import { insertRun, type NewRun } from './insert-run.js';
 import type { Vault } from './vault/vault.js';
-
-/** The machine and folder in which a command line started a run. */
-export interface Home {
-  readonly host: string;
-  readonly dir: string;
-}
 
 export interface NewRootRun extends NewRun {
   readonly actor: string;
   readonly idempotencyHash: string | undefined;
   readonly home: Home | undefined;
+  readonly isNamed: boolean;
 }
 
 /** Writes the run and its queue job together. Returns the earlier run instead if this one repeats it. */
@@ -34,6 +30,8 @@ export function createRunUnlessRepeat(
       uses_secrets: playbook.secrets.used,
       home_host: home?.host ?? null,
       home_dir: home?.dir ?? null,
+      home_config: home?.config ?? null,
+      is_named: run.isNamed,
     });
     return { id: run.id, state: 'pending' };
   });

@@ -2,13 +2,14 @@ import { Kysely, PostgresDialect, sql } from 'kysely';
 import pg from 'pg';
 import { parseJson, stringifyJson } from '../protocol/json.js';
 import type { Tables } from './tables.js';
+import { WatchedClient, type WatchedConfig } from './watched-client.js';
 
 /** The database, or a transaction on it. */
 export type Db = Kysely<Tables>;
 
 export type Pool = pg.Pool;
 
-export interface ConnectionOptions {
+export interface ConnectionOptions extends Pick<WatchedConfig, 'silenceMs' | 'cutOff'> {
   readonly url: string;
   /** A worker that freezes inside a transaction must lose its locks before another reaps it. */
   readonly idleInTransactionMs: number;
@@ -18,17 +19,21 @@ export interface ConnectionOptions {
 /** The database's clock, which is the one that all workers share. */
 export const NOW = sql<Date>`now()`;
 
+const SILENCE_MS = 15_000;
+
 const types = new pg.TypeOverrides();
 types.setTypeParser(pg.types.builtins.INT8, Number);
 types.setTypeParser(pg.types.builtins.JSON, parseJson);
 
-export function clientConfig({ url }: ConnectionOptions): pg.ClientConfig {
+export function clientConfig({ url, silenceMs = SILENCE_MS, cutOff }: ConnectionOptions): WatchedConfig {
   return {
     connectionString: url,
     application_name: 'playbook-runtime',
     keepAlive: true,
     keepAliveInitialDelayMillis: 5_000,
-    connectionTimeoutMillis: 30_000,
+    connectionTimeoutMillis: silenceMs || SILENCE_MS,
+    silenceMs,
+    cutOff,
     types,
   };
 }
@@ -37,7 +42,10 @@ export function createPool(options: ConnectionOptions, size: number): Pool {
   const pool = new pg.Pool({
     ...clientConfig(options),
     max: size,
-    idle_in_transaction_session_timeout: Math.ceil(options.idleInTransactionMs),
+    Client: WatchedClient,
+    // Not as a startup parameter, which PgBouncer would refuse.
+    onConnect: (client) =>
+      client.query(`set idle_in_transaction_session_timeout = ${Math.ceil(options.idleInTransactionMs)}`),
   });
   // Unheard, a dropped connection would end the process. A client that is checked out needs its own listener.
   pool.on('error', options.onError);

@@ -1,12 +1,13 @@
 import { EventEmitter } from 'node:events';
 import { sql } from 'kysely';
-import pg from 'pg';
+import type pg from 'pg';
 import { clientConfig, type ConnectionOptions, type Db } from './database.js';
+import { WatchedClient } from './watched-client.js';
 
 const CHANNEL = 'playbook_hints';
 const RECONNECT_MS = 500;
 
-/** Each hint names a run: its log has grown, its owner has mail, or it needs a worker on its home host. */
+/** Each hint names a run: its log has grown, its owner has mail, or it needs a worker at its home. */
 type HintKind = 'events' | 'mail' | 'due';
 
 /** Sent when the transaction commits. Whoever relies on a hint also polls, so a lost one only delays. */
@@ -18,7 +19,7 @@ export async function sendHint(db: Db, kind: HintKind, runId: string): Promise<v
   await sql`select ${hint(kind, runId)}`.execute(db);
 }
 
-/** The process's one LISTEN connection, opened again whenever it drops. */
+/** The process's one LISTEN connection, opened again whenever it drops or falls silent. */
 export class Hints extends EventEmitter<Record<HintKind, [runId: string]>> {
   readonly #options: ConnectionOptions;
   #client: pg.Client | undefined;
@@ -45,7 +46,7 @@ export class Hints extends EventEmitter<Record<HintKind, [runId: string]>> {
 
   async #connect(): Promise<void> {
     if (this.#closed) return;
-    const client = (this.#client = new pg.Client(clientConfig(this.#options)));
+    const client = (this.#client = new WatchedClient(clientConfig(this.#options)));
     client.on('error', this.#options.onError);
     client.on('notification', ({ payload = '' }) => {
       const [kind, runId = ''] = payload.split(' ');

@@ -28,6 +28,8 @@ export async function insertMail(db: Db, runId: string, mail: Mail): Promise<voi
     .insertInto('playbook_run_inbox')
     .values({ run_id: runId, kind: mail.type, mail: stringifyJson(mail) })
     .execute();
+  if (mail.type === 'cancel')
+    await db.updateTable('playbook_runs').set({ told_to_cancel: true }).where('id', '=', runId).execute();
 }
 
 export function readInbox(db: Db, runId: string): Promise<Letter[]> {

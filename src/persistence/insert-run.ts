@@ -26,7 +26,7 @@ export interface NewRun {
 /** What a root run is given, and a sub-run takes from its parent. */
 export type Origin = Pick<
   LockedRun,
-  'actor' | 'lineage' | 'run_groups' | 'uses_secrets' | 'home_host' | 'home_dir'
+  'actor' | 'lineage' | 'run_groups' | 'uses_secrets' | 'home_host' | 'home_dir' | 'home_config' | 'is_named'
 > & {
   readonly caller?: Caller;
   readonly idempotencyHash?: string;
@@ -60,6 +60,8 @@ export async function insertRun(db: Db, vault: Vault, run: NewRun, origin: Origi
       idempotency_hash: origin.idempotencyHash,
       home_host: origin.home_host,
       home_dir: origin.home_dir,
+      home_config: origin.home_config,
+      is_named: origin.is_named,
       initial_inputs: stringifyJson(run.inputs),
       snapshot_format: SNAPSHOT_FORMAT,
       events_after: sql`coalesce((select last_event_id from playbook_event_logs where id = ${rootRunId}), 0)`,
@@ -68,5 +70,5 @@ export async function insertRun(db: Db, vault: Vault, run: NewRun, origin: Origi
     .execute();
   if (id === rootRunId) await db.insertInto('playbook_event_logs').values({ id }).execute();
   if (run.sealed.length > 0) await vault.writeSealed(db, { runId: id, rootRunId }, run.sealed);
-  await callForWorker(db, { id, home_host: origin.home_host });
+  await callForWorker(db, { ...origin, id });
 }

@@ -4,6 +4,7 @@ import type { JsonObject } from '../protocol/json.js';
 import type { RunState } from '../protocol/states.js';
 import type { PlaybookSource } from '../spec/playbook.js';
 import type { Db } from './database.js';
+import { HOME_OF_RUN, type Home } from './home.js';
 import { readInbox, type Letter } from './inbox.js';
 import { readSteps, type StepRow } from './steps.js';
 
@@ -13,7 +14,8 @@ export interface LoadedRun {
   readonly inputs: JsonObject;
   readonly caller: Caller | null;
   readonly usesSecrets: boolean;
-  readonly homeDir: string | null;
+  readonly home: Home | null;
+  readonly isNamed: boolean;
   readonly snapshot: RunSnapshot | null;
   readonly steps: readonly StepRow[];
   readonly inbox: readonly Letter[];
@@ -24,7 +26,7 @@ export async function loadRun(db: Db, runId: string): Promise<LoadedRun> {
   const run = await db
     .selectFrom('playbook_runs')
     .select(['playbook_version as version', 'actor', 'initial_inputs as inputs', 'caller', 'snapshot'])
-    .select(['uses_secrets as usesSecrets', 'home_dir as homeDir'])
+    .select(['uses_secrets as usesSecrets', 'is_named as isNamed', HOME_OF_RUN.as('home')])
     .where('id', '=', runId)
     .executeTakeFirstOrThrow();
   const steps = run.snapshot ? await readSteps(db, runId) : [];

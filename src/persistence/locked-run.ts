@@ -13,6 +13,8 @@ export const LOCKED_COLUMNS = [
   'worker_id',
   'home_host',
   'home_dir',
+  'home_config',
+  'is_named',
 ] as const;
 
 /** A run's row, read under the lock that every commit and every sender of mail takes. */

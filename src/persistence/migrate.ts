@@ -1,13 +1,19 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { sql } from 'kysely';
 import { SetupError } from '../protocol/errors.js';
-import { queryWith, type Db, type Pool } from './database.js';
+import { createPool, queryWith, type ConnectionOptions, type Db, type Pool } from './database.js';
 import { migrateQueue } from './queue.js';
 
 const FOLDER = new URL('../../migrations/', import.meta.url);
 
 /** Brings the schema up to date. Processes that start together take turns, and all but the first find no work. */
-export async function migrate(pool: Pool): Promise<void> {
+export async function migrate(connection: ConnectionOptions): Promise<void> {
+  // Connections of its own, since a migration, or the wait for another's, may take any time.
+  const pool = createPool({ ...connection, silenceMs: 0 }, 2);
+  await applyMigrations(pool).finally(() => pool.end());
+}
+
+async function applyMigrations(pool: Pool): Promise<void> {
   const names = (await readdir(FOLDER)).filter((name) => name.endsWith('.sql')).sort();
   await queryWith(pool)
     .transaction()

@@ -26,7 +26,7 @@ export async function openDatabase(
     await requireUtf8(db).catch(
       explain(`Cannot connect to ${name}`, 'Check the address and credentials, and that Postgres is up.'),
     );
-    await migrate(pool).catch(
+    await migrate(connection).catch(
       explain(`Cannot migrate ${name}`, 'Its user must be able to create tables and schemas.'),
     );
   } catch (error) {

@@ -81,6 +81,7 @@ export function readRunDetail(db: Db, runId: string, stepsAfter: number): Promis
           'outputs',
           'report',
           'lineage',
+          'home_host',
           'last_event_id',
           'final_event_id',
         ])
@@ -97,25 +98,13 @@ export function readRunDetail(db: Db, runId: string, stepsAfter: number): Promis
         outputs: run.outputs,
         report: run.report,
         blocked_by: null,
+        home_host: run.home_host,
         steps: steps.slice(0, LIMITS.stepsPerPage).map(detailOf),
         next_steps_cursor: cursorAfter(steps, LIMITS.stepsPerPage),
         awaiting: await readAwaiting(transaction, run.lineage),
         last_event_id: run.final_event_id ?? run.last_event_id,
       };
     });
-}
-
-/** Of the whole tree that the run is in: its root, its home, and whether any of its runs waits for a worker. */
-export function readWhereabouts(
-  db: Db,
-  runId: string,
-): Promise<{ rootRunId: string; homeHost: string | null; isDue: boolean } | undefined> {
-  const due = sql<boolean>`exists (select from playbook_runs where wake_at <= now() and root_run_id = run.root_run_id)`;
-  return db
-    .selectFrom('playbook_runs as run')
-    .select(['root_run_id as rootRunId', 'home_host as homeHost', due.as('isDue')])
-    .where('id', '=', runId)
-    .executeTakeFirst();
 }
 
 function cursorAfter(rows: readonly { seq: number }[], limit: number): string | null {

@@ -18,6 +18,8 @@ export interface Tables extends VaultTables {
   playbook_workers: {
     id: string;
     host: string;
+    project_dir: string;
+    project_config: string;
     process_space: string;
     pid: number;
     lease_ms: number;
@@ -48,6 +50,9 @@ export interface Tables extends VaultTables {
     idempotency_hash: string | null;
     home_host: string | null;
     home_dir: string | null;
+    home_config: string | null;
+    is_named: boolean;
+    told_to_cancel: Generated<boolean>;
     initial_inputs: JsonColumn<JsonObject>;
     outputs: DefaultedJsonColumn<JsonObject>;
     error: NullableJsonColumn<Failure>;

@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import { NOW, type Db } from './database.js';
+import { HOME_OF_WORKER, type Home } from './home.js';
 import { callForWorker } from './wake-run.js';
 
 export interface WorkerProcess {
@@ -10,23 +11,35 @@ export interface WorkerProcess {
 
 export interface WorkerStatus extends WorkerProcess {
   readonly id: string;
+  readonly home: Home;
   /** It has sent no heartbeat for a whole lease. */
   readonly silent: boolean;
   readonly attachedRunId: string | null;
 }
 
-const SILENT = sql<boolean>`heartbeat_at + lease_ms * interval '1 millisecond' < now()`;
+export interface Registration extends Omit<WorkerProcess, 'host'> {
+  readonly home: Home;
+  readonly leaseMs: number;
+  readonly attachedRunId: string | null;
+}
+
+export const SILENT = sql<boolean>`heartbeat_at + lease_ms * interval '1 millisecond' < now()`;
 
 /** Returns the database's time. */
-export async function registerWorker(
-  db: Db,
-  id: string,
-  worker: WorkerProcess & { readonly leaseMs: number; readonly attachedRunId: string | null },
-): Promise<Date> {
-  const { host, pid, processSpace, leaseMs, attachedRunId } = worker;
+export async function registerWorker(db: Db, id: string, worker: Registration): Promise<Date> {
+  const { home, pid, processSpace, leaseMs, attachedRunId } = worker;
   const row = await db
     .insertInto('playbook_workers')
-    .values({ id, host, pid, process_space: processSpace, lease_ms: leaseMs, attached_run_id: attachedRunId })
+    .values({
+      id,
+      host: home.host,
+      project_dir: home.dir,
+      project_config: home.config,
+      pid,
+      process_space: processSpace,
+      lease_ms: leaseMs,
+      attached_run_id: attachedRunId,
+    })
     .returning('heartbeat_at')
     .executeTakeFirstOrThrow();
   return row.heartbeat_at;
@@ -47,7 +60,7 @@ export function listWorkers(db: Db): Promise<WorkerStatus[]> {
   return db
     .selectFrom('playbook_workers')
     .select(['id', 'host', 'pid', 'process_space as processSpace', 'attached_run_id as attachedRunId'])
-    .select(SILENT.as('silent'))
+    .select([SILENT.as('silent'), HOME_OF_WORKER.as('home')])
     .execute();
 }
 
@@ -70,7 +83,7 @@ export function retireWorker(db: Db, id: string, { onlyIfSilent = false } = {}):
       .updateTable('playbook_runs')
       .set({ worker_id: null, epoch: sql`epoch + 1`, wake_at: NOW })
       .where('id', 'in', owned)
-      .returning(['id', 'home_host'])
+      .returning(['id', 'home_host', 'is_named'])
       .execute();
     await transaction.deleteFrom('playbook_workers').where('id', '=', id).execute();
     for (const run of runs) await callForWorker(transaction, run);

@@ -68,6 +68,8 @@ export interface RunDetail extends RunSummary {
   readonly report: string | null;
   /** The run that holds the lock this one waits for. */
   readonly blocked_by: string | null;
+  /** The only machine that executes this run. Null when any server may. */
+  readonly home_host: string | null;
   /** The steps that the run has reached, in that order. */
   readonly steps: readonly StepDetail[];
   /** Pass as `steps_cursor` for the next page of `steps`. */

@@ -100,7 +100,9 @@ test('an Enter typed ahead answers nothing, and Enter alone does not approve', a
   });
   const terminal = await openTerminal(context, ['run', 'demo.yaml'], here);
   await terminal.answer('wait running', 'ahead');
-  await terminal.waitFor('ahead');
+  // The next frame of the footer erases the echo, so that is nothing to wait for. tmux has written the keys by the
+  // time that it answers another command.
+  await terminal.text();
   await writeFile(join(here.cwd, 'go'), '');
   await terminal.answer('Which word?', 'read');
   await terminal.answer('● decide later', '');

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { shell } from '../../src/executors/shell/shell.js';
 import { StepError } from '../../src/protocol/errors.js';
-import { isAlive } from '../support/processes.js';
 
 /** Splits a script at each `§`, and puts the next of `fillers` there. */
 export function partsOf(script: string, fillers: readonly object[]) {

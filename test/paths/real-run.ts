@@ -51,10 +51,11 @@ export async function startRealRun({ db, project, text, inspect }) {
 
   async function own(runId: string) {
     const workerId = randomUUID();
-    const worker = { host: 'test', processSpace: 'test', pid: 1, leaseMs: 60_000, attachedRunId: null };
+    const home = { host: 'test', dir: '/', config: 'test' };
+    const worker = { home, processSpace: 'test', pid: 1, leaseMs: 60_000, attachedRunId: null };
     await registerWorker(db, workerId, worker);
     await sql`update playbook_runs set wake_at = now() where id = ${runId}`.execute(db);
-    const claimant = { workerId, host: 'test', stepTypes: [...stepTypes.keys()], serves: true };
+    const claimant = { workerId, home, stepTypes: [...stepTypes.keys()], serves: true };
     const [owner] = await claimDueRuns(db, claimant, { runId, limit: 1 });
     return { workerId, owner };
   }

@@ -29,18 +29,15 @@ beforeAll(async () => {
 
 async function claim(runId: string, stepTypes = ['prompt']) {
   const workerId = randomUUID();
+  const home = { host: 'h', dir: '/', config: 'c' };
   await registerWorker(db, workerId, {
-    host: 'h',
+    home,
     processSpace: 'p',
     pid: 1,
     leaseMs: 60_000,
     attachedRunId: null,
   });
-  const [owner] = await claimDueRuns(
-    db,
-    { workerId, host: 'h', stepTypes, serves: true },
-    { runId, limit: 1 },
-  );
+  const [owner] = await claimDueRuns(db, { workerId, home, stepTypes, serves: true }, { runId, limit: 1 });
   return { workerId, owner };
 }
 

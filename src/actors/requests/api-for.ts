@@ -1,4 +1,5 @@
 import type { Store } from '../../persistence/commit.js';
+import type { Home } from '../../persistence/home.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { PlaybookApi } from '../../protocol/api.js';
 import type { Catalogue } from '../../spec/catalogue.js';
@@ -12,17 +13,20 @@ import { startRun } from './start-run.js';
 
 interface RequestServices extends Store {
   readonly project: Project;
+  /** Given to the runs that it starts, when other projects share the database. */
+  readonly home: Home | undefined;
   readonly catalogue: Catalogue;
   readonly streams: EventStreams;
 }
 
 /** The API in process. HTTP, the command line and the library all go through it, so all get the same checks. */
 export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
-  const { db, project, catalogue, streams } = services;
+  const { db, project, home, catalogue, streams } = services;
   return {
     startRun: async ({ playbook, inputs, idempotency_key }) =>
       startRun(services, project, {
         actor,
+        home,
         inputs,
         idempotency_key,
         playbook: await catalogue.find(playbook),
@@ -31,9 +35,7 @@ export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
     listRuns: (query = {}) => listRuns(db, query),
     answer: (runId, request) => answerPrompt(services, actor, runId, request),
     cancel: (runId) => cancelRun(db, actor, runId),
-    async *watch(runId, options = {}) {
-      for await (const events of (await streams.open(runId, options)) ?? []) yield* events;
-    },
+    watch: (runId, options = {}) => streams.watch(runId, options),
     listPlaybooks: () => catalogue.list(),
     getPlaybook: async (ref) => describePlaybook(await catalogue.find(ref)),
   };

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Store } from '../../persistence/commit.js';
-import { createRunUnlessRepeat, type Home } from '../../persistence/create-run.js';
+import { createRunUnlessRepeat } from '../../persistence/create-run.js';
+import type { Home } from '../../persistence/home.js';
 import type { Actor } from '../../protocol/actor.js';
 import { API_PREFIX, type StartedRun, type StartRunRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -9,7 +10,7 @@ import { requireMayOperate } from '../../security/permissions.js';
 import { Redactor } from '../../security/redactor.js';
 import { resolveInputs } from '../../spec/inputs.js';
 import { localExecutionRefusal } from '../../spec/local-gate.js';
-import type { Playbook } from '../../spec/playbook.js';
+import { withSubplaybooks, type Playbook } from '../../spec/playbook.js';
 import type { Project } from '../../spec/project.js';
 import { concealInputs } from '../secrets/conceal.js';
 import { missingSecrets } from '../secrets/missing-secrets.js';
@@ -18,13 +19,15 @@ import { requireVaultKey } from './require-vault-key.js';
 export interface StartOrder extends Omit<StartRunRequest, 'playbook'> {
   readonly actor: Actor;
   readonly playbook: Playbook;
-  /** From a command line: where the run belongs, and the id that its worker is already attached to. */
-  readonly here?: { readonly home: Home; readonly runId: string };
+  /** Without one, any server may execute the run. */
+  readonly home?: Home | undefined;
+  /** From `playbook run`, which named the playbook: the id that its worker is already attached to. */
+  readonly named?: { readonly runId: string };
 }
 
 /** Every way of starting a run comes through here. */
 export async function startRun(store: Store, project: Project, order: StartOrder): Promise<StartedRun> {
-  const { actor, playbook, here, idempotency_key: key } = order;
+  const { actor, playbook, home, named, idempotency_key: key } = order;
   requireMayOperate(
     actor,
     withSubplaybooks(playbook).map(({ runGroups }) => runGroups),
@@ -36,7 +39,7 @@ export async function startRun(store: Store, project: Project, order: StartOrder
       `${playbook.ref} is a guide: it has no runtime section, so it cannot be run.`,
     );
   }
-  const refusal = localExecutionRefusal(playbook, project, { named: here !== undefined });
+  const refusal = localExecutionRefusal(playbook, project, { named: named !== undefined });
   if (refusal) throw new ApiError('local_execution_refused', refusal);
   const given = resolveInputs(runtime, order.inputs ?? {}, project.hosts);
   const { inputs, sealed } = concealInputs(playbook, given, await redactorFor(store, playbook));
@@ -45,7 +48,7 @@ export async function startRun(store: Store, project: Project, order: StartOrder
     sensitive ? null : [name, inputs[name] ?? null],
   );
 
-  const id = here?.runId ?? randomUUID();
+  const id = named?.runId ?? randomUUID();
   const run = await createRunUnlessRepeat(store.db, store.vault, {
     id,
     playbook,
@@ -53,7 +56,8 @@ export async function startRun(store: Store, project: Project, order: StartOrder
     inputs,
     sealed,
     idempotencyHash: key === undefined ? undefined : fingerprint([actor.name, playbook.ref, compared, key]),
-    home: here?.home,
+    home,
+    isNamed: named !== undefined,
   });
   return {
     run_id: run.id,
@@ -61,12 +65,6 @@ export async function startRun(store: Store, project: Project, order: StartOrder
     events_url: `${API_PREFIX}/playbook-runs/${run.id}/events`,
     created: run.id === id,
   };
-}
-
-function withSubplaybooks(playbook: Playbook): Playbook[] {
-  const found = new Map([[playbook.ref, playbook]]);
-  for (const { linked } of found.values()) for (const [ref, sub] of linked) found.set(ref, sub);
-  return [...found.values()];
 }
 
 /** Refuses the run now if it would stop later for want of a secret. */

@@ -1,12 +1,15 @@
+import type { Placement } from '../../actors/find-worker.js';
 import type { AnswerRequest, RunDetail } from '../../protocol/api.js';
 import type { Prompt } from '../../protocol/events.js';
 import { hasEnded } from '../../protocol/states.js';
 import { readValue } from '../../spec/value-schema.js';
 import { withConnection } from '../connection.js';
+import { stallText } from '../display/no-worker.js';
 import { screen } from '../display/screen.js';
 import { UsageError } from '../exit-codes.js';
 import { findRunId } from '../find-run.js';
 import { carryOn } from '../follow/carry-on.js';
+import { recoverStep } from '../follow/recover-step.js';
 import type { GlobalOptions } from '../program.js';
 import { canAsk } from '../questions/keyboard.js';
 
@@ -23,24 +26,32 @@ export default function answer(
 ): Promise<number> {
   return withConnection({ config }, async (connection) => {
     const { api, signals } = connection;
-    const run = await api.getRun(await findRunId(api, typed));
-    const prompt = promptOf(run, stepId);
+    const run = await recoverStep(connection, await api.getRun(await findRunId(api, typed)), stepId);
+    const prompt = run.awaiting.find((open) => open.step_id === stepId);
+    if (!prompt) throw notWaiting(run, stepId, await stallText(connection, run.run_id));
     const { prompt_id } = prompt;
     const reply = await replyTo(prompt, text, canAsk() && !json ? signals.either : undefined);
+    // A project that cannot be read is a refusal, so it must come to light while nothing has been done.
+    await connection.core?.locate(run.run_id).then(requireProject);
     await api.answer(run.run_id, { step_id: stepId, prompt_id, comment, ...reply });
     screen.note(`Answered ${stepId}.`);
     return carryOn(connection, run.run_id, { json, shownAfter: run.last_event_id, answered: prompt_id });
   });
 }
 
-function promptOf(run: RunDetail, stepId: string): Prompt {
-  const prompt = run.awaiting.find((open) => open.step_id === stepId);
-  if (prompt) return prompt;
-  if (hasEnded(run.state)) throw new UsageError(`The run has ended (${run.state}), so it takes no answer.`);
+function notWaiting(run: RunDetail, stepId: string, stall: string | undefined): UsageError {
+  if (hasEnded(run.state)) return new UsageError(`The run has ended (${run.state}), so it takes no answer.`);
   const waiting = run.awaiting.map((open) => open.step_id).join(', ');
-  throw new UsageError(
-    `Step "${stepId}" is not waiting for an answer. ${waiting ? `The run waits at: ${waiting}.` : 'No step is.'}`,
+  const instead = waiting ? `The run waits at: ${waiting}.` : 'No step is.';
+  return new UsageError(
+    `Step "${stepId}" is not waiting for an answer. ${instead}${stall ? `\n${stall}` : ''}`,
   );
+}
+
+async function requireProject({ home, isOnThisHost, hasWorker }: Placement): Promise<void> {
+  if (!home || !isOnThisHost || hasWorker) return;
+  const { projectAt } = await import('../../actors/project-home.js');
+  await projectAt(home);
 }
 
 /** `asking` is there when a terminal can be asked, and withdraws the question. */

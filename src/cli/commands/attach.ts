@@ -19,7 +19,7 @@ export default function attach(
     let worksIt = !hasEnded(state) && (await takeUp(connection, runId));
     // The command that works the run now may leave or die, and then nobody else would move it on.
     const offers = setInterval(async () => {
-      worksIt ||= (await core?.attach(runId).catch(() => undefined)) === 'here';
+      worksIt ||= (await core?.attach(runId).catch(() => undefined))?.isHere === true;
     }, OFFER_EVERY_MS);
     try {
       return await followRun(connection, runId, {

@@ -1,10 +1,13 @@
 import { createRunView } from '../../client/run-view.js';
-import { withConnection } from '../connection.js';
+import { withConnection, type Connection } from '../connection.js';
+import { stallText } from '../display/no-worker.js';
 import { RunDisplay } from '../display/run-display.js';
 import { screen } from '../display/screen.js';
 import { EXIT } from '../exit-codes.js';
 import { findRunId } from '../find-run.js';
 import type { GlobalOptions } from '../program.js';
+
+const LOOK_EVERY_MS = 1000;
 
 interface LogsOptions extends GlobalOptions {
   readonly follow?: boolean;
@@ -12,12 +15,14 @@ interface LogsOptions extends GlobalOptions {
 }
 
 export default function logs(typed: string, options: LogsOptions): Promise<number> {
-  return withConnection(options, async ({ api, signals }) => {
+  return withConnection(options, async (connection) => {
+    const { api, signals } = connection;
     const runId = await findRunId(api, typed);
     const last = options.follow ? Infinity : (await api.getRun(runId)).last_event_id;
     if (last === 0) return EXIT.completed;
     const store = createRunView();
     const display = new RunDisplay(store, options);
+    const looks = options.follow ? reportStalls(connection, runId) : undefined;
     try {
       for await (const event of api.watch(runId, { signal: signals.either })) {
         store.apply(event);
@@ -26,8 +31,19 @@ export default function logs(typed: string, options: LogsOptions): Promise<numbe
         if (event.id >= last || screen.isClosed) break;
       }
     } finally {
+      clearInterval(looks);
       display.close();
     }
     return signals.exitCode ?? EXIT.completed;
   });
+}
+
+/** Says so each time that the run is left without a worker, since the silence would look like a slow step. */
+function reportStalls(connection: Connection, runId: string): NodeJS.Timeout {
+  let said: string | undefined;
+  return setInterval(async () => {
+    const stall = await stallText(connection, runId).catch(() => said);
+    if (stall && stall !== said) screen.note(stall);
+    said = stall;
+  }, LOOK_EVERY_MS);
 }

@@ -1,5 +1,7 @@
 import type { PlaybookApi, RunDetail, StepDetail } from '../../protocol/api.js';
+import { hasEnded } from '../../protocol/states.js';
 import { withConnection } from '../connection.js';
+import { stallText } from '../display/no-worker.js';
 import { openQuestionText } from '../display/open-question.js';
 import { reportText } from '../display/report.js';
 import { plainLine, plainText } from '../display/safe-text.js';
@@ -21,6 +23,8 @@ export default function show(
     } else {
       screen.print(linesOf(run).join('\n'));
       for (const prompt of run.awaiting) screen.print(openQuestionText(connection, run.run_id, prompt));
+      const stall = hasEnded(run.state) ? undefined : await stallText(connection, run.run_id);
+      if (stall) screen.print(`\n${stall}`);
     }
     return EXIT.completed;
   });
@@ -41,6 +45,8 @@ function linesOf(run: RunDetail): string[] {
     `${bold(plainLine(run.playbook))} ${inColourOf(run.state)}${time}`,
     `${dim('run')}      ${run.run_id}`,
     `${dim('started')}  ${localTime(run.created_at)} by ${plainLine(run.actor)}`,
+    ...(run.parent_run_id ? [`${dim('parent')}   ${run.parent_run_id}`] : []),
+    ...(run.home_host ? [`${dim('home')}     ${plainLine(run.home_host)}`] : []),
     `${dim('version')}  ${run.playbook_version}`,
     ...(run.error ? [`${dim('error')}    ${run.error.code}: ${plainText(run.error.message)}`] : []),
     ...valueLines('Inputs', run.inputs),
@@ -59,6 +65,6 @@ function rowOf(step: StepDetail): string[] {
     plainLine(step.target),
     inColourOf(step.state) + (step.attempt > 1 ? dim(` (attempt ${step.attempt})`) : ''),
     step.started_at ? elapsed(step.started_at, step.finished_at) : '-',
-    plainLine(step.error?.message ?? ''),
+    plainLine(step.error?.message ?? (step.subrun_id ? `sub-run ${step.subrun_id}` : '')),
   ];
 }

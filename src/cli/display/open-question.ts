@@ -10,13 +10,19 @@ export function openQuestionText(connection: Connection, runId: string, prompt: 
   const expects = choices ? `one of ${choices.map(valueText).join(', ')}` : describeSchema(prompt.schema);
   const fallback =
     prompt.default === undefined ? '' : `; leave it out for the default, ${valueText(prompt.default)}`;
+  // A secret on the command line would stay in the shell's history.
+  const isSecret = prompt.reason === 'secret';
   return [
     '',
     inColourOf('awaiting_input', `Step ${plainText(prompt.step_id)} is waiting for an answer:`),
     indented(bold(plainText(prompt.question).trimEnd())),
     '',
-    `  ${plainText(connection.command('answer', runId, prompt.step_id, 'VALUE'))}`,
+    `  ${plainText(connection.command('answer', runId, prompt.step_id, ...(isSecret ? [] : ['VALUE'])))}`,
     '',
-    dim(`VALUE is ${expects}${fallback}.`),
+    dim(
+      isSecret
+        ? 'On a terminal, that asks for the secret without showing it.'
+        : `VALUE is ${expects}${fallback}.`,
+    ),
   ].join('\n');
 }

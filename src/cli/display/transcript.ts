@@ -21,6 +21,11 @@ export function transcriptOf(event: RunEvent, view: RunView): string | undefined
       return event.partial ? undefined : outputLine(view, event.step_id, event.event, event.line);
     case 'run_started':
       return `${bold(plainLine(event.title))} ${dim(`(${event.playbook})`)}\n${dim(`run ${event.run_id}`)}\n`;
+    case 'subrun_started':
+      return `  ↳ ${plainLine(event.title)} ${dim(`(${event.playbook}, run ${event.run_id})`)}`;
+    case 'subrun_completed':
+      // The calling step's own ending follows, and says how it went.
+      return event.report ? indented(reportText(event.report)) : undefined;
     case 'step_started': {
       const attempt = event.attempt > 1 ? `, attempt ${event.attempt}` : '';
       const facts = plainLine(`${event.type} on ${event.target}${attempt}`);
@@ -47,7 +52,7 @@ export function transcriptOf(event: RunEvent, view: RunView): string | undefined
 }
 
 export function outputLine(view: RunView, stepId: string, stream: OutputStream, line: string): string {
-  const source = view.live.size > 1 ? dim(`${plainLine(stepId)}: `) : '';
+  const source = view.live.size > 1 && workingSteps(view) > 1 ? dim(`${nameOf(view, stepId)}: `) : '';
   return GUTTER[stream] + source + outputText(line);
 }
 
@@ -55,14 +60,28 @@ export function stepTitle(view: RunView, step: StepView): string {
   // The id of a nested step is a path, and its index says nothing of the run's progress.
   const isCounted = !/[/[]/.test(step.id) && step.index < (view.stepCount ?? 0);
   const progress = isCounted ? `${styleText('cyan', `[${step.index + 1}/${view.stepCount}]`)} ` : '';
-  return progress + bold(plainLine(step.id));
+  return progress + bold(nameOf(view, step.id));
+}
+
+/** A sub-run's step goes by the step that called it, as `release/push`, where its id has the sub-run's. */
+function nameOf(view: RunView, stepId: string): string {
+  for (const { id, subrunId } of view.live.values()) {
+    if (subrunId && stepId.startsWith(`${subrunId}/`))
+      return nameOf(view, id) + plainLine(stepId.slice(subrunId.length));
+  }
+  return plainLine(stepId);
+}
+
+/** A step that only waits for its sub-run prints nothing of its own. */
+function workingSteps(view: RunView): number {
+  return [...view.live.values()].filter(({ subrunId }) => !subrunId).length;
 }
 
 function stepEnding(view: RunView, step: StepView): string {
   const title = step.startedAt ? '' : `${stepTitle(view, step)}\n`;
   const time = step.startedAt ? dim(` in ${elapsed(step.startedAt, step.finishedAt)}`) : '';
   const outcome = outcomeOf(step);
-  const name = view.live.size > 0 ? `${plainLine(step.id)} ` : '';
+  const name = step.subrunId || workingSteps(view) > 0 ? `${nameOf(view, step.id)} ` : '';
   const words = outcome === 'failed' ? step.state.replace(/:(.*)/, ' ($1)') : outcome;
   const ending = `${title}  ${inColourOf(step.state, `${MARKS[outcome]} ${name}${words}`)}`;
   if (outcome === 'skipped') return ending;
@@ -77,7 +96,9 @@ function outcomeOf({ state }: StepView): keyof typeof MARKS {
 }
 
 function runEnding(view: RunView, mark: string): string {
-  const outcomes = stepsOf(view).map(outcomeOf);
+  const steps = stepsOf(view);
+  const subruns = new Set(steps.map(({ subrunId }) => subrunId));
+  const outcomes = steps.filter(({ id }) => !subruns.has(id.split('/')[0])).map(outcomeOf);
   const tally = Object.keys(MARKS)
     .map((outcome) => ({ outcome, count: outcomes.filter((other) => other === outcome).length }))
     .filter(({ count }) => count > 0)

@@ -4,6 +4,7 @@ import type { Prompt } from '../../protocol/events.js';
 import type { Connection } from '../connection.js';
 import { screen } from '../display/screen.js';
 import { Dismissed } from '../questions/keyboard.js';
+import { patiently } from './patiently.js';
 
 /** Where answers come from. */
 export interface AnswerSources {
@@ -99,8 +100,10 @@ export class Answerer {
   }
 
   async #send({ step_id, prompt_id, reason }: Prompt, reply: Reply): Promise<Settlement | 'unfit'> {
+    const { api, signals } = this.#connection;
     try {
-      await this.#connection.api.answer(this.#runId, { step_id, prompt_id, ...reply });
+      // With the prompt's id, an answer that is sent twice is taken once.
+      await patiently(signals.either, () => api.answer(this.#runId, { step_id, prompt_id, ...reply }));
       // An approval may need further approvers.
       return reason === 'approval' ? 'open' : 'done';
     } catch (error) {

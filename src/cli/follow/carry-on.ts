@@ -1,14 +1,18 @@
 import type { Connection } from '../connection.js';
+import { noWorkerText } from '../display/no-worker.js';
 import { screen } from '../display/screen.js';
 import { EXIT } from '../exit-codes.js';
 import { canAsk } from '../questions/keyboard.js';
 import { followRun, type FollowOptions } from './follow-run.js';
+import { patiently } from './patiently.js';
 
 /** Offers this process as the run's worker. Resolves to whether it is one, and says so if nobody is. */
-export async function takeUp({ core }: Connection, runId: string): Promise<boolean> {
-  const worker = await core?.attach(runId);
-  if (worker === 'nobody') screen.note('No server is running. The run goes on once `playbook serve` runs.');
-  return worker === 'here';
+export async function takeUp(connection: Connection, runId: string): Promise<boolean> {
+  const { core, signals } = connection;
+  if (!core) return false;
+  const found = await patiently(signals.either, () => core.attach(runId));
+  if (!found.isHere && !found.hasWorker) screen.note(noWorkerText(connection, runId, found));
+  return found.isHere;
 }
 
 /** After an answer or a cancel: if it falls to this process to move the run on, stays and shows it. */

@@ -1,4 +1,5 @@
 import { createRunView, openPrompts } from '../../client/run-view.js';
+import type { RunDetail } from '../../protocol/api.js';
 import { ApiError, messageOf } from '../../protocol/errors.js';
 import type { Prompt } from '../../protocol/events.js';
 import { hasEnded } from '../../protocol/states.js';
@@ -9,6 +10,7 @@ import { screen } from '../display/screen.js';
 import { EXIT } from '../exit-codes.js';
 import { whenAborted } from '../signals.js';
 import { Answerer, type AnswerSources } from './answerer.js';
+import { patiently } from './patiently.js';
 
 export interface FollowOptions extends AnswerSources {
   readonly json?: boolean | undefined;
@@ -37,7 +39,12 @@ export async function followRun(
     else void cancel(connection, runId);
   });
 
-  const { last_event_id: present, awaiting } = await api.getRun(runId);
+  connection.sayOnLeaving(
+    `Leaving the run before its end. To pick it up: ${connection.command('attach', runId)}`,
+  );
+
+  const readRun = (): Promise<RunDetail> => patiently(leaving, () => api.getRun(runId));
+  const { last_event_id: present, awaiting } = await readRun();
   const store = createRunView();
   const display = new RunDisplay(store, options);
   const answerer = new Answerer(connection, runId, options);
@@ -51,7 +58,7 @@ export async function followRun(
         ? 'open'
         : await display.aside(() => answerer.settle(prompt, eventId));
     if (result === 'done' || signals.either.aborted) return true;
-    const now = await api.getRun(runId);
+    const now = await readRun();
     if (!now.awaiting.some((open) => open.prompt_id === prompt.prompt_id)) return true;
     display.say(openQuestionText(connection, runId, prompt));
     return result === 'open' && options.interactive;
@@ -79,15 +86,15 @@ export async function followRun(
   }
 
   const { state } = store.current();
-  if (hasEnded(state)) return EXIT[state];
-  screen.note(`Leaving the run before its end. To pick it up: ${connection.command('attach', runId)}`);
-  return signals.exitCode ?? EXIT.failed;
+  if (!hasEnded(state)) return signals.exitCode ?? EXIT.failed;
+  connection.sayOnLeaving(undefined);
+  return EXIT[state];
 }
 
-async function cancel({ api }: Connection, runId: string): Promise<void> {
+async function cancel({ api, signals }: Connection, runId: string): Promise<void> {
   screen.note('Cancelling the run. Press Ctrl-C again to leave without waiting for it.');
   try {
-    await api.cancel(runId);
+    await patiently(signals.terminated, () => api.cancel(runId));
   } catch (error) {
     if (error instanceof ApiError && error.code === 'run_ended') return;
     screen.note(`The run was not cancelled: ${messageOf(error)}`);

@@ -1,5 +1,5 @@
 import type { Key } from 'node:readline';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { screen } from '../display/screen.js';
 
 /** Time for the terminal to hand over what it holds. */
@@ -49,6 +49,8 @@ async function discardTypeAhead(): Promise<void> {
   const discard = (chunk: Buffer): void => void (interrupted ||= chunk.includes('\x03'));
   process.stdin.setRawMode(true).on('data', discard).resume();
   await sleep(DRAIN_MS);
+  // On a busy machine the timer can be due before the loop has once polled the terminal. An immediate follows a poll.
+  await nextTurn();
   process.stdin.off('data', discard).pause().setRawMode(false);
   if (interrupted) throw new Dismissed('interrupted');
 }

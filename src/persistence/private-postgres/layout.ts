@@ -16,6 +16,8 @@ export interface Layout {
   readonly cluster: string;
   readonly socketDir: string;
   readonly log: string;
+  /** Exists from `db stop` until the next start, to tell that from a crash. */
+  readonly stopMark: string;
 }
 
 /** The same for every start, so that a connection string stays good across restarts of Postgres. */
@@ -30,6 +32,7 @@ export function layoutOf(realDataDir: string): Layout {
     cluster: join(home, 'data'),
     socketDir: fits ? home : `/tmp/playbook-socket-${digest}`,
     log: join(realDataDir, 'postgres.log'),
+    stopMark: join(realDataDir, 'postgres.stopped'),
   };
 }
 

@@ -1,4 +1,5 @@
-import { realpath, rmdir } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { realpath, rm, rmdir, writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { SetupError } from '../../protocol/errors.js';
@@ -32,6 +33,15 @@ export async function ensurePrivatePostgres(dataDir: string): Promise<string> {
   }
 }
 
+/** Starts it again if it has died, but not if it was stopped or removed. Resolves to whether it had died. */
+export async function revivePrivatePostgres(dataDir: string): Promise<boolean> {
+  const layout = layoutOf(await realpath(dataDir));
+  const hasDied = async (): Promise<boolean> =>
+    !(await postmasterPid(layout)) && !existsSync(layout.stopMark) && existsSync(layout.cluster);
+  if (!(await hasDied())) return false;
+  return withFolderLock(layout.dataDir, async () => (await hasDied()) && bringUp(layout).then(() => true));
+}
+
 /** Disconnects its clients and shuts it down cleanly. False if it was not running. */
 export async function stopPrivatePostgres(dataDir: string): Promise<boolean> {
   try {
@@ -45,6 +55,7 @@ export async function stopPrivatePostgres(dataDir: string): Promise<boolean> {
 async function bringUp(layout: Layout): Promise<void> {
   if (await answers(layout)) return;
   const { bin, account } = await prepare(layout);
+  await rm(layout.stopMark, { force: true });
 
   const deadline = Date.now() + PATIENCE_MS;
   let started: Awaited<ReturnType<typeof spawnPostmaster>> | undefined;
@@ -81,6 +92,8 @@ async function prepare(layout: Layout): Promise<{ bin: string; account: Account 
 }
 
 async function shutDown(layout: Layout): Promise<boolean> {
+  if (existsSync(layout.cluster))
+    await writeFile(layout.stopMark, '', { flag: 'wx' }).catch(ignoring('EEXIST'));
   const pid = await postmasterPid(layout);
   if (pid === undefined) return false;
   process.kill(pid, 'SIGINT');

@@ -1,0 +1,23 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../protocol/errors.js';
+import { screen } from '../display/screen.js';
+
+const RETRY_MS = 250;
+
+/** Repeats a request while the database or the server is away, until `leaving` aborts. It must be safe to repeat. */
+export async function patiently<Result>(
+  leaving: AbortSignal,
+  request: () => Promise<Result>,
+): Promise<Result> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await request();
+    } catch (error) {
+      // Loaded late, since it brings the database driver, which a command that talks to a server does not need.
+      const { mayPass } = await import('../../actors/keep-trying.js');
+      if (leaving.aborted || !mayPass(error)) throw error;
+      if (tries === 1) screen.note(`warning: Trying again: ${messageOf(error)}`);
+      await sleep(RETRY_MS);
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import type { Socket } from 'node:net';
+import pg from 'pg';
+
+export interface WatchedConfig extends pg.ClientConfig {
+  /** How long the database may leave a statement without a byte of its answer. 0 is no limit. */
+  readonly silenceMs?: number;
+  /** Aborting it destroys the connection, and any that is opened later. */
+  readonly cutOff?: AbortSignal | undefined;
+}
+
+/**
+ * A connection that is destroyed when it stops answering, as those from before a failover do. pg's `query_timeout`
+ * would leave it in the pool, and TCP takes a quarter of an hour to give up, or for ever behind a proxy.
+ */
+export class WatchedClient extends pg.Client {
+  readonly #silenceMs: number;
+  #awaitsAnswer = false;
+  #listens = false;
+
+  constructor(config: WatchedConfig = {}) {
+    super(config);
+    const { silenceMs = 0, cutOff } = config;
+    this.#silenceMs = silenceMs;
+    const cut = (): void => void this.#socket.destroy();
+    cutOff?.addEventListener('abort', cut);
+    if (cutOff?.aborted) process.nextTick(cut);
+    this.connection.once('end', () => cutOff?.removeEventListener('abort', cut));
+    // Only now is it settled whether the socket is a TLS one.
+    this.once('connect', () => this.#socket.on('timeout', () => this.#onSilence()));
+    this.on('drain', () => {
+      this.#awaitsAnswer = false;
+      if (!this.#listens) this.#socket.setTimeout(0);
+    });
+  }
+
+  // `never` is the one return type that suits all of pg's overloads.
+  override query(...args: unknown[]): never {
+    this.#listens ||= typeof args[0] === 'string' && /^listen /i.test(args[0]);
+    this.#expectAnswer();
+    return Reflect.apply(super.query, this, args) as never;
+  }
+
+  override end(...args: unknown[]): never {
+    this.#expectAnswer();
+    return Reflect.apply(super.end, this, args) as never;
+  }
+
+  get #socket(): Socket {
+    return this.connection.stream as Socket;
+  }
+
+  #expectAnswer(): void {
+    this.#awaitsAnswer = true;
+    this.#socket.setTimeout(this.#silenceMs);
+  }
+
+  #onSilence(): void {
+    // A listener hears nothing from a dead connection or from a quiet one, so it has to ask.
+    if (!this.#awaitsAnswer) return this.query('select 1', () => undefined);
+    this.#socket.destroy(new Error(`The database did not answer for ${this.#silenceMs / 1000} s.`));
+  }
+}
