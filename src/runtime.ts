@@ -86,7 +86,7 @@ export async function openCore({
 }: CoreOptions): Promise<Core> {
   const { leaseMs } = project.runtime;
   const cutOff = new AbortController();
-  setMaxListeners(0, cutOff.signal);
+  setMaxListeners(Infinity, cutOff.signal);
   const { db, connection, close } = await openDatabase(env, {
     idleInTransactionMs: leaseMs * 0.8,
     silenceMs: Math.min(Math.max(leaseMs, SILENCE_MS.least), SILENCE_MS.most),

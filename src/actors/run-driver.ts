@@ -117,7 +117,15 @@ export class RunDriver {
 
       letters = receipt.inbox.length > 0 ? receipt.inbox : await this.#waitForNews(decision.deadline);
       const mail = await open(letters);
-      stimuli = [...this.#news.splice(0), ...mail, { type: 'tick' }];
+      const news = this.#news.splice(0);
+      // Outcomes go first, so that a cancel finds them ended. A loop's rows were read after its mail had come.
+      const isItems = ({ type }: Stimulus): boolean => type === 'items';
+      stimuli = [
+        ...news.filter((each) => !isItems(each)),
+        ...mail,
+        ...news.filter(isItems),
+        { type: 'tick' },
+      ];
     }
   }
 

@@ -7,7 +7,7 @@ export function eventOfPlan(plan: Plan, { step, role }: Place, now: number): Ste
   // A loop's timeout and `until` are for each of its items.
   const isOwn = role !== 'loop';
   const deadline = isOwn && step.timeoutMs !== undefined ? now + step.timeoutMs : null;
-  const timing = { deadline, polls: isOwn && step.poll !== undefined };
+  const timing = { deadline, polls: isOwn && step.poll?.isTimed === true };
   switch (plan.action) {
     case 'skip':
       return { type: 'SKIP' };

@@ -64,13 +64,13 @@ function poll(
 ): Verdict | Failure | null {
   let notYet: Failure | null = failure;
   if (record.result !== undefined && holds(() => rules.failWhen?.render(scope)) === true) {
-    return { code: 'assertion', message: `\`fail_when\` holds: ${rules.failWhenText}` };
+    return { code: 'assertion', message: `\`fail_when\` holds: ${rules.failWhen?.source}` };
   }
   if (!notYet) {
     // What is polled may not have its final shape yet, so a condition that cannot be read has not been met.
     const met = holds(() => rules.until.render(scope));
     if (met === true) return null;
-    notYet = met || { code: 'assertion', message: `\`until\` does not hold yet: ${rules.untilText}` };
+    notYet = met || { code: 'assertion', message: `\`until\` does not hold yet: ${rules.until.source}` };
   }
   if (giveUpAt === null || now < giveUpAt)
     return again(now, Math.min(now + rules.everyMs, giveUpAt ?? Infinity), notYet);

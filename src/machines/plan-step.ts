@@ -2,7 +2,7 @@ import { failureOf, messageOf, StepError, type Failure } from '../protocol/error
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { Directive, Question, ResolvedStep } from '../protocol/step-type.js';
 import { resolveInputs } from '../spec/inputs.js';
-import type { Playbook, Step } from '../spec/playbook.js';
+import type { Loop, Playbook, Step } from '../spec/playbook.js';
 import type { Scope } from '../spec/scope.js';
 import { checkValue, withHostChoices } from '../spec/value-schema.js';
 import type { BlockShape } from './block-messages.js';
@@ -33,7 +33,8 @@ export function planStep(
   const kept = facts.kept?.get(path);
   try {
     if (place.role === 'loop' && step.loop) {
-      const items = kept && 'items' in kept ? kept.items : step.loop.items.render(scopes.here);
+      const items = kept && 'items' in kept ? kept.items : listOf(step.loop, scopes.here);
+      if (!items) return { action: 'skip' };
       const { concurrency: width, maxFailures } = step.loop;
       return { action: 'enter', items, block: { size: items.length, width, maxFailures, finallySize: 0 } };
     }
@@ -57,6 +58,16 @@ export function planStep(
     return { resolved, ...follow(facts, step, step.type.direct(resolved), values) };
   } catch (error) {
     return { action: 'fail', failure: failureOf(error) };
+  }
+}
+
+/** Undefined if there is no list and no item would have run, as when the step that makes the list was skipped too. */
+function listOf({ items, when }: Loop, scope: Scope): readonly Json[] | undefined {
+  try {
+    return items.render(scope);
+  } catch (error) {
+    if (when?.render(scope) === false) return undefined;
+    throw error;
   }
 }
 

@@ -1,5 +1,6 @@
 import type { Json } from '../protocol/json.js';
 import type { RunOutcome } from '../protocol/states.js';
+import type { Block } from '../spec/playbook.js';
 import { Scope } from '../spec/scope.js';
 import type { StepRecord } from './decision.js';
 import type { Place } from './outline.js';
@@ -59,7 +60,7 @@ export class Scopes {
   }
 
   #inside(group: Place): Scope {
-    const scope = this.#ofGroups.get(group.position) ?? this.at(group).inGroup(group.step);
+    const scope = this.#ofGroups.get(group.position) ?? this.at(group).inGroup(group.step.group as Block);
     this.#ofGroups.set(group.position, scope);
     return scope;
   }

@@ -129,17 +129,24 @@ export interface PlaybookSummary {
 export interface PlaybookDetail extends PlaybookSummary {
   readonly guide: string | null;
   readonly metadata: JsonObject;
+  /** All of them, in the order in which they are written. */
   readonly steps: readonly StepOutline[];
   /** The steps that ask something in its sub-playbooks, at any depth. */
   readonly sub_questions: readonly (StepOutline & { readonly playbook: string })[];
 }
 
 export interface StepOutline {
+  /** Its path, without the indexes of loops: `roll/restart`. */
   readonly step_id: string;
   readonly type: string;
   readonly target: string;
+  readonly asks: boolean;
   /** It asks a question that has a default answer. */
   readonly has_default: boolean;
+  readonly destructive: boolean;
+  readonly for_each: boolean;
+  /** It is in the `finally` of the run, or of the group that holds it. */
+  readonly in_finally: boolean;
 }
 
 export interface PlaybookListing {

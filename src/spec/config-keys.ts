@@ -3,7 +3,9 @@ import { durationKey } from './duration.js';
 import { canonicalRef } from './reference.js';
 
 /** Keys that this version cannot honour. */
-export const RESERVED_CONFIG_KEYS = { runtime: ['event_retention'] } as const;
+export const RESERVED_CONFIG_KEYS = {
+  runtime: { event_retention: 'It is not supported by this version. Remove it.' },
+};
 
 const text = z.string().min(1);
 

@@ -1,6 +1,6 @@
 import type { PlaybookDetail, PlaybookSummary, StepOutline } from '../protocol/api.js';
 import { withSubplaybooks } from './playbook.js';
-import type { Playbook, Step } from './playbook.js';
+import type { Block, Playbook } from './playbook.js';
 
 export function summarizePlaybook({
   ref,
@@ -24,22 +24,34 @@ export function summarizePlaybook({
 }
 
 export function describePlaybook(playbook: Playbook): PlaybookDetail {
-  const steps = playbook.runtime?.steps ?? [];
   return {
     ...summarizePlaybook(playbook),
     guide: playbook.guide ?? null,
     metadata: playbook.metadata,
-    steps: steps.map(outline),
+    steps: outlinesOf(playbook.runtime),
     sub_questions: withSubplaybooks(playbook)
       .slice(1)
       .flatMap(({ ref, runtime }) =>
-        (runtime?.steps ?? [])
-          .filter(({ type }) => 'ask' in type)
-          .map((step) => ({ playbook: ref, ...outline(step) })),
+        outlinesOf(runtime)
+          .filter(({ asks }) => asks)
+          .map((step) => ({ playbook: ref, ...step })),
       ),
   };
 }
 
-function outline({ id, type, target, hasDefault }: Step): StepOutline {
-  return { step_id: id, type: type.type, target: target.written, has_default: hasDefault };
+function outlinesOf(block: Block | undefined, around = ''): StepOutline[] {
+  const { steps = [], finally: last = [] } = block ?? {};
+  return [...steps, ...last].flatMap((step, index) => [
+    {
+      step_id: around + step.id,
+      type: step.type.type,
+      target: step.target.written,
+      asks: 'ask' in step.type,
+      has_default: step.hasDefault,
+      destructive: step.destructive,
+      for_each: step.loop !== undefined,
+      in_finally: index >= steps.length,
+    },
+    ...outlinesOf(step.group, `${around}${step.id}/`),
+  ]);
 }

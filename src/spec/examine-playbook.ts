@@ -8,7 +8,7 @@ import type { Hosts } from '../protocol/host.js';
 import { nearMatch, suggest } from './near-match.js';
 import { Pins } from './pins.js';
 import type { Surroundings } from './pins.js';
-import { permissionKeys, playbookKeys, RESERVED_KEYS, runtimeKeys } from './playbook-keys.js';
+import { permissionKeys, playbookKeys, runtimeKeys } from './playbook-keys.js';
 import type { Playbook, PlaybookSource } from './playbook.js';
 import { readProcedure } from './readers/procedure.js';
 import { canonicalKind, canonicalRef, KINDS } from './reference.js';
@@ -184,7 +184,7 @@ function readRuntime(
 }
 
 const TOP_KEYS = Object.keys(playbookKeys.shape);
-const RUNTIME_KEYS: readonly string[] = [...Object.keys(runtimeKeys.shape), ...RESERVED_KEYS.runtime];
+const RUNTIME_KEYS: readonly string[] = Object.keys(runtimeKeys.shape);
 
 function readMetadata({ map, faults }: Section): JsonObject {
   const others = [...map.entries].filter(([key]) => !TOP_KEYS.includes(key));

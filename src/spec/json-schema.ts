@@ -2,17 +2,30 @@ import { z } from 'zod';
 import { isJsonObject } from '../protocol/json.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { StepType, StepTypes } from '../protocol/step-type.js';
-import { playbookKeys, runtimeKeys, stepKeys } from './playbook-keys.js';
+import { holdsSteps } from './playbook.js';
+import { groupKeys, playbookKeys, runtimeKeys, stepKeys } from './playbook-keys.js';
 import { mapSchemas } from './short-forms.js';
 import { isCollection } from './yaml/section.js';
 
 /** The JSON Schema of a playbook that uses these step types, for editors and linters. */
 export function playbookJsonSchema(stepTypes: StepTypes): JsonObject {
-  const steps = z.array(z.union([...stepTypes.values()].map(keysOf)).meta({ id: 'step' }));
-  const runtime = runtimeKeys.extend({ steps: steps.optional().describe('They run in order.') }).meta({
-    oneOf: [requiring('steps', { type: 'array' }), requiring('script', true), { type: 'null' }],
-    dependentRequired: { files: ['script'] },
-  });
+  const steps = z.array(z.lazy(() => step));
+  const last = steps.optional().describe(groupKeys.shape.finally.description ?? '');
+  const inGroup = {
+    ...groupKeys.shape,
+    steps: steps.min(1).describe('The steps of the group.'),
+    finally: last,
+  };
+  const variants = [...stepTypes.values()].map((type) =>
+    keysOf(type, holdsSteps(type) ? inGroup : type.keys.shape),
+  );
+  const step: z.ZodType = z.union(variants).meta({ id: 'step' });
+  const runtime = runtimeKeys
+    .extend({ steps: steps.optional().describe('They run in order.'), finally: last })
+    .meta({
+      oneOf: [requiring('steps', { type: 'array' }), requiring('script', true), { type: 'null' }],
+      dependentRequired: { files: ['script'] },
+    });
   const playbook = playbookKeys
     .extend({ runtime: runtime.optional().describe(playbookKeys.shape.runtime.description ?? '') })
     .meta({ title: 'Playbook' });
@@ -24,7 +37,7 @@ function requiring(key: string, schema: Json): JsonObject {
   return { type: 'object', properties: { [key]: schema }, required: [key] };
 }
 
-function keysOf(type: StepType): z.ZodObject {
+function keysOf(type: StepType, own: z.ZodRawShape): z.ZodObject {
   const forms = type.targets.map((kind) => (kind === 'local' ? 'local' : `${kind}:.+`));
   const target = z
     .string()
@@ -36,7 +49,7 @@ function keysOf(type: StepType): z.ZodObject {
       ...common,
       ...('execute' in type && { sensitive }),
       on_error: type.requiresOnError ? onError.nonoptional() : onError,
-      ...type.keys.shape,
+      ...own,
       type: z.literal(type.type).describe(type.description),
       target: type.targetOptional ? target.optional() : target,
     })

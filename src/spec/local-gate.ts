@@ -1,5 +1,5 @@
 import { basename, join } from 'node:path';
-import { startsLocalProcess, withSubplaybooks } from './playbook.js';
+import { allSteps, startsLocalProcess, withSubplaybooks } from './playbook.js';
 import type { Playbook } from './playbook.js';
 import { CONFIG_FILE } from './project.js';
 import type { Project } from './project.js';
@@ -43,7 +43,7 @@ function judge(
   project: Project,
   { named, isRoot }: { named: boolean; isRoot: boolean },
 ): { refusal: string | undefined; lines: string[] } | undefined {
-  const step = playbook.runtime?.steps.find(startsLocalProcess);
+  const step = playbook.runtime && allSteps(playbook.runtime).find(startsLocalProcess);
   if (step === undefined) return undefined;
 
   const { localExecutionEnabled: enabled, localExecutionAllowlist: allowlist } = project.runtime;

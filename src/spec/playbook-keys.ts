@@ -2,27 +2,9 @@
 // A description doubles as the fix when its key is missing.
 import { z } from 'zod';
 import { STEP_ERROR_CODES } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
 import { durationKey } from './duration.js';
 import { canonicalKind, KINDS, PLAYBOOK_ID } from './reference.js';
-
-/** Keys of the language that this version cannot honour. To accept one and do nothing would be unsafe. */
-export const RESERVED_KEYS = {
-  runtime: ['lock', 'finally', 'finally_timeout'],
-  step: [
-    'for_each',
-    'as',
-    'concurrency',
-    'max_failures',
-    'retry',
-    'until',
-    'every',
-    'fail_when',
-    'assert',
-    'finally',
-    'destructive',
-    'on_interrupt',
-  ],
-} as const;
 
 const name = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]{0,99}$/, {
   error:
@@ -80,6 +62,39 @@ export const TARGET_FORMS = {
 const ON_ERROR =
   'must be fail, continue or a default.\nWrite a default as `{ default_to: VALUE, only: [codes] }`.';
 
+const condition = z.union([z.string().min(1), z.boolean()], {
+  error: 'must be a condition.\nPut the whole condition in quotes.',
+});
+
+export const retryKeys = z.strictObject({
+  attempts: z.int().min(1).describe('`retry` needs `attempts`, which counts the first.'),
+  delay: durationKey(0).optional().describe('The pause before the second attempt. The default is none.'),
+  backoff: z
+    .number()
+    .min(1)
+    .optional()
+    .describe('Each pause is this many times the one before. The default is 1.'),
+});
+
+export const assertKeys = z.strictObject({
+  that: condition.describe('`assert` needs `that`, a condition on `result`.'),
+  message: z.string().optional().describe('What the failure says. It is a template.'),
+});
+
+export const groupKeys = z.strictObject({
+  steps: z.array(z.unknown()).min(1).describe('A group lists its steps under `steps:`.'),
+  parallel: z.boolean().optional().describe('All of its steps start at once.'),
+  finally: z.array(z.unknown()).optional().describe('Steps that run however the others end.'),
+});
+
+export const lockKeys = z.strictObject({
+  key: z.string().min(1).describe('A lock needs a `key`. Runs with the same key take turns.'),
+  on_busy: z
+    .enum(['wait', 'skip', 'fail'])
+    .optional()
+    .describe('What to do if another run has it. The default is wait.'),
+});
+
 export const stepKeys = z.strictObject({
   id: z
     .string()
@@ -94,12 +109,7 @@ export const stepKeys = z.strictObject({
     .describe(
       `Every step says where it runs: add ${TARGET_FORMS.local}, ${TARGET_FORMS.host} or ${TARGET_FORMS.container}.`,
     ),
-  when: z
-    .union([z.string().min(1), z.boolean()], {
-      error: 'must be a condition.\nPut the whole condition in quotes.',
-    })
-    .optional()
-    .describe('A CEL condition. When it is false the step is skipped.'),
+  when: condition.optional().describe('A CEL condition. When it is false the step is skipped.'),
   with: z.record(z.string(), z.unknown()).optional().describe('Values that the step reads as `with.<name>`.'),
   save_as: name.optional().describe('A second name for the result under `outputs`.'),
   on_error: z
@@ -117,6 +127,39 @@ export const stepKeys = z.strictObject({
     .meta({ description: 'How much of the output to keep.', examples: ['full', 'summary', 'tail:50'] }),
   timeout: durationKey().optional().describe('How long the step may take.'),
   sensitive: z.boolean().optional().describe('The output is not streamed, and the result is a secret.'),
+  retry: retryKeys.optional().describe('Tries again after a failure.'),
+  until: condition.optional().describe('The step runs again until this holds of its `result`.'),
+  every: durationKey().optional().describe('The pause between the attempts of `until`. The default is 5s.'),
+  fail_when: condition.optional().describe('Ends `until` with a failure when it holds.'),
+  assert: z
+    .union([condition, assertKeys], {
+      error: 'must be a condition, or `{ that, message }`.\nPut the condition in quotes.',
+    })
+    .optional()
+    .describe('A condition on the final `result`. The step fails if it is false.'),
+  for_each: z
+    .union([z.array(z.unknown()), z.string().min(1)], {
+      error: 'must be a list.\nWrite [a, b], or an expression in quotes: "{{ groups.web }}".',
+    })
+    .optional()
+    .describe('The step runs once for each element, which it reads as `item`.'),
+  as: name.optional().describe('A second name for `item`, which a loop inside this one does not hide.'),
+  concurrency: z
+    .int()
+    .min(1)
+    .max(LIMITS.liveSteps)
+    .optional()
+    .describe('How many items run at once. The default is 1.'),
+  max_failures: z
+    .int()
+    .min(0)
+    .optional()
+    .describe('How many items may fail before the loop does. The default is 0.'),
+  destructive: z.boolean().optional().describe('An earlier approval must be certain to gate it.'),
+  on_interrupt: z
+    .enum(['ask', 'resume'])
+    .optional()
+    .describe('`resume` runs it again after a crash without asking. Only for a step that is safe to repeat.'),
 });
 
 const variableName = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, {
@@ -130,6 +173,14 @@ export const runtimeKeys = z.strictObject({
   env: z.record(variableName, z.string()).optional().describe('Environment variables for every shell step.'),
   inputs: z.array(inputKeys).optional().describe('What a run is started with.'),
   steps: z.array(z.unknown()).describe('List the steps under `steps:`. They run in order.'),
+  finally: z.array(z.unknown()).optional().describe('Steps that run however the others end.'),
+  finally_timeout: durationKey().optional().describe('How long `finally` may work. The default is 10m.'),
+  lock: z
+    .union([z.string().min(1), lockKeys], {
+      error: 'must be a key, or `{ key, on_busy }`.\nWrite it like `lock: deploy`.',
+    })
+    .optional()
+    .describe('Runs with the same key take turns.'),
   script: z
     .string()
     .min(1)

@@ -3,6 +3,7 @@ import type { StepErrorCode } from '../protocol/errors.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { StepType } from '../protocol/step-type.js';
 import type { Target, TargetKind } from '../protocol/target.js';
+import type { Condition } from './expression/condition.js';
 import type { Scope } from './scope.js';
 
 /** A checked template or condition. Rendering is pure, and throws a `StepError` with the code `expression`. */
@@ -95,7 +96,7 @@ export interface Step {
   readonly target: Template<Target> & { readonly kind: TargetKind; readonly written: string };
   /** The names under `outputs` that its result binds: its id with `-` as `_`, and its `save_as`. */
   readonly names: readonly string[];
-  readonly when: Template<boolean> | undefined;
+  readonly when: Condition | undefined;
   readonly with: Template<JsonObject>;
   /** The step type's own keys. Render it in a scope that has the step's `with`. */
   readonly config: Template<Readonly<Record<string, unknown>>>;
@@ -109,6 +110,8 @@ export interface Step {
   readonly hasDefault: boolean;
   /** `on_interrupt: resume`. */
   readonly resumesUnasked: boolean;
+  /** An approval is certain to have been given before it runs. */
+  readonly destructive: boolean;
   readonly group?: Block & { readonly parallel: boolean };
   readonly loop?: Loop;
   readonly retry?: { readonly attempts: number; readonly delayMs: number; readonly backoff: number };
@@ -121,6 +124,8 @@ export interface Step {
 export interface Loop {
   /** Throws unless it is a list within the limit. */
   readonly items: Template<readonly Json[]>;
+  /** The step's `when`, unless that reads the item. If it is false, the list need not be there. */
+  readonly when: Condition | undefined;
   readonly as: string | undefined;
   readonly concurrency: number;
   readonly maxFailures: number;
@@ -128,11 +133,11 @@ export interface Loop {
 
 /** `until`, `every` and `fail_when`. Render the conditions in a scope that has `with` and `result`. */
 export interface Poll {
-  readonly until: Template<boolean>;
-  readonly untilText: string;
-  readonly failWhen: Template<boolean> | undefined;
-  readonly failWhenText: string | undefined;
+  readonly until: Condition;
+  readonly failWhen: Condition | undefined;
   readonly everyMs: number;
+  /** The step has a `timeout` of its own, which is for all attempts together. Its type's default is for each. */
+  readonly isTimed: boolean;
 }
 
 /** Every step of the block, at any depth, in the order in which they are written. */
@@ -161,6 +166,10 @@ export function withSubplaybooks(root: Playbook): Playbook[] {
   for (const { linked } of reached.values())
     for (const each of linked.values()) reached.set(each.version, each);
   return [...reached.values()];
+}
+
+export function holdsSteps(type: StepType): boolean {
+  return 'direct' in type && type.holdsSteps === true;
 }
 
 export function yieldsSecret(type: StepType): boolean {

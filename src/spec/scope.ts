@@ -4,8 +4,8 @@ import type { RunOutcome, StepOutcome } from '../protocol/states.js';
 import { fromCel, toCel } from './expression/cel-value.js';
 import { groupsOf } from './hosts.js';
 import type { Hosts } from '../protocol/host.js';
-import { yieldsSecret } from './playbook.js';
-import type { Procedure, Step } from './playbook.js';
+import { allSteps, yieldsSecret } from './playbook.js';
+import type { Block, Procedure, Step } from './playbook.js';
 
 interface Facts {
   readonly procedure: Procedure;
@@ -38,17 +38,20 @@ export class Scope {
   readonly variables: Readonly<Record<string, unknown>> &
     Readonly<Record<'outputs' | 'steps' | 'run' | 'with', CelMap>>;
   private readonly facts: Facts;
-  private readonly boundSecrets = new Map<string, Json>();
+  private readonly boundSecrets: Map<string, Json> = new Map();
+  /** The steps whose names are in scope, the nearest first. */
+  private readonly blocks: readonly Block[];
 
   constructor(facts: Facts) {
     const { procedure, inputs, run, hosts } = facts;
     this.hosts = hosts;
     this.facts = facts;
+    this.blocks = [procedure];
     this.variables = {
       ...inventoryOf(hosts),
       inputs: inputsOf(procedure, inputs),
       outputs: new Map(),
-      steps: new Map(procedure.steps.map((step) => [nameOfStep(step.id), NOT_RUN])),
+      steps: new Map(notRun(procedure)),
       run: toCel({ id: run.id, url: run.url, actor: run.actor }) as CelMap,
       with: new Map(),
     };
@@ -81,14 +84,32 @@ export class Scope {
     this.variables.run.set('outcome', outcome);
   }
 
+  setGroupOutcome(outcome: RunOutcome): void {
+    Object.assign(this.variables, { group: toCel({ outcome }) });
+  }
+
+  /** For the steps of a group: what is known here by now, and their own names, which the outer scope never sees. */
+  inGroup(group: Block): Scope {
+    const outputs = new Map(this.variables.outputs);
+    for (const { names } of stepsOf(group)) for (const name of names) outputs.delete(name);
+    const steps = new Map([...this.variables.steps, ...notRun(group)]);
+    const own = { boundSecrets: new Map(this.boundSecrets), blocks: [group, ...this.blocks] };
+    return Object.assign(this.adding({ outputs, steps }), own);
+  }
+
+  inItem({ loop }: Step, item: Json, index: number): Scope {
+    const value = toCel(item);
+    return this.adding({ [loop?.as ?? 'item']: value, item: value, index: BigInt(index) });
+  }
+
   /** A child scope that adds `with`, and shares everything else with this one. */
   with(values: JsonObject): Scope {
-    return this.adding('with', values);
+    return this.adding({ with: toCel(values) });
   }
 
   /** The same, for `result`. */
   withResult(result: Json): Scope {
-    return this.adding('result', result);
+    return this.adding({ result: toCel(result) });
   }
 
   get withValues(): JsonObject {
@@ -108,27 +129,36 @@ export class Scope {
 
   /** Why `secrets.<name>` is absent, for an error message. */
   whyNoSecret(name: string): string {
-    const isAsked = this.facts.procedure.steps.some(
+    const isAsked = allSteps(this.facts.procedure).some(
       ({ type, names }) => yieldsSecret(type) && names.includes(name),
     );
-    if (isAsked) return `${this.whyNoResult(name)}; guard it with has(secrets.${name})`;
+    if (isAsked)
+      return `${this.whyNoResult(name) ?? 'it was not asked for'}; guard it with has(secrets.${name})`;
     const variable = `PLAYBOOK_SECRET_${name.toUpperCase()}`;
     return `the secret \`${name}\` is not set. Run \`playbook secret set ${name}\`, or set ${variable}`;
   }
 
   /** Why `outputs.<name>` is absent, for an error message. */
   whyNoResult(name: string): string | undefined {
-    const step = this.facts.procedure.steps.find(({ names }) => names.includes(name));
+    const step = this.blocks.flatMap(stepsOf).find(({ names }) => names.includes(name));
     if (step === undefined) return undefined;
     const state = (this.variables.steps.get(nameOfStep(step.id)) as CelMap).get('state');
     if (state === 'not_run') return `step "${step.id}" did not run`;
     return `step "${step.id}" ${state === 'skipped' ? 'was skipped' : `ended as ${String(state)} with no result`}`;
   }
 
-  private adding(name: string, value: Json): Scope {
-    const variables = { ...this.variables, [name]: toCel(value) };
+  private adding(added: Readonly<Record<string, unknown>>): Scope {
+    const variables = { ...this.variables, ...added };
     return Object.assign(Object.create(this) as Scope, { variables });
   }
+}
+
+function stepsOf(block: Block): Step[] {
+  return [...block.steps, ...block.finally];
+}
+
+function notRun(block: Block): [string, CelMap][] {
+  return stepsOf(block).map((step) => [nameOfStep(step.id), NOT_RUN]);
 }
 
 function inputsOf(procedure: Procedure, inputs: JsonObject): CelMap {

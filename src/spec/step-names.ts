@@ -3,26 +3,48 @@ import type { Known, Members } from './expression/names.js';
 import { nameOfStep } from './scope.js';
 import { extend, STEP_STATE } from './visible-names.js';
 
-interface Binder {
+export interface Binder {
   readonly id: string;
   readonly index: number;
   /** Its names are also those of a secret. */
   readonly yieldsSecret: boolean;
 }
 
-/** The names that one list of steps binds, and which of them each place in the list can see. */
+/** A step inside one of the list's groups. Only the group's result shows it, but a secret belongs to the whole run. */
+interface Inner {
+  readonly names: readonly string[];
+  /** From `outputs` to the result of the group that it is in. */
+  readonly way: string;
+  readonly isRepeated: boolean;
+  readonly yieldsSecret: boolean;
+}
+
+type Root = 'outputs' | 'steps';
+
+/** The names that one block of steps binds, and which of them each place in it can see. */
 export class StepNames {
-  readonly #outputs = new Map<string, Binder>();
-  readonly #steps = new Map<string, Binder>();
+  readonly #bound = { outputs: new Map<string, Binder>(), steps: new Map<string, Binder>() };
+  readonly #inner = new Map<string, Inner & { readonly group: Binder }>();
   readonly #results = new Map<number, Known>();
+  readonly #together: number;
   #firstSecretResult = Infinity;
+
+  /** The first `together` steps run at the same time, so none of them sees another. */
+  constructor(together: number) {
+    this.#together = together;
+  }
 
   /** Returns the step that already binds the name, if there is one. */
   bind(name: string, step: Binder): Binder | undefined {
-    if (name === nameOfStep(step.id) && !this.#steps.has(name)) this.#steps.set(name, step);
-    const earlier = this.#outputs.get(name);
-    if (earlier === undefined) this.#outputs.set(name, step);
+    const { outputs, steps } = this.#bound;
+    if (name === nameOfStep(step.id) && !steps.has(name)) steps.set(name, step);
+    const earlier = outputs.get(name);
+    if (earlier === undefined) outputs.set(name, step);
     return earlier?.index === step.index ? undefined : earlier;
+  }
+
+  bindWithin(inner: Inner, group: Binder): void {
+    for (const name of inner.names) if (!this.#inner.has(name)) this.#inner.set(name, { ...inner, group });
   }
 
   /** Call once the step has been read, and before the next one is. */
@@ -31,28 +53,18 @@ export class StepNames {
     if (known.isSecret) this.#firstSecretResult = Math.min(this.#firstSecretResult, index);
   }
 
+  results(): Map<string, Known> {
+    return new Map(
+      Array.from(this.#bound.outputs, ([name, { index }]) => [name, this.#results.get(index) ?? {}]),
+    );
+  }
+
   /** `outer`, with the results, states and secrets of the steps before the one at `index`. */
   before(index: number, outer: Members): Members {
-    const view = (root: string, bound: Map<string, Binder>, knownOf: (step: Binder) => Known): Known => ({
-      type: 'map',
-      members: {
-        noun: root,
-        get(name) {
-          const step = bound.get(name);
-          return (
-            step &&
-            (step.index < index ? knownOf(step) : { refusal: tooEarly(`${root}.${name}`, step, index) })
-          );
-        },
-        names: () => [...bound].filter(([, step]) => step.index < index).map(([name]) => name),
-      },
-    });
+    const holdsSecret = this.#isBefore(this.#firstSecretResult, index) || outer.get('outputs')?.isSecret;
     return extend(this.secretsBefore(index, outer), {
-      outputs: {
-        ...view('outputs', this.#outputs, (step) => this.#results.get(step.index) ?? {}),
-        isSecret: this.#firstSecretResult < index,
-      },
-      steps: view('steps', this.#steps, () => STEP_STATE),
+      outputs: { ...this.#view('outputs', index, outer), isSecret: holdsSecret },
+      steps: this.#view('steps', index, outer),
     });
   }
 
@@ -60,22 +72,66 @@ export class StepNames {
   secretsBefore(index: number, outer: Members): Members {
     const secrets = outer.get('secrets');
     const get = (name: string): Known | undefined => {
-      const step = this.#outputs.get(name);
-      if (!step?.yieldsSecret) return secrets?.members?.get(name);
-      if (step.index < index) return { isSecret: true };
+      const own = this.#bound.outputs.get(name);
+      const inner = this.#inner.get(name);
+      const step = own?.yieldsSecret ? own : inner?.yieldsSecret ? inner.group : undefined;
+      if (step === undefined) return secrets?.members?.get(name);
+      if (step !== own && inner?.isRepeated) return { isExternal: true, refusal: askedPerItem(name, step) };
+      if (this.#isBefore(step.index, index)) return { isSecret: true };
       // `when: "!has(secrets.token)"` asks for a secret only if the vault lacks it.
-      return { isExternal: true, refusal: tooEarly(`secrets.${name}`, step, index) };
+      return { isExternal: true, refusal: this.#tooEarly(`secrets.${name}`, step, index) };
     };
     const names = (): Iterable<string> => secrets?.members?.names() ?? [];
     return extend(outer, { secrets: { ...secrets, members: { noun: 'secrets', get, names } } });
   }
+
+  #view(root: Root, index: number, outer: Members): Known {
+    const bound = this.#bound[root];
+    const around = outer.get(root)?.members;
+    const get = (name: string): Known | undefined => {
+      const step = bound.get(name);
+      if (step === undefined) return around?.get(name) ?? this.#withinGroup(root, name);
+      if (!this.#isBefore(step.index, index))
+        return { refusal: this.#tooEarly(`${root}.${name}`, step, index) };
+      return root === 'steps' ? STEP_STATE : (this.#results.get(step.index) ?? {});
+    };
+    const names = (): string[] => [
+      ...(around?.names() ?? []),
+      ...[...bound].filter(([, step]) => this.#isBefore(step.index, index)).map(([name]) => name),
+    ];
+    return { type: 'map', members: { noun: root, get, names } };
+  }
+
+  #isBefore(earlier: number, index: number): boolean {
+    return earlier < index && index >= this.#together;
+  }
+
+  #withinGroup(root: Root, name: string): Known | undefined {
+    const inner = this.#inner.get(name);
+    if (inner === undefined) return undefined;
+    const fix =
+      root === 'outputs'
+        ? `After the group, read \`outputs.${inner.way}.${name}\`.`
+        : `Read it in the group's \`finally\`, or read \`steps.${nameOfStep(inner.group.id)}\` after the group.`;
+    return { refusal: { message: `\`${root}.${name}\` is inside the group "${inner.group.id}".`, fix } };
+  }
+
+  #tooEarly(path: string, step: Binder, index: number): Problem {
+    if (step.index === index)
+      return {
+        message: `\`${path}\` is this step's own, so it is not known yet.`,
+        fix: 'Read it in a later step.',
+      };
+    const source = `\`${path}\` comes from step "${step.id}"`;
+    return step.index < this.#together
+      ? { message: `${source}, which runs at the same time.`, fix: 'Read it after the parallel group.' }
+      : { message: `${source}, which runs later.`, fix: 'Move that step before this one.' };
+  }
 }
 
-function tooEarly(path: string, step: Binder, index: number): Problem {
-  return step.index === index
-    ? { message: `\`${path}\` is this step's own, so it is not known yet.`, fix: 'Read it in a later step.' }
-    : {
-        message: `\`${path}\` comes from step "${step.id}", which runs later.`,
-        fix: 'Move that step before this one.',
-      };
+function askedPerItem(name: string, group: Binder): Problem {
+  return {
+    message: `\`secrets.${name}\` is asked for once for each item in "${group.id}".`,
+    fix: 'Read it inside that loop, or ask for it before the loop.',
+  };
 }

@@ -23,9 +23,14 @@ export function extend(outer: Members, added: Readonly<Record<string, Known>>): 
   return { noun: outer.noun, get, names };
 }
 
-function refused(message: string, fix: string): Known {
+export function refused(message: string, fix: string): Known {
   return { refusal: { message, fix } };
 }
+
+const OUTSIDE_LOOP = refused(
+  'there is no loop here.',
+  '`item` and `index` are for a step that has `for_each`.',
+);
 
 const TEXT: Known = { type: 'string' };
 const RUN = { id: TEXT, url: TEXT, actor: TEXT };
@@ -35,11 +40,13 @@ const RUN_SO_FAR = mapOf(
     ...RUN,
     outcome: refused(
       '`run.outcome` is not known until the run ends.',
-      'Use it only in `report` and `outputs`.',
+      "Use it in the run's `finally`, `outputs` and `report`. A group's `finally` has `group.outcome`.",
     ),
   }),
 );
 export const ENDED_RUN = mapOf('keys of `run`', Object.entries({ ...RUN, outcome: TEXT }));
+
+export const ENDED_GROUP = mapOf('keys of `group`', [['outcome', TEXT]]);
 
 const HOST = mapOf('keys of a host', Object.entries<Known>({ address: TEXT, port: { type: 'int' } }));
 const FAILURE = mapOf('keys of an error', Object.entries({ code: TEXT, message: TEXT }));
@@ -84,6 +91,16 @@ export function runNames(inputs: readonly InputDetail[], hosts: Hosts | undefine
       "A step's `with` is seen by its target, its own keys and its `on_error`.",
     ),
     run: RUN_SO_FAR,
+    result: refused(
+      '`result` cannot be read here.',
+      'It is for `until`, `fail_when` and `assert`. Later steps read `outputs`.',
+    ),
+    item: OUTSIDE_LOOP,
+    index: OUTSIDE_LOOP,
+    group: refused(
+      '`group` cannot be read here.',
+      "`group.outcome` is for a group's `finally`. The inventory's are `groups`.",
+    ),
     ...(inventory ?? { hosts: { type: 'map' }, groups: { type: 'map' } }),
     secrets: secretNames(inputs),
   };

@@ -19,8 +19,10 @@ export const RECORD_COMMITS = `
     deferrable initially deferred for each row execute function record_commit();`;
 
 const ROW_STATES = {
-  executing: 'running',
-  inSubrun: 'running',
+  active: 'running',
+  collecting: 'running',
+  sleeping: 'running',
+  delaying: 'running',
   timingOut: 'running',
   cancelling: 'running',
   awaitingInput: 'awaiting_input',
@@ -44,7 +46,9 @@ export function expectAgreement({ run, steps, prompts, mail, events: log }) {
     }))
     .filter(({ value }) => value !== 'preparing');
   const executing = actors.filter(
-    ({ value, context }) => ROW_STATES[value] === 'running' && !context.delegated,
+    ({ value, context }) =>
+      value === 'collecting' ||
+      (['active', 'timingOut', 'cancelling'].includes(value) && context.work === 'executor'),
   );
   const waiting = actors.filter(({ value }) => ROW_STATES[value] !== 'running');
   const ended = run.snapshot.status === 'done';
@@ -54,9 +58,13 @@ export function expectAgreement({ run, steps, prompts, mail, events: log }) {
   if (executing.length > 0) expect(run.worker_id).not.toBeNull();
   else if (mail.length === 0) expect(run.worker_id).toBeNull();
 
-  const live = steps.filter(
-    (row) => row.finished_at === null || actors.some((a) => a.context.position === row.position),
+  // A step that is held before its next attempt keeps the row of the one before.
+  const held = stepActorsOf(run.snapshot).flatMap(({ value, context }) =>
+    value === 'preparing' ? context.position : [],
   );
+  const live = steps
+    .filter(({ position }) => !held.includes(position))
+    .filter((row) => row.finished_at === null || actors.some((a) => a.context.position === row.position));
   expect(live.map(({ position, attempt, state }) => ({ position, attempt, state }))).toEqual(
     actors.map(({ context, value }) => ({
       position: context.position,
@@ -67,7 +75,7 @@ export function expectAgreement({ run, steps, prompts, mail, events: log }) {
 
   const awaited = [
     ...prompts,
-    ...mail.filter(({ type }) => type !== 'cancel' && !type.startsWith('subrun')),
+    ...mail.filter(({ type }) => ['answer', 'recovery', 'expired'].includes(type)),
   ].map(({ position }) => position);
   expect(awaited.sort()).toEqual(waiting.map(({ context }) => context.position).sort());
 

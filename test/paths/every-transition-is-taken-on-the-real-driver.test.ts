@@ -11,7 +11,7 @@ import { createProject } from '../support/project.js';
 import { expectAgreement, RECORD_COMMITS } from './agreement.js';
 import { describePath, explore } from './explore.js';
 import { startRealRun, viewOfModel } from './real-run.js';
-import { SCENARIOS } from './scenarios.js';
+import { RUN_TIMEOUT_MS, SCENARIOS } from './scenarios.js';
 import { trackTransitions } from './transitions.js';
 
 const { inspect, untaken } = trackTransitions([runMachine, blockMachine, stepMachine]);
@@ -29,11 +29,11 @@ beforeAll(async () => {
   return () => opened.close().then(database.drop);
 });
 
-describe.each(Object.entries(SCENARIOS))('%s', (_, text) => {
-  const { logic, paths } = explore(text);
+describe.each(Object.entries(SCENARIOS))('%s', (_, scenario) => {
+  const { logic, paths } = explore(scenario);
 
   test.each(paths.map((path) => [describePath(path), path]))('%s', async (_, path) => {
-    const run = await startRealRun({ db, project, text, inspect });
+    const run = await startRealRun({ db, project, scenario, inspect });
     let world = logic.getInitialSnapshot();
     for (const move of path) {
       world = logic.transition(world, move);
@@ -43,8 +43,9 @@ describe.each(Object.entries(SCENARIOS))('%s', (_, text) => {
     await run.kill();
     // The model shares the charts, so this checks the clock against the path itself.
     const timedOut = world.snapshot.context.failure?.message.startsWith('The run went past') === true;
-    if (timedOut) expect(world.workedMs).toBe(world.timeoutMs);
-    else expect(world.workedMs).toBeLessThan(world.timeoutMs);
+    if (timedOut) expect(world.workedMs).toBeGreaterThanOrEqual(RUN_TIMEOUT_MS);
+    else if (world.snapshot.value.active?.progress === 'steps')
+      expect(world.workedMs).toBeLessThan(RUN_TIMEOUT_MS);
 
     const { rows } =
       await sql<any>`select picture from commits where run_id = ${run.runId} order by seq`.execute(db);

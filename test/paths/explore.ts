@@ -19,12 +19,16 @@ export function explore(scenario: Scenario) {
     secrets: { isIn: () => false },
     kept: new Map(scenario.kept?.map((step) => [step.stepId, step])),
   });
-  const isWanted = (move) => ![move.type, move.how, move.racing?.type].some((name) => scenario.without?.includes(name));
+  const isWanted = (move) =>
+    ![move.type, move.how, move.racing?.type].some((name) => scenario.without?.includes(name));
   const events = (world: World) => movesFrom(world).filter(isWanted);
   const options = { events, serializeState: keyOf, limit: 20_000 };
 
   const ways = new Map<string, Move[]>(
-    getShortestPaths(logic, options).map(({ state, steps }) => [keyOf(state), steps.slice(1).map(({ event }) => event)]),
+    getShortestPaths(logic, options).map(({ state, steps }) => [
+      keyOf(state),
+      steps.slice(1).map(({ event }) => event),
+    ]),
   );
   const taken = new Set<string>();
   const edgeOf = (world: World, move: Move) => keyOf(world) + JSON.stringify(move);
@@ -40,7 +44,7 @@ export function explore(scenario: Scenario) {
     };
     for (const move of [...ways.get(keyOf(state)), event]) take(move);
     // Stopping the run comes last, since little is left to take after it.
-    for (let move; (move = events(world).findLast((next) => !taken.has(edgeOf(world, next)))); ) take(move);
+    for (let move; (move = events(world).findLast((next) => !taken.has(edgeOf(world, next))));) take(move);
     paths.push(path);
   }
   return { logic, paths };

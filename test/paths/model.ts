@@ -21,13 +21,14 @@ export function runLogic(facts) {
 
   function decide(world: World, stimuli: Stimulus[], racing: Mail[] = []): void {
     const { changes, collections, park } = decideOnce(world, stimuli);
-    const next: Stimulus[] = collections.map((loop) => ({
+    const items: Stimulus[] = collections.map((loop) => ({
       type: 'items',
       ...loop,
       records: world.steps.filter(({ position }) => ownerOf(position) === loop.position),
     }));
-    next.push(...racing);
-    for (const attempt of changes.expirePrompts) if (closePrompt(world, attempt)) next.push({ type: 'expired', ...attempt });
+    const next = [...racing, ...items];
+    for (const attempt of changes.expirePrompts)
+      if (closePrompt(world, attempt)) next.push({ type: 'expired', ...attempt });
     if (changes.lock?.action === 'take') {
       world.awaitsLock = changes.lock.waits;
       if (world.awaitsLock) world.events.push('awaiting_lock');
@@ -59,8 +60,14 @@ export function runLogic(facts) {
         const live = world.executing.find(({ step }) => step === move.step);
         world.executing = world.executing.filter((other) => other !== live);
         const failure = ENDINGS[move.how];
-        const outcome = { type: 'outcome', ...attemptOf(live), result: failure ? undefined : 'done', failure } as const;
-        if (move.racing?.type !== 'crash') return decide(world, [outcome, ...(move.racing ? [post(world, move.racing)] : []), TICK]);
+        const outcome = {
+          type: 'outcome',
+          ...attemptOf(live),
+          result: failure ? undefined : 'done',
+          failure,
+        } as const;
+        if (move.racing?.type !== 'crash')
+          return decide(world, [outcome, TICK], move.racing && [post(world, move.racing)]);
         decideOnce(world, [outcome, TICK]);
         return make(world, move.racing);
       }
@@ -93,8 +100,10 @@ function apply(world: World, { changes, launches, stops, deadline }: Decision): 
   for (const { caller } of changes.startSubruns) {
     world.subruns.push({ ...attemptOf(caller), step: caller.stepId, stopped: false, waits: false });
   }
-  for (const live of world.executing) live.stopped ||= stops.some(({ position }) => position === live.position);
-  for (const live of world.subruns) live.stopped ||= changes.cancelSubruns.some(({ id }) => id === steps.get(live.position).subrunId);
+  for (const live of world.executing)
+    live.stopped ||= stops.some(({ position }) => position === live.position);
+  for (const live of world.subruns)
+    live.stopped ||= changes.cancelSubruns.some(({ id }) => id === steps.get(live.position).subrunId);
 }
 
 function isAtWork({ executing, subruns, events }: World): boolean {
@@ -112,7 +121,8 @@ function post(world: World, move: Move): Mail {
     world.awaitsLock = false;
     return { type: 'lock', answer: 'granted' };
   }
-  if (move.type !== 'reply') return { type: 'cancel', actor: 'operator', abandon: move.type === 'abandon' || undefined };
+  if (move.type !== 'reply')
+    return { type: 'cancel', actor: 'operator', abandon: move.type === 'abandon' || undefined };
   const open = world.prompts.find(({ prompt }) => prompt.step_id === move.step);
   closePrompt(world, open);
   world.events.push(`input_received ${move.step}`);
@@ -124,7 +134,8 @@ function post(world: World, move: Move): Mail {
 function noticeOf(world: World, { step, does }: Extract<Move, { type: 'subrun' }>): Stimulus {
   const live = world.subruns.find((subrun) => subrun.step === step);
   live.waits = does === 'wait';
-  if (does === 'wait' || does === 'work') return { type: 'subrunClock', ...attemptOf(live), clock: live.waits ? 'stopped' : 'running' };
+  if (does === 'wait' || does === 'work')
+    return { type: 'subrunClock', ...attemptOf(live), clock: live.waits ? 'stopped' : 'running' };
   world.subruns = world.subruns.filter((subrun) => subrun !== live);
   const failure = does === 'fail' ? { code: 'subrun' as const, message: 'It failed.' } : null;
   return { type: 'outcome', ...attemptOf(live), result: {}, failure };

@@ -9,13 +9,16 @@ import { Journal } from '../../src/machines/journal.js';
 import { claimDueRuns } from '../../src/persistence/claim-runs.js';
 import { commitIfOwned } from '../../src/persistence/commit.js';
 import { readEventsAfter } from '../../src/persistence/event-log.js';
-import { readInbox } from '../../src/persistence/inbox.js';
+import { postMail, readInbox } from '../../src/persistence/inbox.js';
 import { loadRun } from '../../src/persistence/load-run.js';
+import { takeLock } from '../../src/persistence/locks.js';
+import { withLockedRun } from '../../src/persistence/locked-run.js';
 import { readOpenPrompts } from '../../src/persistence/prompts.js';
+import { readSteps } from '../../src/persistence/steps.js';
 import { registerWorker, retireWorker } from '../../src/persistence/workers.js';
-import { labelOf, shapeOf, type Move, type World } from './model.js';
 import { parseScenario } from './scenarios.js';
 import { scriptedSteps } from './scripted-steps.js';
+import { labelOf, shapeOf, type Move, type World } from './world.js';
 
 const operator = { name: 'operator', role: 'operator' } as const;
 
@@ -33,21 +36,27 @@ export function viewOfModel(world: World) {
 }
 
 /** A run on the real driver and Postgres. The test stands in for the supervisor and the clock. */
-export async function startRealRun({ db, project, text, inspect }) {
+export async function startRealRun({ db, project, scenario, inspect }) {
   const { stepTypes, live, started } = scriptedSteps();
-  const playbook = parseScenario(text, stepTypes);
+  const playbook = parseScenario(scenario, stepTypes);
   const store = { db, vault: undefined };
-  const { run_id: runId } = await startRun(store, project, {
-    actor: { name: 'initiator', role: 'operator' },
-    playbook,
-  });
+  const begin = async () =>
+    (await startRun(store, project, { actor: { name: 'initiator', role: 'operator' }, playbook })).run_id;
+  const runId = await begin();
+  if (scenario.kept)
+    await sql`update playbook_runs set kept = ${JSON.stringify(scenario.kept)} where id = ${runId}`.execute(
+      db,
+    );
+  const holderId = playbook.runtime.lock && (await begin());
+  if (holderId) await takeLock(db, [holderId], { key: runId, waits: true });
   const epoch = Date.now();
   let elapsed = 0;
   let current:
     { workerId: string; driver: RunDriver; draining: AbortController; done: Promise<void> } | undefined;
   let crash: unknown;
 
-  const subrunOwners = new Map();
+  const otherOwners = new Map();
+  let afterCommit: (() => void) | undefined;
 
   async function own(runId: string) {
     const workerId = randomUUID();
@@ -60,18 +69,22 @@ export async function startRealRun({ db, project, text, inspect }) {
     return { workerId, owner };
   }
 
-  /** The test is the sub-run's owner too, and commits what the sub-run does. */
-  async function moveSubrun({ step, does }: Extract<Move, { type: 'subrun' }>) {
-    const { subrunId } = (await loadRun(db, runId)).steps.find(({ stepId }) => stepId === step);
-    if (!subrunOwners.has(subrunId)) subrunOwners.set(subrunId, (await own(subrunId)).owner);
+  /** The test owns the sub-runs and the lock's holder too, and commits what they do. */
+  async function moveOther(id: string, does: Extract<Move, { type: 'subrun' }>['does']) {
+    if (!otherOwners.has(id)) otherOwners.set(id, (await own(id)).owner);
     const journal = new Journal(epoch + elapsed);
     const state = ({ complete: 'completed', fail: 'failed', wait: 'running', work: 'running' } as const)[
       does
     ];
-    if (state !== 'running') journal.runEnded(state, { outputs: {}, error: null, report: null });
+    if (state !== 'running')
+      journal.runEnded(state, { outputs: {}, error: null, report: null, fatal: false });
+    if (id === holderId) journal.changeLock({ action: 'release' });
     const clock = does === 'wait' ? 'stopped' : 'running';
-    const changes: any = { ...journal.changes({ snapshot: null, state, clock }), sealed: [] };
-    await commitIfOwned(store, subrunOwners.get(subrunId), randomUUID(), {
+    const changes: any = {
+      ...journal.changes({ snapshot: null, state, clock, begun: 0, resultBytes: 0 }),
+      sealed: [],
+    };
+    await commitIfOwned(store, otherOwners.get(id), randomUUID(), {
       changes,
       consumed: [],
       park: null,
@@ -82,7 +95,15 @@ export async function startRealRun({ db, project, text, inspect }) {
     const { workerId, owner } = await own(runId);
     const draining = new AbortController();
     const services: any = {
-      db,
+      db: db.withPlugin({
+        transformQuery({ node }) {
+          const isRead =
+            node.kind === 'SelectQueryNode' && JSON.stringify(node.from).includes('playbook_run_steps');
+          if (isRead) afterCommit?.();
+          return node;
+        },
+        transformResult: async ({ result }) => result,
+      }),
       project,
       inspect,
       log: pino({ level: 'silent' }),
@@ -107,28 +128,53 @@ export async function startRealRun({ db, project, text, inspect }) {
     await retireWorker(db, workerId);
   }
 
-  const post = (move: Move) =>
-    move.type === 'reply'
-      ? answerPrompt(store, operator, runId, { step_id: move.step, value: move.value })
-      : cancelRun(db, operator, runId);
+  async function post(move: Move) {
+    if (move.type === 'reply')
+      await answerPrompt(store, operator, runId, { step_id: move.step, value: move.value });
+    if (move.type === 'cancel') await cancelRun(db, operator, runId);
+    if (move.type === 'unlock') await moveOther(holderId, 'complete');
+    if (move.type === 'abandon') {
+      const mail = { type: 'cancel', actor: 'operator', abandon: true } as const;
+      await withLockedRun(db, runId, (transaction, run) => postMail(transaction, run, mail));
+    }
+    if (move.type === 'subrun') {
+      const { subrunId } = (await readSteps(db, runId)).find(({ stepId }) => stepId === move.step);
+      await moveOther(subrunId, move.does);
+    }
+  }
+
+  /** The driver reads a loop's rows once its last item is committed, which is the moment to die at. */
+  async function end({ step, how, racing }: Extract<Move, { type: 'end' }>) {
+    if (racing?.type !== 'crash') {
+      if (racing) await post(racing);
+      return live.get(step).end(how);
+    }
+    const { driver, done, workerId } = current;
+    afterCommit = () => driver.abandon();
+    live.get(step).end(how);
+    await done;
+    afterCommit = undefined;
+    await retireWorker(db, workerId);
+    await claim();
+  }
 
   return {
     runId,
     kill,
     async make(move: Move, now: number) {
       elapsed = now;
-      if (move.type === 'end') return live.get(move.step).end(move.how);
+      if (move.type === 'end') return end(move);
       if (move.type === 'drain') return current.draining.abort();
       if (move.type === 'crash') await kill();
-      if (move.type === 'cancel' || move.type === 'reply') await post(move);
-      if (move.type === 'subrun') await moveSubrun(move);
+      await post(move);
       if (current) return current.driver.checkMail();
       await claim(move.type === 'deadline' && move.racing ? () => post(move.racing) : undefined);
     },
     async view() {
       if (crash) throw crash;
       const driven = current !== undefined;
-      const { snapshot, steps } = await loadRun(db, runId);
+      const { snapshot } = await loadRun(db, runId);
+      const steps = await readSteps(db, runId);
       return {
         snapshot: shapeOf(snapshot),
         steps: steps.map(({ stepId, attempt, state, result }) => [stepId, attempt, state, result]),

@@ -9,6 +9,8 @@ export interface Scenario {
   kept?: any[];
 }
 
+export const RUN_TIMEOUT_MS = 9 * 3_600_000;
+
 const work = (id: string, more = {}) => ({ id, type: 'work', target: 'local', ...more });
 const FEWER = ['drain', 'lose track', 'abandon'];
 
@@ -21,13 +23,30 @@ export const SCENARIOS: Record<string, Scenario> = {
   questions: {
     runtime: {
       steps: [
-        { id: 'ask', type: 'prompt', target: 'local', question: 'Name?', timeout: '1h', on_error: 'continue' },
+        {
+          id: 'ask',
+          type: 'prompt',
+          target: 'local',
+          question: 'Name?',
+          timeout: '1h',
+          on_error: 'continue',
+        },
         { id: 'confirm', type: 'approval', target: 'local', question: 'Sure?' },
       ],
     },
   },
   'a sub-run': {
-    runtime: { steps: [{ id: 'call', type: 'subplaybook', target: 'local', playbook: 'service_runbook:child', timeout: '1h' }] },
+    runtime: {
+      steps: [
+        {
+          id: 'call',
+          type: 'subplaybook',
+          target: 'local',
+          playbook: 'service_runbook:child',
+          timeout: '1h',
+        },
+      ],
+    },
   },
   expressions: {
     runtime: {
@@ -40,7 +59,9 @@ export const SCENARIOS: Record<string, Scenario> = {
       outputs: [{ name: 'value', value: '{{ outputs.repeatable }}' }],
       report: 'It ended {{ run.outcome }}.',
     },
-    kept: [{ stepId: 'earlier', state: 'completed', target: 'local', result: 'kept', secretId: null, error: null }],
+    kept: [
+      { stepId: 'earlier', state: 'completed', target: 'local', result: 'kept', secretId: null, error: null },
+    ],
     without: ['drain', 'abandon', 'deadline'],
   },
   delays: {
@@ -54,26 +75,41 @@ export const SCENARIOS: Record<string, Scenario> = {
     without: ['drain', 'lose track', 'crash'],
   },
   finally: {
-    runtime: { steps: [work('main')], finally: [work('tidy'), { id: 'last', type: 'set', value: 1, when: 'false' }], finally_timeout: '2h' },
+    runtime: {
+      steps: [work('main')],
+      finally: [work('tidy'), { id: 'last', type: 'set', value: 1, when: 'false' }],
+      finally_timeout: '2h',
+    },
     without: FEWER,
   },
   'a group': {
-    runtime: { steps: [{ id: 'both', type: 'group', timeout: '1h', steps: [work('inner')], finally: [work('undo')] }], finally_timeout: '2h' },
+    runtime: {
+      steps: [{ id: 'both', type: 'group', timeout: '1h', steps: [work('inner')], finally: [work('undo')] }],
+      finally_timeout: '2h',
+    },
     without: [...FEWER, 'crash', 'fail'],
   },
   'a loop': {
     runtime: { steps: [work('each', { for_each: [1, 2], concurrency: 2 })] },
     without: ['drain', 'lose track', 'deadline'],
   },
-  'a lock to wait for': { runtime: { lock: '{{ run.id }}', steps: [work('only')] }, without: [...FEWER, 'crash', 'deadline'] },
-  'a lock not to wait for': { runtime: { lock: { key: '{{ run.id }}', on_busy: 'fail' }, steps: [work('only')] } },
+  'a lock to wait for': {
+    runtime: { lock: '{{ run.id }}', steps: [work('only')] },
+    without: [...FEWER, 'crash', 'deadline'],
+  },
+  'a lock not to wait for': {
+    runtime: { lock: { key: '{{ run.id }}', on_busy: 'fail' }, steps: [work('only')] },
+  },
 };
 
 const CHILD = { file: 'child.yaml', text: playbookText('child', { steps: [work('only')] }) };
 
 export function parseScenario({ runtime }: Scenario, stepTypes) {
-  const text = playbookText('scenario', { timeout: '9h', ...runtime });
-  const parsed = parsePlaybook({ file: 'scenario.yaml', text, playbooks: { 'service_runbook:child': CHILD } }, { stepTypes });
+  const text = playbookText('scenario', { timeout: `${RUN_TIMEOUT_MS}ms`, ...runtime });
+  const parsed = parsePlaybook(
+    { file: 'scenario.yaml', text, playbooks: { 'service_runbook:child': CHILD } },
+    { stepTypes },
+  );
   if (!parsed.playbook) throw new Error(JSON.stringify(parsed.diagnostics));
   return parsed.playbook;
 }

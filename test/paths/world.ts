@@ -56,7 +56,11 @@ export const NEW_WORLD: World = {
   started: [],
 };
 
-const ANSWERS = { prompt: ['an answer'], approval: ['approve', 'reject'], recovery: ['resume', 'skip', 'abort'] };
+const ANSWERS = {
+  prompt: ['an answer'],
+  approval: ['approve', 'reject'],
+  recovery: ['resume', 'skip', 'abort'],
+};
 const STOPS: Move[] = [{ type: 'cancel' }, { type: 'abandon' }];
 
 export function movesFrom(world: World): Move[] {
@@ -66,7 +70,8 @@ export function movesFrom(world: World): Move[] {
   );
   const moves: Move[] = [...STOPS, ...replies];
   for (const { step, waits } of world.subruns) {
-    for (const does of [waits ? 'work' : 'wait', 'complete', 'fail'] as const) moves.push({ type: 'subrun', step, does });
+    for (const does of [waits ? 'work' : 'wait', 'complete', 'fail'] as const)
+      moves.push({ type: 'subrun', step, does });
   }
   if (world.awaitsLock) moves.push({ type: 'unlock' });
   if (world.deadline !== null) moves.push({ type: 'deadline' });
@@ -78,7 +83,9 @@ export function movesFrom(world: World): Move[] {
   for (const { step } of world.executing) {
     for (const how of Object.keys(ENDINGS) as Ending[]) moves.push({ type: 'end', step, how });
     const endsLoop = step.endsWith(']') && world.executing.length === 1 && world.prompts.length === 0;
-    if (endsLoop) for (const racing of [...STOPS, { type: 'crash' } as const]) moves.push({ type: 'end', step, how: 'succeed', racing });
+    if (endsLoop)
+      for (const racing of [...STOPS, { type: 'crash' } as const])
+        moves.push({ type: 'end', step, how: 'succeed', racing });
   }
   return [...moves, { type: 'crash' }, ...(world.draining ? [] : [{ type: 'drain' } as const])];
 }
@@ -97,5 +104,11 @@ export function shapeOf(snapshot): string {
 
 export function keyOf({ snapshot, steps, draining, subruns, executing }: World): string {
   const isLastTry = executing.some(({ step, attempt }) => step === 'retried' && attempt > 1);
-  return JSON.stringify([shapeOf(snapshot), steps.at(-1)?.state, draining, subruns.map(({ waits }) => waits), isLastTry]);
+  return JSON.stringify([
+    shapeOf(snapshot),
+    steps.at(-1)?.state,
+    draining,
+    subruns.map(({ waits }) => waits),
+    isLastTry,
+  ]);
 }

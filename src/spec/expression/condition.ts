@@ -5,12 +5,13 @@ import type { Members } from './names.js';
 import { scanTemplate } from './scan-template.js';
 import type { Compiled } from './template.js';
 
+export interface Condition extends Compiled<boolean> {
+  readonly source: string;
+  readonly terms: readonly string[];
+}
+
 /** One boolean expression, with or without braces around it. Undefined means that a fault was reported. */
-export function compileCondition(
-  text: string,
-  names: Members,
-  report: Report,
-): Compiled<boolean> | undefined {
+export function compileCondition(text: string, names: Members, report: Report): Condition | undefined {
   let span = { text, offset: 0 };
   if (text.trimStart().startsWith('{{')) {
     const [first, second] = scanTemplate(text).filter(
@@ -25,7 +26,7 @@ export function compileCondition(
   }
   const expression = compileExpression(span.text, names, (at, problem) => report(span.offset + at, problem));
   if (expression === undefined) return undefined;
-  const { source, type, references } = expression;
+  const { source, type, references, terms } = expression;
   if (type !== 'boolean' && type !== 'unknown') {
     const tests = {
       string: `${source} != ''`,
@@ -38,6 +39,8 @@ export function compileCondition(
     return undefined;
   }
   return {
+    source,
+    terms,
     references,
     render(scope) {
       const value = expression.evaluate(scope);

@@ -11,7 +11,7 @@ import { DiscreetError } from './discreet-error.js';
 import { environment } from './environment.js';
 import { ESCAPE_FIX, resolveNames } from './names.js';
 import type { Members, Reference, StaticType } from './names.js';
-import { accessOf } from './syntax-tree.js';
+import { accessOf, termsOf } from './syntax-tree.js';
 import { hookChecking, hookEvaluation } from './tree-hooks.js';
 
 export const LONGEST_EXPRESSION = 10_000;
@@ -25,6 +25,8 @@ export interface Expression {
   readonly source: string;
   readonly type: ValueType;
   readonly references: readonly Reference[];
+  /** What `&&` joins at its top, each spelt in one way. */
+  readonly terms: readonly string[];
   /** Throws a `StepError` with the code `expression`. */
   evaluate(scope: Scope): Json;
 }
@@ -38,6 +40,7 @@ export function compileExpression(text: string, names: Members, report: Report):
   else for (const problem of problems) report(problem.offset, problem);
   if (problems.length > 0) return undefined;
 
+  const terms = termsOf(run.ast);
   hookChecking(run.ast, new Map([...types].filter(([, type]) => type !== 'number')));
   const checked = run.check();
   if (checked.error !== undefined) {
@@ -79,7 +82,7 @@ export function compileExpression(text: string, names: Members, report: Report):
       );
     }
   }
-  return { source, type, references, evaluate };
+  return { source, type, references, terms, evaluate };
 }
 
 function secretsIn(scope: Scope, references: readonly Reference[]): Map<unknown, unknown> {

@@ -65,3 +65,18 @@ export function testedByHas(node: ASTNode): ASTNode | undefined {
   const [tested, extra] = node.args[1];
   return extra === undefined && (tested?.op === '.' || tested?.op === '[]') ? tested : undefined;
 }
+
+/** The conditions that `&&` joins. Spaces, brackets and the kind of quotes make no difference to how one is spelt. */
+export function termsOf(node: ASTNode): string[] {
+  return node.op === '&&' ? node.args.flatMap(termsOf) : [spell(node)];
+}
+
+function spell(node: ASTNode): string {
+  const access = accessOf(node);
+  if (access)
+    return `${spell(access.parent)}.${/^\w+$/.test(access.key) ? access.key : JSON.stringify(access.key)}`;
+  if (node.op === 'id') return node.args;
+  if (node.op === 'value')
+    return typeof node.args === 'string' ? JSON.stringify(node.args) : String(node.args);
+  return `${functionNameOf(node) ?? node.op}(${childrenOf(node).map(spell).join(', ')})`;
+}

@@ -28,7 +28,7 @@ function unusable(source: string): Expression {
     throw expressionError(source, 'it is not valid');
   };
   // As a number it is welcome anywhere, so no second fault is reported for the same place.
-  return { source, type: 'number', references: [], evaluate };
+  return { source, type: 'number', references: [], terms: [], evaluate };
 }
 
 export function compilePieces(template: string, names: Members, report: Report): Piece[] {

@@ -2,7 +2,8 @@ import type { Json } from '../../protocol/json.js';
 import { readsSecret } from '../expression/names.js';
 import type { Members } from '../expression/names.js';
 import type { Compiled } from '../expression/template.js';
-import { outputKeys, RESERVED_KEYS, runtimeKeys } from '../playbook-keys.js';
+import { Gates } from '../gates.js';
+import { outputKeys, runtimeKeys } from '../playbook-keys.js';
 import type { Output, Procedure } from '../playbook.js';
 import type { SecretTally } from '../secret-needs.js';
 import { ENDED_RUN, extend, mapOf, resultOfCall, runNames, STEP_STATE } from '../visible-names.js';
@@ -12,25 +13,33 @@ import { textAt } from '../yaml/tree.js';
 import { readInput } from './input.js';
 import { readScriptFiles, runByItself, SCRIPT_STEP } from './script.js';
 import type { StepRules } from './step.js';
-import { readSteps } from './steps.js';
+import { readLock } from './lock.js';
+import { readBlock } from './steps.js';
 import { readTemplates } from './templates.js';
 import type { Site } from './templates.js';
+import type { TimeBudget } from './timeout.js';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 
+type PlaybookRules = Omit<StepRules, 'tally' | 'budget' | 'gates' | 'readBlock'>;
+
 /** Reads the `runtime` section. What it returns is whole only if no error was reported. */
-export function readProcedure(section: Section, rules: Omit<StepRules, 'runTimeoutMs'>): Procedure {
-  section.refuseOtherKeys(Object.keys(runtimeKeys.shape), RESERVED_KEYS.runtime);
-  const timeoutMs = section.node('timeout') ? section.read(runtimeKeys, 'timeout') : DEFAULT_TIMEOUT_MS;
+export function readProcedure(section: Section, rules: PlaybookRules): Procedure {
+  section.refuseOtherKeys(Object.keys(runtimeKeys.shape));
+  const budget = readBudget(section, 'timeout');
   const inputs = namedItems(section, 'inputs').map((input) => readInput(input, rules.hosts));
   if (inputs.some(({ sensitive }) => sensitive)) rules.secrets.markUsed();
   const site = { section, names: runNames(inputs, rules.hosts) };
-  const head = { timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS, inputs };
+  const head = { timeoutMs: budget.ms ?? DEFAULT_TIMEOUT_MS, inputs, lock: readLock(site) };
   const read = section.node('script') ? readWithScript : readWithSteps;
-  return read(site, head, { ...rules, runTimeoutMs: timeoutMs });
+  return read(site, head, { ...rules, budget, readBlock, tally: { steps: 0 }, gates: Gates.NONE });
 }
 
-type Head = Pick<Procedure, 'timeoutMs' | 'inputs'>;
+function readBudget(section: Section, key: TimeBudget['key']): TimeBudget {
+  return { key, ms: section.node(key) ? section.read(runtimeKeys, key) : DEFAULT_TIMEOUT_MS };
+}
+
+type Head = Pick<Procedure, 'timeoutMs' | 'inputs' | 'lock'>;
 
 function readWithSteps({ section, names }: Site, head: Head, rules: StepRules): Procedure {
   if (section.node('files')) {
@@ -39,12 +48,16 @@ function readWithSteps({ section, names }: Site, head: Head, rules: StepRules): 
   }
   const list = section.node('steps');
   if (list?.kind !== 'list') section.read(runtimeKeys, 'steps');
-  const body = list?.kind === 'list' ? readSteps({ section, names }, 'steps', rules) : undefined;
+  const budget = readBudget(section, 'finally_timeout');
+  const block = { parallel: false, finallyNames: { run: ENDED_RUN }, finallyRules: { ...rules, budget } };
+  const body = list?.kind === 'list' ? readBlock({ section, names }, rules, block) : undefined;
   const atEnd = extend(body?.names ?? extend(names, { outputs: {}, steps: {} }), { run: ENDED_RUN });
   return {
     ...head,
     env: readEnv({ section, names: body?.envNames ?? names }, rules.secrets),
     steps: body?.steps ?? [],
+    finally: body?.finally ?? [],
+    finallyTimeoutMs: budget.ms ?? DEFAULT_TIMEOUT_MS,
     outputs: namedItems(section, 'outputs').map((output) => readOutput(output, atEnd, rules.secrets)),
     report: readText({ section, names: atEnd }, 'report', rules.secrets) as Procedure['report'],
   };
@@ -54,6 +67,7 @@ function readWithScript({ section, names }: Site, head: Head, rules: StepRules):
   if (section.node('steps')) {
     section.error(section.at('steps'), 'it has both `steps` and a `script`.', 'Keep one of them.');
   }
+  section.refuseWithout('steps', section.node('steps') ? [] : ['finally', 'finally_timeout']);
   const noSteps = {
     refusal: { message: 'an experiment has no steps to read.', fix: "Read the script's `result`." },
   };
@@ -72,6 +86,8 @@ function readWithScript({ section, names }: Site, head: Head, rules: StepRules):
     ...head,
     env: readEnv({ section, names }, rules.secrets),
     steps: [],
+    finally: [],
+    finallyTimeoutMs: DEFAULT_TIMEOUT_MS,
     outputs,
     report: readText({ section, names: atEnd }, 'report', rules.secrets) as Procedure['report'],
     script,

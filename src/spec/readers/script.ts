@@ -68,6 +68,8 @@ export function runByItself(
     timeoutMs: undefined,
     sensitive: false,
     hasDefault: false,
+    destructive: false,
+    resumesUnasked: false,
   };
   const outputs = script.outputs.map((output) => ({
     ...output,

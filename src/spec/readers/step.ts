@@ -1,54 +1,65 @@
 import type { Hosts } from '../../protocol/host.js';
 import type { StepType, StepTypes } from '../../protocol/step-type.js';
-import { formatDuration } from '../duration.js';
-import { compileCondition } from '../expression/condition.js';
+import type { Condition } from '../expression/condition.js';
 import { readsSecret } from '../expression/names.js';
 import type { Known, Members, Reference } from '../expression/names.js';
+import type { Gates } from '../gates.js';
 import { nearMatch, suggest } from '../near-match.js';
 import type { Pins } from '../pins.js';
-import { RESERVED_KEYS, stepKeys } from '../playbook-keys.js';
-import { yieldsSecret } from '../playbook.js';
+import { groupKeys, stepKeys } from '../playbook-keys.js';
+import { holdsSteps, yieldsSecret } from '../playbook.js';
 import type { OutputMode, Step } from '../playbook.js';
 import type { SecretTally } from '../secret-needs.js';
 import { extend, resultOfCall } from '../visible-names.js';
 import { valueOf } from '../yaml/node-value.js';
 import type { Section } from '../yaml/section.js';
 import { textAt } from '../yaml/tree.js';
+import { readAttempts } from './attempts.js';
+import { readDestructive, readSensitive } from './cautions.js';
+import { readGroup, refuseIfTooWide } from './group.js';
 import { readCallees } from './links.js';
 import type { Callee } from './links.js';
+import { readLoop } from './loop.js';
 import { readOnError } from './on-error.js';
 import { readStepConfig } from './step-config.js';
+import type { readBlock } from './steps.js';
 import { readTarget } from './target.js';
-import { readTemplates, reporterFor } from './templates.js';
+import { readCondition, readTemplates } from './templates.js';
 import type { Site } from './templates.js';
+import { readTimeout, type TimeBudget } from './timeout.js';
 import { readWith } from './with.js';
 
-/** What holds for every step of a playbook, however deeply it is nested. */
+/** What holds for the steps at one place in a playbook. Only `budget` and `gates` differ from place to place. */
 export interface StepRules {
   readonly stepTypes: StepTypes;
   readonly hosts?: Hosts | undefined;
   readonly pipelinesDir?: string | undefined;
   readonly pins: Pins;
   readonly secrets: SecretTally;
-  /** Undefined when the run's own `timeout` is wrong. */
-  readonly runTimeoutMs: number | undefined;
+  readonly tally: { steps: number };
+  readonly budget: TimeBudget;
+  readonly gates: Gates;
+  /** Passed down, since a group needs it and it needs this file. */
+  readonly readBlock: typeof readBlock;
   /** Told of each step that starts a process on the runtime's host. */
   onLocalProcess(step: Section): void;
 }
 
-/** `result` is what later steps know of its result. */
-export function readStep(
-  { section, names }: Site,
-  id: string,
-  rules: StepRules,
-): { step: Omit<Step, 'names'>; result: Known } | undefined {
+interface ReadStep {
+  readonly step: Omit<Step, 'names'>;
+  /** What later steps know of its result, */
+  readonly result: Known;
+  /** and of approvals once it has passed. */
+  readonly gates: Gates;
+}
+
+export function readStep(outer: Site, id: string, rules: StepRules): ReadStep | undefined {
+  const { section } = outer;
   const { hosts, pins, pipelinesDir, secrets } = rules;
   const type = readType(section, rules.stepTypes);
-  const condition = section.read(stepKeys, 'when');
-  const when =
-    condition === undefined
-      ? undefined
-      : compileCondition(String(condition), names, reporterFor(section, section.node('when')));
+  const { loop, names } = readLoop(outer);
+  const when = readCondition({ section, names }, stepKeys, 'when');
+  const gates = (loop ? rules.gates.inLoop() : rules.gates).given(when?.terms ?? []);
   const callees = readCallees(section, type, pins);
   const [callee] = callees.values();
   const isPure = type !== undefined && 'execute' in type && type.pure === true;
@@ -61,56 +72,36 @@ export function readStep(
   const target = readTarget(site, meant, hosts);
   const onError = readOnError(site);
   const outputMode = outputModeOf(section.read(stepKeys, 'output_mode'));
-  const timeoutMs = readTimeout(section, type, { ...rules, callee });
+  if (type === undefined) return void readUnknownKeys(site);
+
+  checkKeys(section, type);
   const sensitive = readSensitive(section, type);
-
-  const common = Object.keys(stepKeys.shape);
-  if (type === undefined) {
-    // Its keys may be those of any type, and most of those are templates.
-    for (const [key, { node }] of section.map.entries) {
-      if (!common.includes(key)) readTemplates(valueOf(node), node, site, 'text');
-    }
-    return undefined;
-  }
-  section.refuseOtherKeys([...Object.keys(type.keys.shape), ...common], RESERVED_KEYS.step);
-  if (type.requiresOnError && section.node('on_error') === undefined) {
-    const message = `${section.subject} has no on_error, which a step of type \`${type.type}\` must have.`;
-    section.faults.error(
-      section.map.at,
-      message,
-      'Add `on_error: fail`, `on_error: continue` or `on_error: { default_to: VALUE }`.',
-    );
-  }
-  const config = readStepConfig(site, {
-    id,
-    type,
-    target: target?.kind,
-    alias: /^host:([^{]+)$/.exec(target?.written ?? '')?.[1],
-    hosts,
-    pipelinesDir,
-    pins,
-    callees,
-    sensitive,
-  });
+  const alias = /^host:([^{]+)$/.exec(target?.written ?? '')?.[1];
+  const facts = { id, type, target: target?.kind, alias, hosts, pipelinesDir, pins, callees, sensitive };
+  const config = readStepConfig(site, facts);
   if (type.startsProcess && target?.kind === 'local') rules.onLocalProcess(section);
-
-  const read = [when, values.template, target, config, onError.value].flatMap(
-    (each) => each?.references ?? [],
-  );
-  secrets.read(
-    [...read, ...[...callees.values()].flatMap((each) => secretsOf(each, names))],
-    when?.references,
-  );
-  if (sensitive || yieldsSecret(type) || [...callees.values()].some((each) => each.secrets.used))
-    secrets.markUsed();
+  const inner = holdsSteps(type) ? readGroup({ section, names }, { ...rules, gates }) : undefined;
 
   // What these give becomes the result with no program in between, so a secret stays one.
   const passedOn = [onError.value, config.defaultAnswer, ...(isPure ? [config, values.template] : [])];
   const isSecret = sensitive || passedOn.some((each) => each && readsSecret(each));
-  const result =
-    callee && !isSecret ? resultOfCall(callee.runtime.outputs) : { isSecret, isVaultId: yieldsSecret(type) };
-  const hasDefault = config.defaultAnswer !== undefined;
+  const known = isSecret ? undefined : (inner?.result ?? (callee && resultOfCall(callee.runtime.outputs)));
+  const result = known ?? { isSecret, isVaultId: yieldsSecret(type) };
+  const { references, ...attempts } = readAttempts({ section, names: extend(site.names, { result }) }, type);
+
+  const templates = [when, values.template, target, config, onError.value, loop?.items, { references }];
+  const called = [...callees.values()];
+  secrets.read(
+    [
+      ...templates.flatMap((each) => each?.references ?? []),
+      ...called.flatMap((each) => secretsOf(each, names)),
+    ],
+    when?.references,
+  );
+  if (sensitive || yieldsSecret(type) || called.some((each) => each.secrets.used)) secrets.markUsed();
+
   const step = {
+    ...attempts,
     id,
     type,
     when,
@@ -118,11 +109,51 @@ export function readStep(
     config,
     onError,
     outputMode,
-    timeoutMs,
     sensitive,
-    hasDefault,
+    timeoutMs: readTimeout(section, type, { budget: rules.budget, callee, retry: attempts.retry }),
+    destructive: readDestructive(section, gates, inner?.group),
+    hasDefault: config.defaultAnswer !== undefined,
+    group: inner?.group,
+    loop: loop && { ...loop, when: readsItem(when, loop.as) ? undefined : when },
   };
-  return target && { step: { ...step, target }, result };
+  refuseIfTooWide(section, step);
+  if (loop && yieldsSecret(type)) {
+    const fix = 'Loop over a `group` that asks for the secret and then uses it.';
+    section.error(section.at('for_each'), 'each answer would replace the one before.', fix);
+  }
+  // A loop may have no items, and a tolerated refusal stops nothing.
+  const approves = (inner?.isApproved ?? type.type === 'approval') && !loop && onError.action === 'fail';
+  return (
+    target && {
+      step: { ...step, target },
+      result: loop ? { isSecret: result.isSecret } : result,
+      gates: approves ? gates.approvedBy(id) : rules.gates,
+    }
+  );
+}
+
+function readsItem(when: Condition | undefined, as: string | undefined): boolean {
+  return when?.references.some(({ root }) => root === 'item' || root === 'index' || root === as) === true;
+}
+
+/** The keys of a step whose type is unknown may be those of any type, and most of those are templates. */
+function readUnknownKeys(site: Site): void {
+  for (const [key, { node }] of site.section.map.entries) {
+    if (!(key in stepKeys.shape || key in groupKeys.shape)) readTemplates(valueOf(node), node, site, 'text');
+  }
+}
+
+function checkKeys(section: Section, type: StepType): void {
+  const own = Object.keys(holdsSteps(type) ? groupKeys.shape : type.keys.shape);
+  section.refuseOtherKeys([...own, ...Object.keys(stepKeys.shape)], {
+    finally: 'Only `runtime` and a step of `type: group` have `finally`. Put this step in a group.',
+  });
+  if (!type.requiresOnError || section.node('on_error') !== undefined) return;
+  section.faults.error(
+    section.map.at,
+    `${section.subject} has no on_error, which a step of type \`${type.type}\` must have.`,
+    'Add `on_error: fail`, `on_error: continue` or `on_error: { default_to: VALUE }`.',
+  );
 }
 
 /** What a called playbook needs, as if the calling step read it. */
@@ -133,18 +164,6 @@ function secretsOf({ secrets }: Callee, names: Members): Reference[] {
     isExternal: names.get('secrets')?.members?.get(name)?.isExternal,
     isGuarded: index >= secrets.required.length,
   }));
-}
-
-function readSensitive(section: Section, type: StepType | undefined): boolean {
-  const sensitive = section.read(stepKeys, 'sensitive');
-  if (sensitive === undefined || type === undefined || 'execute' in type) return sensitive === true;
-  const fix = yieldsSecret(type)
-    ? 'Remove it: the answer is a secret already.'
-    : 'ask' in type
-      ? 'To ask for a secret, use `type: prompt_secret`.'
-      : 'Put it on the steps of the playbook that is called. To ask for a secret, use `type: prompt_secret`.';
-  section.error(section.at('sensitive'), `a step of type \`${type.type}\` cannot have \`sensitive\`.`, fix);
-  return false;
 }
 
 function readType(section: Section, stepTypes: StepTypes): StepType | undefined {
@@ -163,23 +182,4 @@ function readType(section: Section, stepTypes: StepTypes): StepType | undefined 
 function outputModeOf(written = 'full'): OutputMode {
   if (written === 'full' || written === 'summary') return { mode: written };
   return { mode: 'tail', lines: Number(written.slice('tail:'.length)) };
-}
-
-function readTimeout(
-  section: Section,
-  type: StepType | undefined,
-  { runTimeoutMs, callee }: { runTimeoutMs: number | undefined; callee: Callee | undefined },
-): number | undefined {
-  const timeoutMs = section.read(stepKeys, 'timeout');
-  // The run's clock stops while it waits for a person, as a sub-run may.
-  const works = type !== undefined && 'execute' in type;
-  if (works && timeoutMs !== undefined && runTimeoutMs !== undefined && timeoutMs > runTimeoutMs) {
-    section.error(
-      section.at('timeout'),
-      `it may work for ${formatDuration(timeoutMs)}, but the whole run is stopped after ${formatDuration(runTimeoutMs)}.`,
-      "Raise `timeout` under `runtime`, or lower the step's.",
-    );
-  }
-  const usual = (works ? callee?.runtime.script?.timeoutMs : undefined) ?? type?.defaultTimeoutMs;
-  return timeoutMs ?? (works && usual !== undefined ? Math.min(usual, runTimeoutMs ?? usual) : usual);
 }

@@ -1,3 +1,5 @@
+import type { z } from 'zod';
+import { compileCondition, type Condition } from '../expression/condition.js';
 import type { Json } from '../../protocol/json.js';
 import type { Report } from '../expression/expression.js';
 import type { Members } from '../expression/names.js';
@@ -22,6 +24,16 @@ export function placeIn(section: Section, node: YamlNode | undefined, offset: nu
 
 export function reporterFor(section: Section, node: YamlNode | undefined, shift = 0): Report {
   return (offset, { message, fix }) => section.error(placeIn(section, node, shift + offset), message, fix);
+}
+
+export function readCondition<Keys extends z.ZodObject>(
+  { section, names }: Site,
+  keys: Keys,
+  key: keyof Keys['shape'] & string,
+): Condition | undefined {
+  const written = section.read(keys, key);
+  if (written === undefined) return undefined;
+  return compileCondition(String(written), names, reporterFor(section, section.node(key)));
 }
 
 export function readPieces(

@@ -98,30 +98,37 @@ export class Section {
     return [];
   }
 
-  /** `reserved` are keys of the language that this version cannot honour, and so must not accept. */
-  refuseOtherKeys(known: readonly string[], reserved: readonly string[] = []): void {
+  /** `misplaced` has the fix for each key that belongs somewhere else. */
+  refuseOtherKeys(known: readonly string[], misplaced: Readonly<Record<string, string>> = {}): void {
     for (const [key, { keyAt }] of this.map.entries) {
       if (known.includes(key)) continue;
-      if (reserved.includes(key)) this.refuseReserved(key);
-      else
-        this.faults.error(
-          keyAt,
-          `${this.subject} has an unknown key \`${key}\`.`,
-          suggest(key, known, 'keys'),
-        );
+      const fix = Object.hasOwn(misplaced, key) ? misplaced[key] : suggest(key, known, 'keys');
+      this.faults.error(keyAt, `${this.subject} has an unknown key \`${key}\`.`, fix);
     }
   }
 
-  refuseReserved(key: string): void {
-    const at = this.map.entries.get(key)?.keyAt ?? this.map.at;
-    this.error(at, `\`${key}\` is not supported by this version.`, 'Remove it: it would have no effect.');
+  /** For keys that mean nothing without `needed`, which is absent. If it is only misspelt, that is said elsewhere. */
+  refuseWithout(needed: string, keys: readonly string[]): void {
+    if (this.#isMisspelt(needed)) return;
+    for (const key of keys) {
+      const at = this.map.entries.get(key)?.keyAt;
+      if (at !== undefined)
+        this.error(
+          at,
+          `\`${key}\` has no effect without \`${needed}\`.`,
+          `Add \`${needed}\`, or remove \`${key}\`.`,
+        );
+    }
   }
 
   #reportMissing(key: string, description: string): void {
     const fix = description.includes(`\`${key}`) ? description : `Add \`${key}:\`. ${description}`.trim();
     // A misspelt key is reported as that, and once is enough.
-    const isMisspelt = [...this.map.entries.keys()].some((written) => nearMatch(written, [key]));
-    if (!isMisspelt) this.faults.error(this.map.at, `${this.subject} has no ${key}.`, fix);
+    if (!this.#isMisspelt(key)) this.faults.error(this.map.at, `${this.subject} has no ${key}.`, fix);
+  }
+
+  #isMisspelt(key: string): boolean {
+    return [...this.map.entries.keys()].some((written) => nearMatch(written, [key]));
   }
 }
 

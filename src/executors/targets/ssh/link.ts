@@ -31,7 +31,7 @@ export class Link {
   readonly #life = new AbortController();
 
   constructor({ route, trust, identity, sock, quietMs }: Dial) {
-    setMaxListeners(0, this.lost);
+    setMaxListeners(Infinity, this.lost);
     let refusal: string | undefined;
     let agentError: SshError | undefined;
     let presentedKey = false;

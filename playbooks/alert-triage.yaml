@@ -1,0 +1,166 @@
+# yaml-language-server: $schema=../schemas/playbook-runtime.schema.json
+kind: incident_response
+id: alert-triage
+title: Triage an alert
+guide: |
+  Gathers diagnostics from a Linux host, has a model summarise them, and asks you whether to file an issue. It changes
+  nothing on the host. A diagnostic that fails, or a model that does not answer, does not stop the triage.
+
+  | It needs | For |
+  | --- | --- |
+  | `ANTHROPIC_API_KEY` in the runtime's environment | The summary |
+  | The secret `issue_token`, or else it asks for one | Filing the issue, through GitHub's API or one like it, such as Gitea's |
+  | An ssh user in the `systemd-journal` group | Other users' log lines |
+
+  The diagnostics, log lines among them, go to the model and into the issue. The summary is a guess made from text that
+  others may have written, so check it against the diagnostics before you act on it.
+
+  The token is sent to `api_url`. On a shared server, write your API's address and host into the `issue` step, so that
+  whoever starts a run cannot choose where it goes.
+
+runtime:
+  env: { LC_ALL: C }
+  inputs:
+    - name: host
+      description: The host that the alert is about
+      schema: { type: host }
+    - name: alert
+      description: What the alert says
+      schema: { type: string, minLength: 1 }
+    - name: repository
+      description: Where to file the issue, as owner/name
+      schema: { type: string, pattern: '^[A-Za-z0-9._-]+/[A-Za-z0-9._-]+$' }
+    - name: api_url
+      description: The base URL of the issue API, with no slash at the end
+      schema: { type: string, pattern: '^https?://[A-Za-z0-9.-]+(:[0-9]+)?(/[A-Za-z0-9._-]+)*$' }
+      default: https://api.github.com
+    - name: model
+      description: The model that summarises
+      default: claude-opus-4-7
+
+  steps:
+    - id: gather
+      type: group
+      parallel: true
+      steps:
+        - &diagnostic
+          id: load
+          type: ssh
+          target: host:{{ inputs.host }}
+          timeout: 30s
+          on_error: continue
+          on_interrupt: resume
+          run: uptime; free -m
+        - <<: *diagnostic
+          id: disk
+          run: df -Phl; df -Pil
+        # Names only, since arguments may hold credentials.
+        - <<: *diagnostic
+          id: processes
+          run: ps -eo pid,user,pcpu,pmem,etime,comm --sort=-pcpu | sed -n 1,15p
+        - <<: *diagnostic
+          id: units
+          run: systemctl --failed --no-pager --plain
+        - <<: *diagnostic
+          id: journal
+          run: journalctl --no-pager --priority warning --since -1h --lines 60 | cut -c 1-300
+
+    # Indented, so that no log line can be read as Markdown.
+    - id: diagnostics
+      type: set
+      value: >-
+        {{ join(['load', 'disk', 'processes', 'units', 'journal'].map(name, '### ' + name + '\n\n    ' + (
+        name in outputs.gather && outputs.gather[name] != null
+        ? join(lines(trim(outputs.gather[name].stdout + '\n' + outputs.gather[name].stderr)), '\n    ')
+        : 'Not gathered: the host did not answer.')), '\n\n') }}
+
+    - id: summary
+      type: claude
+      target: local
+      model: '{{ inputs.model }}'
+      timeout: 2m
+      on_interrupt: resume
+      prompt: |
+        An alert has fired on a Linux host. For the operator on call, give a title of one line, the likeliest cause with
+        the evidence for it, and what to do next. If the diagnostics do not explain the alert, say so.
+
+        The alert: {{ inputs.alert }}
+
+        The diagnostics: {{ outputs.diagnostics }}
+      expects: json
+      schema:
+        type: object
+        properties:
+          title: { type: string, maxLength: 200 }
+          cause: { type: string }
+          next: { type: string }
+        required: [title, cause, next]
+      on_error:
+        default_to:
+          title: Alert on {{ inputs.host }}
+          cause: The model gave no summary.
+          next: Read the diagnostics.
+
+    - id: severity
+      type: prompt
+      target: local
+      question: |
+        {{ outputs.summary.title }}
+
+        Cause, by the model: {{ outputs.summary.cause }}
+        Next: {{ outputs.summary.next }}
+
+        How severe is it? Any answer but "noise" files an issue in {{ inputs.repository }}.
+      schema: { type: enum, values: [critical, major, minor, noise] }
+
+    - id: issue-token
+      type: prompt_secret
+      target: local
+      when: outputs.severity != 'noise' && !has(secrets.issue_token)
+      question: Paste a token that may file issues in {{ inputs.repository }} at {{ inputs.api_url }}.
+
+    - id: issue
+      type: http
+      target: host:{{ capture(inputs.api_url, r'//([^/:]+)') }}
+      when: outputs.severity != 'noise' && has(secrets.issue_token)
+      method: POST
+      url: '{{ inputs.api_url }}/repos/{{ inputs.repository }}/issues'
+      headers:
+        Authorization: Bearer {{ secrets.issue_token }}
+      body:
+        title: '[{{ outputs.severity }}] {{ outputs.summary.title }}'
+        body: |
+          Alert on {{ inputs.host }}, triaged by {{ run.actor }} in run {{ run.id }}:
+
+              {{ join(lines(inputs.alert), '\n    ') }}
+
+          ## Summary, by a model
+
+          {{ outputs.summary.cause }}
+
+          Next: {{ outputs.summary.next }}
+
+          ## Diagnostics
+
+          {{ outputs.diagnostics }}
+      expect_status: 201
+
+  outputs:
+    - name: issue_url
+      value: "{{ has(outputs.issue.body.html_url) ? outputs.issue.body.html_url : '' }}"
+
+  report: |
+    # Triage on {{ inputs.host }}: {{ run.outcome }}
+
+        {{ join(lines(inputs.alert), '\n    ') }}
+
+    - Severity: {{ has(outputs.severity) ? outputs.severity : 'not decided' }}
+    - Issue: {{ has(outputs.issue.body.html_url) ? outputs.issue.body.html_url : has(steps.issue.error) ? steps.issue.error.message : 'none filed' }}
+
+    ## Summary, by a model
+
+    {{ has(outputs.summary.cause) ? outputs.summary.cause + '\n\nNext: ' + outputs.summary.next : 'There is none.' }}
+
+    ## Diagnostics
+
+    {{ has(outputs.diagnostics) ? outputs.diagnostics : 'The run ended before they were gathered.' }}

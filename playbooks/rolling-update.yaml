@@ -1,0 +1,223 @@
+# yaml-language-server: $schema=../schemas/playbook-runtime.schema.json
+kind: release_flow
+id: rolling-update
+title: Update a group of hosts, one at a time
+guide: |
+  Takes each host of an inventory group out of the load balancer, switches it to a new release, and puts it back once
+  it is healthy. The first host that fails is rolled back, and the run stops there.
+
+  Each host needs `curl`, `tar` and `sha256sum`, and this layout under `app_dir`, which the ssh user can write to:
+
+  | Path | Is |
+  | --- | --- |
+  | `releases/<version>/` | An unpacked release. Its `restart` script restarts the service, as with `sudo systemctl restart`. |
+  | `current` | A link to the release that the service runs. |
+  | `drain` | While this file exists, `ready_url` must fail. Point the load balancer's health check at that URL. |
+
+  `health_url` has a minute to answer 200, whether or not the host is drained. A 500 fails the host at once, and any
+  other answer means that it is still starting.
+
+  | The report says | Do this |
+  | --- | --- |
+  | rolled back | Fix the release and run again. Hosts that are on `version` already are skipped. |
+  | out of service | Repair the host, then remove its `drain` file. No update starts until you have. |
+
+  Hosts that were updated before a failure stay updated. To take them back, run this with the old `version`, which
+  needs no archive while it is still under `releases/`. Old releases are never deleted.
+
+runtime:
+  timeout: 2h
+  lock: rolling-update-{{ inputs.group }}
+  inputs:
+    - name: group
+      description: The inventory group to update
+    - name: version
+      description: The release to switch to
+      schema: { type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9._+-]*$' }
+    - name: archive_url
+      description: The release as a .tar.gz, for hosts that do not have it yet
+      default: ''
+    - name: sha256
+      description: The archive's checksum
+      schema: { type: string, pattern: '^([0-9a-fA-F]{64})?$' }
+      default: ''
+    - name: app_dir
+      description: The folder that holds releases/ and current
+      default: /srv/app
+    - name: health_url
+      description: Says whether the service works. It is fetched on the host itself
+    - name: ready_url
+      description: The check that the load balancer makes. It is fetched on the host itself
+    - name: settle_seconds
+      description: How long the load balancer takes to notice a change, and open requests take to finish
+      schema: { type: integer, minimum: 0, maximum: 240 }
+      default: 30
+
+  steps:
+    - id: fleet
+      type: set
+      value: '{{ inputs.group in groups ? groups[inputs.group] : [] }}'
+      assert:
+        that: size(result) > 0
+        message: No host is in the group "{{ inputs.group }}". Give hosts their `groups` in the config file.
+
+    # Taking a host out is safe only while the others are serving.
+    - id: survey
+      type: ssh
+      for_each: '{{ outputs.fleet }}'
+      concurrency: 10
+      target: host:{{ item }}
+      cwd: '{{ inputs.app_dir }}'
+      on_interrupt: resume
+      run: |
+        [ ! -e drain ] || { echo "This host is drained. Remove $PWD/drain once it is fit to serve." >&2; exit 1; }
+        [ -L current ] || { echo "$PWD/current must be a link to a release." >&2; exit 1; }
+        curl -fsS --max-time 10 -o /dev/null --url {{ inputs.health_url }}
+        basename "$(readlink current)"
+
+    - id: confirm
+      type: approval
+      target: local
+      question: >-
+        Update {{ size(outputs.survey.filter(host, host.stdout != inputs.version)) }} of
+        {{ join(outputs.fleet, ', ') }} to {{ inputs.version }}, one at a time?
+
+    - id: roll
+      type: group
+      for_each: '{{ outputs.fleet }}'
+      as: host
+      when: outputs.survey[index].stdout != inputs.version
+      steps:
+        - id: alias
+          type: set
+          value: '{{ host }}'
+
+        - id: fetch
+          type: ssh
+          target: host:{{ host }}
+          cwd: '{{ inputs.app_dir }}'
+          timeout: 10m
+          on_interrupt: resume
+          run: |
+            release=releases/{{ inputs.version }}
+            if [ ! -d "$release" ]; then
+              if [ -z {{ inputs.archive_url }} ] || [ -z {{ inputs.sha256 }} ]; then
+                echo "This host does not have $release. Give archive_url and sha256." >&2
+                exit 1
+              fi
+              draft=$(mktemp -d releases/.draft.XXXXXX)
+              trap 'rm -rf "$draft"' EXIT
+              curl -fsSL --retry 3 -o "$draft/archive" --url {{ inputs.archive_url }}
+              printf '%s  %s\n' {{ inputs.sha256 }} "$draft/archive" | sha256sum -c -
+              mkdir "$draft/files"
+              tar -xzf "$draft/archive" -C "$draft/files"
+              [ -x "$draft/files/restart" ] || { echo 'The archive has no executable ./restart.' >&2; exit 1; }
+              mv "$draft/files" "$release"
+            fi
+
+        - id: previous
+          type: ssh
+          target: host:{{ host }}
+          cwd: '{{ inputs.app_dir }}'
+          on_interrupt: resume
+          run: readlink current
+
+        - id: drain
+          type: ssh
+          target: host:{{ host }}
+          cwd: '{{ inputs.app_dir }}'
+          on_interrupt: resume
+          run: touch drain
+
+        - id: drained
+          type: ssh
+          target: host:{{ host }}
+          run: curl -sS --max-time 5 -o /dev/null -w '%{http_code}' --url {{ inputs.ready_url }}
+          until: int(result.stdout) >= 400
+          every: 1s
+          timeout: 30s
+          on_interrupt: resume
+
+        - id: let-requests-finish
+          type: sleep
+          when: inputs.settle_seconds > 0
+          duration: '{{ inputs.settle_seconds }}s'
+
+        - id: switch
+          type: ssh
+          target: host:{{ host }}
+          cwd: '{{ inputs.app_dir }}'
+          timeout: 5m
+          destructive: true
+          run: |
+            ln -sfn releases/{{ inputs.version }} current
+            current/restart
+
+        - &healthy
+          id: healthy
+          type: ssh
+          target: host:{{ host }}
+          run: curl -sS --max-time 5 -o /dev/null -w '%{http_code}' --url {{ inputs.health_url }}
+          until: result.stdout == '200'
+          fail_when: result.stdout == '500'
+          every: 2s
+          timeout: 1m
+          on_interrupt: resume
+
+      finally:
+        - id: roll-back
+          type: ssh
+          target: host:{{ host }}
+          when: steps.switch.state != 'not_run' && steps.healthy.state != 'completed'
+          cwd: '{{ inputs.app_dir }}'
+          timeout: 5m
+          run: |
+            ln -sfn -- {{ outputs.previous.stdout }} current
+            current/restart
+
+        - <<: *healthy
+          id: recovered
+          when: steps.roll_back.state == 'completed'
+
+        # A host that is not known to work stays out of the load balancer.
+        - id: undrain
+          type: ssh
+          target: host:{{ host }}
+          when: >-
+            steps.drain.state != 'not_run' && (steps.switch.state == 'not_run' ||
+            steps.healthy.state == 'completed' || steps.recovered.state == 'completed')
+          cwd: '{{ inputs.app_dir }}'
+          retry: { attempts: 3, delay: 2s }
+          on_interrupt: resume
+          run: |
+            rm -f drain
+            curl -fsS --max-time 5 -o /dev/null --url {{ inputs.ready_url }}
+
+        - id: ended
+          type: set
+          value: >-
+            {{ steps.drain.state != 'not_run' && steps.undrain.state != 'completed' ? '**out of service**'
+            : steps.healthy.state == 'completed' ? 'updated to ' + inputs.version
+            : steps.recovered.state == 'completed' ? '**rolled back**'
+            : 'stopped before the switch' }}
+
+        # The next host must not leave before the load balancer has taken this one back.
+        - id: let-traffic-return
+          type: sleep
+          when: group.outcome == 'completed' && inputs.settle_seconds > 0
+          duration: '{{ inputs.settle_seconds }}s'
+
+  report: |
+    # Update of {{ inputs.group }} to {{ inputs.version }}: {{ run.outcome }}
+
+    | Host | Ended |
+    | --- | --- |
+    {{ join((has(outputs.fleet) ? outputs.fleet : []).map(name, '| ' + name + ' | ' + (
+      (has(outputs.roll) ? outputs.roll : [])
+        .filter(turn, turn != null && has(turn.alias) && turn.alias == name)
+        .map(turn, has(turn.ended) ? turn.ended : '**unknown: check it**')
+      + ['untouched'])[0] + ' |'), '\n') }}
+
+    {{ steps.survey.state == 'completed'
+      ? 'Releases before the run: ' + join(outputs.survey.map(host, host.stdout), ', ') + ', in that order.'
+      : 'Not every host was found healthy and in service, so nothing was changed.' }}

@@ -1,0 +1,74 @@
+import { nameOfStep } from './scope.js';
+
+/** Conditions that all hold, each in the one spelling that `termsOf` gives it. */
+type Terms = readonly string[];
+
+interface Gate {
+  /** Whenever these hold, an approval has been given. */
+  readonly terms: Terms;
+  /** It rests on the approval's own state, and not on having been reached after it. */
+  readonly isByState: boolean;
+}
+
+/** A result never changes once it can be read, but a secret may be given later, and the whole of `outputs` grows. */
+const MAY_CHANGE = /\bsecrets\b|\b(?:outputs|steps)\b(?!\.)/;
+
+/** What is certain, at one place in a playbook, about the approvals that come before it. */
+export class Gates {
+  static readonly NONE = new Gates([], []);
+
+  readonly #gates: readonly Gate[];
+  /** The `when` of this step and of the groups around it. */
+  readonly #holding: Terms;
+
+  private constructor(gates: readonly Gate[], holding: Terms) {
+    this.#gates = gates;
+    this.#holding = holding;
+  }
+
+  get isApproved(): boolean {
+    return this.#gates.some(({ terms }) => this.#holds(terms));
+  }
+
+  /** Inside a step that has this `when`. */
+  given(terms: Terms): Gates {
+    return new Gates(this.#gates, [...this.#holding, ...terms]);
+  }
+
+  /** Inside a loop, where `item` and `index` no longer mean what they did. */
+  inLoop(): Gates {
+    const isUnchanged = (term: string): boolean => !/\b(?:item|index)\b/.test(term);
+    const gates = this.#gates.filter(({ terms }) => terms.every(isUnchanged) || this.#holds(terms));
+    const settled = gates.map((gate) => ({ ...gate, terms: gate.terms.filter(isUnchanged) }));
+    return new Gates(settled, this.#holding.filter(isUnchanged));
+  }
+
+  /** Inside a step that cannot pass without an approval. */
+  approvedBy(stepId: string): Gates {
+    const byState = { terms: [`==(steps.${nameOfStep(stepId)}.state, "completed")`], isByState: true };
+    const byOrder = this.#holding.some((term) => MAY_CHANGE.test(term))
+      ? []
+      : [{ terms: this.#holding, isByState: false }];
+    return new Gates([...this.#gates, byState, ...byOrder], this.#holding);
+  }
+
+  /** For the next step of a block. In `finally`, that one is tried even when an approval has been refused. */
+  after(step: Gates, { stopsTheRest }: { stopsTheRest: boolean }): Gates {
+    const added = step.#gates.filter(
+      (gate) => !this.#gates.includes(gate) && (stopsTheRest || gate.isByState),
+    );
+    return new Gates([...this.#gates, ...added], this.#holding);
+  }
+
+  /** For a step that runs whether or not the others of its block have passed. `atStart` is where the block began. */
+  mayNotHavePassed(atStart: Gates): Gates {
+    return new Gates(
+      this.#gates.filter((gate) => gate.isByState || atStart.#gates.includes(gate)),
+      this.#holding,
+    );
+  }
+
+  #holds(terms: Terms): boolean {
+    return terms.every((term) => this.#holding.includes(term));
+  }
+}

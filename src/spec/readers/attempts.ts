@@ -1,0 +1,75 @@
+import type { StepType } from '../../protocol/step-type.js';
+import type { Condition } from '../expression/condition.js';
+import type { Reference } from '../expression/names.js';
+import { asText, constant } from '../expression/template.js';
+import { assertKeys, retryKeys, stepKeys } from '../playbook-keys.js';
+import type { Step } from '../playbook.js';
+import { Section } from '../yaml/section.js';
+import { readCondition, readPieces, type Site } from './templates.js';
+
+const DEFAULT_EVERY_MS = 5_000;
+
+type Attempts = Pick<Step, 'retry' | 'poll' | 'assert' | 'resumesUnasked'>;
+
+/** Reads the keys that judge an attempt or repeat it. `site` has `result` among its names. */
+export function readAttempts(site: Site, type: StepType): Attempts & { references: Reference[] } {
+  const { section } = site;
+  const until = readCondition(site, stepKeys, 'until');
+  const failWhen = readCondition(site, stepKeys, 'fail_when');
+  const everyMs = section.read(stepKeys, 'every') ?? DEFAULT_EVERY_MS;
+  const retry = readRetry(section);
+  const assert = readAssert(site);
+  if (section.node('until') === undefined) section.refuseWithout('until', ['every', 'fail_when']);
+  else if (retry) {
+    const fix = 'Remove `retry`: under `until`, a failed attempt is tried again already.';
+    section.error(section.at('retry'), 'it has both `retry` and `until`.', fix);
+  }
+  const isTimed = section.node('timeout') !== undefined;
+  return {
+    retry,
+    assert,
+    poll: until && { until, failWhen, everyMs, isTimed },
+    resumesUnasked: readOnInterrupt(section, type),
+    references: [until, failWhen, assert?.that, assert?.message].flatMap((each) => each?.references ?? []),
+  };
+}
+
+function readRetry(step: Section): Step['retry'] {
+  const node = step.node('retry');
+  if (node === undefined) return undefined;
+  if (node.kind !== 'map') {
+    const fix = 'Write it like `retry: { attempts: 3, delay: 5s }`.';
+    if (node.kind !== 'fault') step.error(node.at, '`retry` must be a map.', fix);
+    return undefined;
+  }
+  const retry = Section.open(node, `\`retry\` of ${step.subject}`, step.faults) as Section;
+  retry.refuseOtherKeys(Object.keys(retryKeys.shape));
+  return {
+    attempts: retry.read(retryKeys, 'attempts') ?? 1,
+    delayMs: retry.read(retryKeys, 'delay') ?? 0,
+    backoff: retry.read(retryKeys, 'backoff') ?? 1,
+  };
+}
+
+function readAssert(site: Site): { that: Condition; message: ReturnType<typeof asText> } | undefined {
+  const { section: step } = site;
+  const isLong = step.node('assert')?.kind === 'map';
+  const section = isLong ? step.section('assert', `\`assert\` of ${step.subject}`) : undefined;
+  section?.refuseOtherKeys(Object.keys(assertKeys.shape));
+  const that = section
+    ? readCondition({ ...site, section }, assertKeys, 'that')
+    : readCondition(site, stepKeys, 'assert');
+  const written = section?.read(assertKeys, 'message');
+  const message =
+    written === undefined ? undefined : asText(readPieces(written, section?.node('message'), site));
+  return that && { that, message: message ?? constant(`\`assert\` does not hold: ${that.source}`) };
+}
+
+function readOnInterrupt(section: Section, type: StepType): boolean {
+  if (section.read(stepKeys, 'on_interrupt') !== 'resume') return false;
+  if ('direct' in type && type.type !== 'sleep') {
+    const message = `a step of type \`${type.type}\` is never interrupted itself: the steps in it are.`;
+    section.error(section.at('on_interrupt'), message, 'Put it on each of those that is safe to repeat.');
+  }
+  return true;
+}

@@ -1,0 +1,35 @@
+// The two keys by which an author marks a step as one to be careful with.
+import type { StepType } from '../../protocol/step-type.js';
+import type { Gates } from '../gates.js';
+import { stepKeys } from '../playbook-keys.js';
+import { allSteps, holdsSteps, yieldsSecret, type Block } from '../playbook.js';
+import type { Section } from '../yaml/section.js';
+
+export function readSensitive(section: Section, type: StepType): boolean {
+  const sensitive = section.read(stepKeys, 'sensitive');
+  if (sensitive === undefined || 'execute' in type) return sensitive === true;
+  const fix = yieldsSecret(type)
+    ? 'Remove it: the answer is a secret already.'
+    : 'ask' in type
+      ? 'To ask for a secret, use `type: prompt_secret`.'
+      : `Put it on the steps of ${holdsSteps(type) ? 'the group' : 'the playbook that is called'}. To ask for a secret, use \`type: prompt_secret\`.`;
+  section.error(section.at('sensitive'), `a step of type \`${type.type}\` cannot have \`sensitive\`.`, fix);
+  return false;
+}
+
+export function readDestructive(section: Section, gates: Gates, group: Block | undefined): boolean {
+  const destructive = section.read(stepKeys, 'destructive') === true;
+  if (section.node('until') && (destructive || (group && allSteps(group).some((step) => step.destructive)))) {
+    const fix = 'Do it once, and poll in a step of its own.';
+    section.error(section.at('until'), '`until` would repeat a destructive step.', fix);
+  }
+  if (destructive && !gates.isApproved) {
+    section.error(
+      section.at('destructive'),
+      'it is destructive, and could run without an approval.',
+      'Put a step of `type: approval` before it, with no `on_error`, and with no `when` that this step lacks. ' +
+        "In `finally`, add `when: steps.<approval>.state == 'completed'`.",
+    );
+  }
+  return destructive;
+}

@@ -1,0 +1,75 @@
+import type { Json } from '../../protocol/json.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { expressionError } from '../expression/expression.js';
+import { readsSecret, type Known, type Members } from '../expression/names.js';
+import { asValue, type Compiled } from '../expression/template.js';
+import { StepError } from '../../protocol/errors.js';
+import { stepKeys } from '../playbook-keys.js';
+import type { Loop } from '../playbook.js';
+import { typeOfValue } from '../schema-types.js';
+import { extend } from '../visible-names.js';
+import { readPieces, readTemplates, type Site } from './templates.js';
+
+export interface ReadLoop extends Loop {
+  readonly items: Compiled<readonly Json[]>;
+}
+
+const TAKEN =
+  /^(?:index|result|group|true|false|null|in|as|int|uint|double|bool|string|bytes|list|map|type|cel)$/;
+const TOO_MANY = `past the limit of ${LIMITS.loopItems}.`;
+
+/** Reads `for_each` and the keys that go with it. `names` is what the step's other keys see. */
+export function readLoop(site: Site): { loop: ReadLoop | undefined; names: Members } {
+  const { section } = site;
+  const written = section.read(stepKeys, 'for_each') as Json | undefined;
+  const as = section.read(stepKeys, 'as');
+  const concurrency = section.read(stepKeys, 'concurrency') ?? 1;
+  const maxFailures = section.read(stepKeys, 'max_failures') ?? 0;
+  if (section.node('for_each') === undefined) {
+    section.refuseWithout('for_each', ['as', 'concurrency', 'max_failures']);
+    return { loop: undefined, names: site.names };
+  }
+  const isTaken = as !== undefined && as !== 'item' && (TAKEN.test(as) || site.names.get(as) !== undefined);
+  if (isTaken)
+    section.error(section.at('as'), `\`${as}\` is already a name in expressions.`, 'Choose another.');
+
+  const items = readItems(site, written ?? []);
+  const isNumber = Array.isArray(written) && written.every((each) => typeof each === 'number');
+  const item: Known = { isSecret: readsSecret(items), type: isNumber ? 'number' : undefined };
+  const names = extend(site.names, { ...(as && !isTaken && { [as]: item }), item, index: { type: 'int' } });
+  return { loop: { items, as, concurrency, maxFailures, when: undefined }, names };
+}
+
+function readItems(site: Site, written: Json): Compiled<readonly Json[]> {
+  const { section } = site;
+  const node = section.node('for_each');
+  const whole = typeof written === 'string' ? asValue(readPieces(written, node, site)) : undefined;
+  if (whole && whole.type !== 'list' && whole.type !== 'unknown' && !section.faults.hasErrors) {
+    const fix = String(written).includes('{{')
+      ? 'Make it one whole {{ … }} that gives a list. lines() and split() make one from text.'
+      : `Write a list such as [a, b], or an expression in braces: "{{ ${String(written)} }}".`;
+    section.error(section.at('for_each'), `\`for_each\` gives a ${whole.type}, not a list.`, fix);
+  }
+  if (Array.isArray(written) && written.length > LIMITS.loopItems)
+    section.error(
+      section.at('for_each'),
+      `\`for_each\` has ${written.length} items, ${TOO_MANY}`,
+      'Split the list.',
+    );
+
+  const template = whole ?? readTemplates(written, node, site, 'value');
+  return {
+    references: template.references,
+    render(scope) {
+      const list = template.render(scope);
+      if (!Array.isArray(list))
+        throw expressionError(
+          String(written),
+          `\`for_each\` needs a list, and this is of type ${typeOfValue(list)}`,
+        );
+      if (list.length > LIMITS.loopItems)
+        throw new StepError('limit', `\`for_each\` has ${list.length} items, ${TOO_MANY}`);
+      return list;
+    },
+  };
+}
