@@ -48,7 +48,8 @@ create table playbook_runs (
   outputs          json not null default '{}',
   error            json,
   report           json,
-  kept             json,          -- a rerun's steps from the earlier run; with uses_secrets they are sealed instead
+  rerun_of         uuid,
+  kept             json,          -- a rerun's steps from the earlier run; sealed instead if that one had secrets
   result_bytes     bigint not null default 0,
   snapshot         json,
   snapshot_format  int not null,

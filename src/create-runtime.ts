@@ -74,6 +74,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       listRuns: async (query) => (await api()).listRuns(query),
       answer: async (runId, request) => (await api()).answer(runId, request),
       cancel: async (runId) => (await api()).cancel(runId),
+      rerun: async (runId, request) => (await api()).rerun(runId, request),
       async *watch(runId, watch) {
         yield* (await api()).watch(runId, watch);
       },

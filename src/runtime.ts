@@ -8,7 +8,8 @@ import { findWorker, type Placement } from './actors/find-worker.js';
 import { PinnedPlaybooks } from './actors/pinned-playbooks.js';
 import { homeOf } from './actors/project-home.js';
 import { apiFor } from './actors/requests/api-for.js';
-import { startRun } from './actors/requests/start-run.js';
+import { orderRerun } from './actors/requests/rerun.js';
+import { startRun, type StartOrder } from './actors/requests/start-run.js';
 import { requireRunId } from './actors/run-id.js';
 import { startTicker } from './actors/ticker.js';
 import type { Inspect } from './machines/actor-tree.js';
@@ -19,10 +20,11 @@ import { dataDirOf } from './persistence/private-postgres/data-dir.js';
 import { revivePrivatePostgres } from './persistence/private-postgres/server.js';
 import { Vault } from './persistence/vault/vault.js';
 import type { Actor } from './protocol/actor.js';
-import type { PlaybookApi, StartedRun, StartRunRequest, WatchOptions } from './protocol/api.js';
+import type { PlaybookApi, RerunRequest, StartedRun, StartRunRequest, WatchOptions } from './protocol/api.js';
 import type { RunEvent } from './protocol/events.js';
 import type { StepTypes } from './protocol/step-type.js';
 import { Catalogue } from './spec/catalogue.js';
+import { findAgain } from './spec/find-again.js';
 import type { Playbook } from './spec/playbook.js';
 import type { Project } from './spec/project.js';
 
@@ -63,6 +65,8 @@ export interface Core {
     playbook: Playbook,
     request: Omit<StartRunRequest, 'playbook'>,
   ): Promise<StartedRun>;
+  /** The same for a rerun. */
+  rerunHere(actor: Actor, runId: string, request: RerunRequest): Promise<StartedRun>;
   /** Where a run belongs, and whether it has a worker. It executes nothing. */
   locate(runId: string): Promise<Placement>;
   /**
@@ -125,6 +129,16 @@ export async function openCore({
       log.warn('The private Postgres died, and has been started again.');
   }
 
+  async function startHere(order: StartOrder): Promise<StartedRun> {
+    const named = { runId: randomUUID() };
+    playbooks.keep(order.playbook);
+    // Attached first, so that a server of this project never sees the run unclaimed.
+    await crew.start(named.runId);
+    const run = await startRun({ db, vault }, project, { ...order, home, named });
+    if (!run.created) await crew.attach(run.run_id);
+    return run;
+  }
+
   async function disconnect(): Promise<void> {
     await Promise.all([crew.retire(), keeper?.stop()]);
     await Promise.all([streams.close(), hints.close()]);
@@ -143,17 +157,25 @@ export async function openCore({
   return {
     // All of a user's projects share the private database, so there every run needs a home.
     as: (actor) =>
-      apiFor(actor, { db, vault, project, catalogue, streams, home: isPrivate ? home : undefined }),
+      apiFor(actor, {
+        db,
+        vault,
+        project,
+        catalogue,
+        playbooks,
+        streams,
+        at: home,
+        home: isPrivate ? home : undefined,
+      }),
     openStream: (runId, options) => streams.open(runId, options),
     serve: () => crew.start(null),
-    async startHere(actor, playbook, request) {
-      const named = { runId: randomUUID() };
-      playbooks.keep(playbook);
-      // Attached first, so that a server of this project never sees the run unclaimed.
-      await crew.start(named.runId);
-      const run = await startRun({ db, vault }, project, { ...request, actor, playbook, home, named });
-      if (!run.created) await crew.attach(run.run_id);
-      return run;
+    startHere: (actor, playbook, request) => startHere({ ...request, actor, playbook }),
+    async rerunHere(actor, runId, request) {
+      const find = (pinned: Playbook, { isNamed }: { isNamed: boolean }): Promise<Playbook> =>
+        isNamed ? findAgain(pinned, { project, stepTypes, catalogue }) : catalogue.find(pinned.ref);
+      return startHere(
+        await orderRerun({ db, vault, playbooks }, { ...request, actor, runId, at: home, find }),
+      );
     },
     locate: async (runId) => findWorker(db, log, requireRunId(runId)),
     attach: async (runId) => crew.attach(requireRunId(runId)),

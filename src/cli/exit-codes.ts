@@ -14,6 +14,6 @@ export function exitCodeOf(error: unknown): number {
   const refused =
     error instanceof UsageError ||
     error instanceof SetupError ||
-    (error instanceof ApiError && error.status < 500);
+    (error instanceof ApiError && (error.status < 500 || error.code === 'vault_locked'));
   return refused ? EXIT.refused : EXIT.failed;
 }

@@ -103,6 +103,16 @@ export function createProgram(): Command {
     .argument('<run>', RUN)
     .option('--json', 'print one event per line, if the run goes on here');
 
+  program
+    .command('rerun')
+    .description("run again, keeping the results of an ended run's earlier steps")
+    .argument('<run>', RUN)
+    .option('--from <step>', 'the first step to run again (default: where the run stopped)')
+    .option('--force', 'even if finally steps ran or the playbook has changed')
+    .option('--answer <step=value>', "answer a step's question; repeatable", collect)
+    .option('--defaults', 'take the default of each question that has one')
+    .option('--json', 'print one event per line');
+
   for (const command of program.commands) command.action(loaderOf(command.name()));
 
   program

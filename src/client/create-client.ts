@@ -12,12 +12,14 @@ import { watchEvents } from './watch.js';
  */
 export function createClient(options: ClientOptions): PlaybookApi {
   const transport = new Transport(options);
+  async function start(path: string, request: object): Promise<StartedRun> {
+    const response = await transport.post(path, request);
+    const run = await transport.read<Omit<StartedRun, 'created'>>(response);
+    return { ...run, created: response.status === 201 };
+  }
   return {
-    async startRun(request) {
-      const response = await transport.post('/playbook-runs', request);
-      const run = await transport.read<Omit<StartedRun, 'created'>>(response);
-      return { ...run, created: response.status === 201 };
-    },
+    startRun: (request) => start('/playbook-runs', request),
+    rerun: (runId, request = {}) => start(`${runPath(runId)}/rerun`, request),
     getRun: (runId, page) => transport.get(runPath(runId), page),
     listRuns: (query) => transport.get('/playbook-runs', query),
     async answer(runId, request) {

@@ -1,7 +1,7 @@
 import { createStore } from '@xstate/store';
 import type { Failure } from '../protocol/errors.js';
 import type { OutputStream, Prompt, RunEvent } from '../protocol/events.js';
-import type { JsonObject } from '../protocol/json.js';
+import type { Json, JsonObject } from '../protocol/json.js';
 import type { RunState, StepState } from '../protocol/states.js';
 
 export interface StepView {
@@ -16,6 +16,14 @@ export interface StepView {
   readonly finishedAt?: string;
   readonly error?: Failure | undefined;
   readonly prompt?: Prompt | undefined;
+  /** For a group or a loop: how many steps or items it has. */
+  readonly count?: number | undefined;
+  /** For an item of a loop: its element, unless that is a list or a map. */
+  readonly item?: Json | undefined;
+  /** It sleeps, or pauses between two attempts. */
+  readonly wait?: { readonly reason: 'sleep' | 'retry' | 'until'; readonly wakeAt: string } | undefined;
+  /** A rerun took it over from the earlier run. */
+  readonly kept?: true | undefined;
   /** The run that this step started. The ids of that run's steps begin with it. */
   readonly subrunId?: string;
   /** The unfinished line of each stream. Finished lines are not kept. */
@@ -35,10 +43,14 @@ export interface RunView {
   readonly title?: string;
   readonly actor?: string;
   readonly stepCount?: number;
+  /** The run that held the lock which this one waits for. */
+  readonly blockedBy?: string | undefined;
   readonly startedAt?: string;
   readonly finishedAt?: string;
   /** The steps that run or wait now, by id. The runtime caps their number, so copying this is constant work. */
   readonly live: ReadonlyMap<string, StepView>;
+  /** The index of the latest step at the top level. A skipped step does not tell its own. */
+  readonly topIndex?: number | undefined;
   /** Latest first. */
   readonly ended: EndedSteps | undefined;
   readonly outputs: JsonObject;
@@ -101,9 +113,20 @@ function next(view: RunView, event: RunEvent): RunView {
       return caller ? withStep(view, { ...caller, subrunId }) : view;
     }
     case 'step_started': {
-      const { step_id: id, step_index: index, type, target, attempt, ts: startedAt } = event;
-      return withStep(view, { id, index, type, target, attempt, startedAt, state: 'running', partial: {} });
+      const { step_id: id, step_index: index, type, target, attempt, item, step_count: count } = event;
+      const step = { id, index, type, target, attempt, item, count };
+      const startedAt = (view.live.get(id)?.wait && view.live.get(id)?.startedAt) || event.ts;
+      return withStep(
+        { ...view, blockedBy: undefined },
+        { ...step, startedAt, state: 'running', partial: {} },
+      );
     }
+    case 'step_waiting': {
+      const wait = { reason: event.reason, wakeAt: event.wake_at };
+      return withStep(view, { ...stepFor(view, event.step_id), wait, error: event.error, partial: {} });
+    }
+    case 'awaiting_lock':
+      return { ...view, blockedBy: event.blocked_by };
     case 'stdout':
     case 'stderr': {
       const step = view.live.get(event.step_id);
@@ -122,8 +145,8 @@ function next(view: RunView, event: RunEvent): RunView {
       return withStep(view, { ...step, state: 'running', prompt: undefined });
     }
     case 'step_completed': {
-      const { state, error, ts: finishedAt } = event;
-      const step = stepFor(view, event.step_id);
+      const { state, error, kept, ts: finishedAt } = event;
+      const step = { ...stepFor(view, event.step_id), kept, wait: undefined };
       return withStep(view, { ...step, state, error, finishedAt, prompt: undefined, partial: {} });
     }
     case 'run_completed': {
@@ -139,7 +162,7 @@ function next(view: RunView, event: RunEvent): RunView {
 function stepFor(view: RunView, id: string): StepView {
   const last = view.ended?.step;
   const known = view.live.get(id) ?? (last?.id === id ? last : undefined);
-  return known ?? { id, index: (last?.index ?? -1) + 1, attempt: 0, state: 'running', partial: {} };
+  return known ?? { id, index: (view.topIndex ?? -1) + 1, attempt: 0, state: 'running', partial: {} };
 }
 
 function withStep(view: RunView, step: StepView): RunView {
@@ -147,5 +170,6 @@ function withStep(view: RunView, step: StepView): RunView {
   const hasEnded = step.state !== 'running' && step.state !== 'awaiting_input';
   if (hasEnded) live.delete(step.id);
   const state = [...live.values()].some(({ prompt }) => prompt) ? 'awaiting_input' : 'running';
-  return { ...view, state, live, ended: hasEnded ? { step, earlier: view.ended } : view.ended };
+  const topIndex = /[/[]/.test(step.id) ? view.topIndex : step.index;
+  return { ...view, state, live, topIndex, ended: hasEnded ? { step, earlier: view.ended } : view.ended };
 }

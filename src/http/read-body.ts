@@ -11,17 +11,20 @@ interface ParsedRequest {
 }
 
 /** The body as JSON, whatever its Content-Type: `curl -d` calls everything a form. */
-export async function readBody(ctx: Koa.Context): Promise<unknown> {
-  const body = ctx.req.readableEnded ? takeFromHost(ctx.request as ParsedRequest) : parse(await receive(ctx));
+export async function readBody(ctx: Koa.Context, { ifEmpty }: { ifEmpty?: object } = {}): Promise<unknown> {
+  const read = (bytes: Uint8Array): unknown => (bytes.length === 0 && ifEmpty) || parse(bytes);
+  const body = ctx.req.readableEnded
+    ? (takeFromHost(ctx.request as ParsedRequest, read) ?? ifEmpty)
+    : read(await receive(ctx));
   checkValues(body, 0);
   return body;
 }
 
 /** The host app's parser has read the stream. Its text is better than its value, which has rounded long integers. */
-function takeFromHost({ body, rawBody }: ParsedRequest): unknown {
+function takeFromHost({ body, rawBody }: ParsedRequest, read: (bytes: Uint8Array) => unknown): unknown {
   if (typeof rawBody !== 'string') return body;
   if (Buffer.byteLength(rawBody) > LIMITS.requestBytes) throw tooLarge();
-  return parse(Buffer.from(rawBody));
+  return read(Buffer.from(rawBody));
 }
 
 async function receive({ req }: Koa.Context): Promise<Uint8Array> {

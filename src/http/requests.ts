@@ -52,6 +52,8 @@ export const answerBody = only({
   comment: optional(z.string()),
 });
 
+export const rerunBody = only({ from: optional(name), force: optional(z.boolean()) });
+
 export const listRunsQuery = only({
   kind: name.optional(),
   status: z.enum(RUN_STATES).optional(),

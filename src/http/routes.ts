@@ -1,5 +1,6 @@
 import { Router } from '@koa/router';
-import { API_PREFIX, type PlaybookApi } from '../protocol/api.js';
+import type Koa from 'koa';
+import { API_PREFIX, type PlaybookApi, type StartedRun } from '../protocol/api.js';
 import type { Core } from '../runtime.js';
 import { readBody } from './read-body.js';
 import {
@@ -10,6 +11,7 @@ import {
   eventsQuery,
   getRunQuery,
   listRunsQuery,
+  rerunBody,
   startRunBody,
 } from './requests.js';
 import { sendEmpty, sendJson } from './responses.js';
@@ -27,9 +29,7 @@ export function createRoutes(core: Pick<Core, 'openStream'>, viewers: Viewers): 
 
   router.post('/playbook-runs', async (ctx) => {
     const request = check(startRunBody, await readBody(ctx));
-    const { created, ...run } = await ctx.state.playbookApi.startRun(request);
-    ctx.set('Location', `${API_PREFIX}/playbook-runs/${run.run_id}`);
-    sendJson(ctx, created ? 201 : 200, run);
+    sendStarted(ctx, await ctx.state.playbookApi.startRun(request));
   });
 
   router.get('/playbook-runs', async (ctx) => {
@@ -59,6 +59,11 @@ export function createRoutes(core: Pick<Core, 'openStream'>, viewers: Viewers): 
     sendEmpty(ctx, 202);
   });
 
+  router.post('/playbook-runs/:id/rerun', async (ctx) => {
+    const request = check(rerunBody, await readBody(ctx, { ifEmpty: {} }));
+    sendStarted(ctx, await ctx.state.playbookApi.rerun(ctx.params.id!, request));
+  });
+
   router.get('/playbooks', async (ctx) => {
     sendJson(ctx, 200, await ctx.state.playbookApi.listPlaybooks());
   });
@@ -68,4 +73,9 @@ export function createRoutes(core: Pick<Core, 'openStream'>, viewers: Viewers): 
   });
 
   return router;
+}
+
+function sendStarted(ctx: Koa.Context, { created, ...run }: StartedRun): void {
+  ctx.set('Location', `${API_PREFIX}/playbook-runs/${run.run_id}`);
+  sendJson(ctx, created ? 201 : 200, run);
 }

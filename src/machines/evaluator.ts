@@ -72,6 +72,7 @@ export class Evaluator {
       inputs: plan.resolved?.with ?? {},
       items: (plan.action === 'enter' && plan.items) || null,
       result: kept?.result,
+      shown: kept?.shown,
       secretId: kept?.secretId ?? null,
       subrunId: null,
       usage: null,

@@ -36,6 +36,22 @@ export function placeAt(procedure: Procedure, position: string): Place {
   return place as Place;
 }
 
+/** Undefined if the playbook has no step by that id. */
+export function placeOfPath(procedure: Procedure, path: string): Place | undefined {
+  const indexes: number[] = [];
+  let block: Block | undefined = procedure;
+  for (const part of path.split('/')) {
+    const [, id, item] = /^([^[]*)(?:\[(0|[1-9]\d{0,8})\])?$/.exec(part) ?? [];
+    const steps: readonly Step[] = block ? [...block.steps, ...block.finally] : [];
+    const index = steps.findIndex((each) => each.id === id);
+    const step = steps[index];
+    if (!step || (item !== undefined && !step.loop)) return undefined;
+    indexes.push(index, ...(item === undefined ? [] : [Number(item)]));
+    block = step.loop && item === undefined ? undefined : step.group;
+  }
+  return placeAt(procedure, indexes.join('.'));
+}
+
 /** The position of the step around this one: nothing for a step of the run's body. */
 export function ownerOf(position: string): string {
   return position.slice(0, Math.max(0, position.lastIndexOf('.')));

@@ -31,14 +31,14 @@ export function planStep(
 ): Plan {
   const { step, path } = place;
   const kept = facts.kept?.get(path);
+  if (kept && 'state' in kept) return { action: 'keep', kept };
   try {
     if (place.role === 'loop' && step.loop) {
-      const items = kept && 'items' in kept ? kept.items : listOf(step.loop, scopes.here);
+      const items = kept?.items ?? listOf(step.loop, scopes.here);
       if (!items) return { action: 'skip' };
       const { concurrency: width, maxFailures } = step.loop;
       return { action: 'enter', items, block: { size: items.length, width, maxFailures, finallySize: 0 } };
     }
-    if (kept && 'state' in kept && !step.group) return { action: 'keep', kept };
     if (step.when && !step.when.render(scopes.here)) return { action: 'skip' };
 
     const values = step.with.render(scopes.here);

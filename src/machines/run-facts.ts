@@ -29,6 +29,7 @@ export type KeptStep =
       readonly state: StepOutcome;
       readonly target: string;
       readonly result?: Json;
+      readonly shown?: Json;
       readonly secretId: string | null;
       readonly error: Failure | null;
     };

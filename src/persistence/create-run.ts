@@ -10,6 +10,7 @@ export interface NewRootRun extends NewRun {
   readonly idempotencyHash: string | undefined;
   readonly home: Home | undefined;
   readonly isNamed: boolean;
+  readonly usesSecrets: boolean;
 }
 
 /** Writes the run and its queue job together. Returns the earlier run instead if this one repeats it. */
@@ -18,7 +19,7 @@ export function createRunUnlessRepeat(
   vault: Vault,
   run: NewRootRun,
 ): Promise<{ id: string; state: RunState }> {
-  const { actor, idempotencyHash, home, playbook } = run;
+  const { actor, idempotencyHash, home } = run;
   return db.transaction().execute(async (transaction) => {
     const earlier = idempotencyHash && (await findRecentRun(transaction, idempotencyHash));
     if (earlier) return earlier;
@@ -27,7 +28,7 @@ export function createRunUnlessRepeat(
       idempotencyHash,
       lineage: [],
       run_groups: [],
-      uses_secrets: playbook.secrets.used,
+      uses_secrets: run.usesSecrets,
       home_host: home?.host ?? null,
       home_dir: home?.dir ?? null,
       home_config: home?.config ?? null,

@@ -22,7 +22,8 @@ export interface NewRun {
   /** As they may be shown. Whatever is secret in them is in `sealed`. */
   readonly inputs: JsonObject;
   readonly sealed: readonly SealedEntry[];
-  /** For a rerun that uses no secrets. One that does has them in `sealed`. */
+  readonly rerunOf?: string;
+  /** For a rerun of a run that had no secrets. Otherwise they are in `sealed`. */
   readonly kept?: readonly KeptStep[];
 }
 
@@ -68,6 +69,7 @@ export async function insertRun(db: Db, vault: Vault, run: NewRun, origin: Origi
       home_config: origin.home_config,
       is_named: origin.is_named,
       initial_inputs: stringifyJson(run.inputs),
+      rerun_of: run.rerunOf,
       kept: jsonOrNull(run.kept),
       snapshot_format: SNAPSHOT_FORMAT,
       events_after: sql`coalesce((select last_event_id from playbook_event_logs where id = ${rootRunId}), 0)`,

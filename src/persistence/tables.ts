@@ -58,6 +58,7 @@ export interface Tables extends VaultTables {
     outputs: DefaultedJsonColumn<JsonObject>;
     error: NullableJsonColumn<Failure>;
     report: NullableJsonColumn<string>;
+    rerun_of: string | null;
     kept: NullableJsonColumn<readonly KeptStep[]>;
     result_bytes: Generated<number>;
     snapshot: NullableJsonColumn<RunSnapshot>;

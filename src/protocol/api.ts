@@ -33,6 +33,13 @@ export interface AnswerRequest {
   readonly comment?: string;
 }
 
+export interface RerunRequest {
+  /** A step's id. Left out, a failed or cancelled run goes on from where it stopped, and a completed one starts afresh. */
+  readonly from?: string | undefined;
+  /** Needed if `finally` steps ran, or the playbook has changed. */
+  readonly force?: boolean | undefined;
+}
+
 export interface RunSummary {
   readonly run_id: string;
   readonly playbook: string;
@@ -40,6 +47,8 @@ export interface RunSummary {
   readonly state: RunState;
   readonly actor: string;
   readonly parent_run_id: string | null;
+  /** The run whose inputs and results this one took over. */
+  readonly rerun_of: string | null;
   readonly error: Failure | null;
   readonly created_at: string;
   readonly started_at: string | null;
@@ -168,6 +177,8 @@ export interface PlaybookApi {
   listRuns(query?: RunQuery): Promise<RunPage>;
   answer(runId: string, request: AnswerRequest): Promise<void>;
   cancel(runId: string): Promise<void>;
+  /** Starts a new run that keeps the results of an ended run's earlier steps, and asks its approvals again. */
+  rerun(runId: string, request?: RerunRequest): Promise<StartedRun>;
   /** Every event once and in order, live, ending after `run_completed`. */
   watch(runId: string, options?: WatchOptions): AsyncIterable<RunEvent>;
   listPlaybooks(): Promise<PlaybookListing>;

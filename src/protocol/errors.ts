@@ -66,6 +66,8 @@ const STATUS_OF = {
   stale_prompt: 409,
   already_approved: 409,
   run_ended: 409,
+  run_not_ended: 409,
+  force_needed: 409,
   events_expired: 410,
   too_large: 413,
   too_many_viewers: 429,

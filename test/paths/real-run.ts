@@ -27,7 +27,7 @@ export function viewOfModel(world: World) {
     snapshot: shapeOf(world.snapshot),
     steps: world.steps.map(({ stepId, attempt, state, result }) => [stepId, attempt, state, result]),
     events: world.events,
-    prompts: world.prompts.map(({ prompt }) => prompt.step_id),
+    prompts: world.prompts.map(({ prompt }) => prompt.step_id).sort(),
     executing: world.executing.map(({ step, stopped }) => [step, stopped]),
     subruns: world.subruns.map(({ step, stopped }) => [step, stopped]),
     started: world.started,
@@ -181,7 +181,7 @@ export async function startRealRun({ db, project, scenario, inspect }) {
         events: (await readEventsAfter(db, runId, 0)).flatMap(({ event }) =>
           event.run_id === runId ? labelOf(event) : [],
         ),
-        prompts: (await readOpenPrompts(db, runId)).map(({ prompt }) => prompt.step_id),
+        prompts: (await readOpenPrompts(db, runId)).map(({ prompt }) => prompt.step_id).sort(),
         executing: [...live].map(([step, { signal }]) => [step, signal.aborted]),
         subruns: await Promise.all(
           steps

@@ -4,24 +4,30 @@ import type { Actor } from '../../protocol/actor.js';
 import type { PlaybookApi } from '../../protocol/api.js';
 import type { Catalogue } from '../../spec/catalogue.js';
 import { describePlaybook } from '../../spec/describe-playbook.js';
+import type { Playbook } from '../../spec/playbook.js';
 import type { Project } from '../../spec/project.js';
 import type { EventStreams } from '../event-streams.js';
+import type { PinnedPlaybooks } from '../pinned-playbooks.js';
 import { answerPrompt } from './answer-prompt.js';
 import { cancelRun } from './cancel-run.js';
 import { getRun, listRuns } from './find-runs.js';
+import { orderRerun } from './rerun.js';
 import { startRun } from './start-run.js';
 
 interface RequestServices extends Store {
   readonly project: Project;
   /** Given to the runs that it starts, when other projects share the database. */
   readonly home: Home | undefined;
+  /** Where this process is. */
+  readonly at: Home;
+  readonly playbooks: PinnedPlaybooks;
   readonly catalogue: Catalogue;
   readonly streams: EventStreams;
 }
 
 /** The API in process. HTTP, the command line and the library all go through it, so all get the same checks. */
 export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
-  const { db, project, home, catalogue, streams } = services;
+  const { db, project, home, at, catalogue, streams } = services;
   return {
     startRun: async ({ playbook, inputs, idempotency_key }) =>
       startRun(services, project, {
@@ -35,6 +41,13 @@ export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
     listRuns: (query = {}) => listRuns(db, query),
     answer: (runId, request) => answerPrompt(services, actor, runId, request),
     cancel: (runId) => cancelRun(db, actor, runId),
+    async rerun(runId, { from, force } = {}) {
+      const find = ({ ref }: Playbook): Promise<Playbook> => catalogue.find(ref);
+      return startRun(services, project, {
+        ...(await orderRerun(services, { actor, runId, at, find, from, force })),
+        home,
+      });
+    },
     watch: (runId, options = {}) => streams.watch(runId, options),
     listPlaybooks: () => catalogue.list(),
     getPlaybook: async (ref) => describePlaybook(await catalogue.find(ref)),

@@ -1,10 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import type { KeptStep } from '../../machines/run-facts.js';
 import type { Store } from '../../persistence/commit.js';
 import { createRunUnlessRepeat } from '../../persistence/create-run.js';
 import type { Home } from '../../persistence/home.js';
+import type { SealedEntry } from '../../persistence/insert-run.js';
 import type { Actor } from '../../protocol/actor.js';
 import { API_PREFIX, type StartedRun, type StartRunRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
+import type { Json } from '../../protocol/json.js';
 import { fingerprint } from '../../security/fingerprint.js';
 import { requireMayOperate } from '../../security/permissions.js';
 import { Redactor } from '../../security/redactor.js';
@@ -14,6 +17,7 @@ import { withSubplaybooks, type Playbook } from '../../spec/playbook.js';
 import type { Project } from '../../spec/project.js';
 import { concealInputs } from '../secrets/conceal.js';
 import { missingSecrets } from '../secrets/missing-secrets.js';
+import { SLOTS, type RunSecret } from '../secrets/slots.js';
 import { requireVaultKey } from './require-vault-key.js';
 
 export interface StartOrder extends Omit<StartRunRequest, 'playbook'> {
@@ -23,11 +27,17 @@ export interface StartOrder extends Omit<StartRunRequest, 'playbook'> {
   readonly home?: Home | undefined;
   /** From `playbook run`, which named the playbook: the id that its worker is already attached to. */
   readonly named?: { readonly runId: string };
+  /** `secrets` are there if the earlier run had any. */
+  readonly rerun?: {
+    readonly of: string;
+    readonly kept: readonly KeptStep[];
+    readonly secrets?: readonly SealedEntry[];
+  };
 }
 
 /** Every way of starting a run comes through here. */
 export async function startRun(store: Store, project: Project, order: StartOrder): Promise<StartedRun> {
-  const { actor, playbook, home, named, idempotency_key: key } = order;
+  const { actor, playbook, home, named, rerun, idempotency_key: key } = order;
   requireMayOperate(
     actor,
     withSubplaybooks(playbook).map(({ runGroups }) => runGroups),
@@ -42,7 +52,10 @@ export async function startRun(store: Store, project: Project, order: StartOrder
   const refusal = localExecutionRefusal(playbook, project, { named: named !== undefined });
   if (refusal) throw new ApiError('local_execution_refused', refusal);
   const given = resolveInputs(runtime, order.inputs ?? {}, project.hosts);
-  const { inputs, sealed } = concealInputs(playbook, given, await redactorFor(store, playbook));
+  const redactor = await redactorFor(store, playbook);
+  for (const { value } of rerun?.secrets ?? []) redactor.addValue((value as RunSecret).value);
+  const { inputs, sealed } = concealInputs(playbook, given, redactor);
+  const inherited = rerun?.secrets ? [...rerun.secrets, { slot: SLOTS.kept, value: rerun.kept as Json }] : [];
   // A stored hash of a password could be guessed at, so sensitive inputs play no part in it.
   const compared = runtime.inputs.map(({ name, sensitive }) =>
     sensitive ? null : [name, inputs[name] ?? null],
@@ -54,7 +67,10 @@ export async function startRun(store: Store, project: Project, order: StartOrder
     playbook,
     actor: actor.name,
     inputs,
-    sealed,
+    sealed: [...inherited, ...sealed],
+    usesSecrets: playbook.secrets.used || inherited.length > 0,
+    rerunOf: rerun?.of,
+    kept: rerun?.secrets ? undefined : rerun?.kept,
     idempotencyHash: key === undefined ? undefined : fingerprint([actor.name, playbook.ref, compared, key]),
     home,
     isNamed: named !== undefined,

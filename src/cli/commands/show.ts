@@ -46,6 +46,8 @@ function linesOf(run: RunDetail): string[] {
     `${dim('run')}      ${run.run_id}`,
     `${dim('started')}  ${localTime(run.created_at)} by ${plainLine(run.actor)}`,
     ...(run.parent_run_id ? [`${dim('parent')}   ${run.parent_run_id}`] : []),
+    ...(run.rerun_of ? [`${dim('rerun of')} ${run.rerun_of}`] : []),
+    ...(run.blocked_by ? [`${dim('waits')}    for the lock that run ${run.blocked_by} holds`] : []),
     ...(run.home_host ? [`${dim('home')}     ${plainLine(run.home_host)}`] : []),
     `${dim('version')}  ${run.playbook_version}`,
     ...(run.error ? [`${dim('error')}    ${run.error.code}: ${plainText(run.error.message)}`] : []),

@@ -31,10 +31,17 @@ function footerLines(view: RunView): string[] {
   if (hasEnded(view.state)) return [];
   const spinner = inColourOf(view.state, SPINNER[Math.floor(Date.now() / FRAME_MS) % SPINNER.length]);
   if (view.state === 'pending') return [`${spinner} ${dim('waiting for a worker')}`];
+  if (view.blockedBy && view.live.size === 0) return [`${spinner} ${dim('waiting for the lock')}`];
   return [...view.live.values()].flatMap((step) => {
-    const doing = step.prompt ? 'waiting for an answer' : 'running';
-    const time = step.startedAt ? ` ${elapsed(step.startedAt)}` : '';
-    const status = `  ${spinner} ${stepTitle(view, step)} ${dim(doing + time)}`;
+    const status = `  ${spinner} ${stepTitle(view, step)} ${dim(doingOf(step))}`;
     return [...partialLines(view, step, PARTIAL_LENGTH), status];
   });
+}
+
+function doingOf({ prompt, wait, startedAt }: StepView): string {
+  if (wait) {
+    const left = elapsed(new Date().toISOString(), wait.wakeAt);
+    return wait.reason === 'sleep' ? `sleeping, ${left} left` : `next attempt in ${left}`;
+  }
+  return (prompt ? 'waiting for an answer' : 'running') + (startedAt ? ` ${elapsed(startedAt)}` : '');
 }

@@ -11,6 +11,8 @@ const GUTTER = screen.isTerminal
   ? { stdout: dim('  │ '), stderr: styleText('yellow', '  ┃ ') }
   : { stdout: '', stderr: '' };
 
+const ITEM_LENGTH = 80;
+
 const MARKS = { completed: '✓', skipped: '-', cancelled: '■', failed: '✗' } as const;
 
 /** The lasting text for an event, given the view that includes it. An unfinished line has none. */
@@ -28,9 +30,17 @@ export function transcriptOf(event: RunEvent, view: RunView): string | undefined
       return event.report ? indented(reportText(event.report)) : undefined;
     case 'step_started': {
       const attempt = event.attempt > 1 ? `, attempt ${event.attempt}` : '';
-      const facts = plainLine(`${event.type} on ${event.target}${attempt}`);
-      return `${stepTitle(view, view.live.get(event.step_id)!)} ${dim(`(${facts})`)}`;
+      const step = view.live.get(event.step_id)!;
+      return `${stepTitle(view, step)} ${dim(`(${plainLine(factsOf(step))}${attempt})`)}`;
     }
+    case 'step_waiting': {
+      const pause = elapsed(event.ts, event.wake_at);
+      const name = workingSteps(view) > 1 ? `${nameOf(view, event.step_id)}: ` : '';
+      const what = event.error ? `${plainLine(event.error.message)} Next attempt in` : 'Sleeping for';
+      return dim(`  … ${name}${what} ${pause}.`);
+    }
+    case 'awaiting_lock':
+      return dim(`  … Waiting for the lock "${plainLine(event.key)}", which run ${event.blocked_by} holds.`);
     case 'awaiting_input':
       return `  ${inColourOf('awaiting_input', '?')} ${indented(plainText(event.question), '    ').trimStart()}`;
     case 'input_received': {
@@ -60,7 +70,13 @@ export function stepTitle(view: RunView, step: StepView): string {
   // The id of a nested step is a path, and its index says nothing of the run's progress.
   const isCounted = !/[/[]/.test(step.id) && step.index < (view.stepCount ?? 0);
   const progress = isCounted ? `${styleText('cyan', `[${step.index + 1}/${view.stepCount}]`)} ` : '';
-  return progress + bold(nameOf(view, step.id));
+  const item = step.item === undefined ? '' : ` ${plainLine(valueText(step.item)).slice(0, ITEM_LENGTH)}`;
+  return progress + bold(nameOf(view, step.id)) + item;
+}
+
+function factsOf({ type, target, count }: StepView): string {
+  if (count !== undefined) return counted(count, type === 'for_each' ? 'item' : 'step');
+  return type === 'sleep' || type === 'set' ? type : `${type} on ${target}`;
 }
 
 /** A sub-run's step goes by the step that called it, as `release/push`, where its id has the sub-run's. */
@@ -72,18 +88,25 @@ function nameOf(view: RunView, stepId: string): string {
   return plainLine(stepId);
 }
 
-/** A step that only waits for its sub-run prints nothing of its own. */
+/** A step that only waits for its sub-run, or for the steps in it, prints nothing of its own. */
 function workingSteps(view: RunView): number {
-  return [...view.live.values()].filter(({ subrunId }) => !subrunId).length;
+  return [...view.live.values()].filter((step) => !holdsOthers(step)).length;
+}
+
+function holdsOthers({ subrunId, count }: StepView): boolean {
+  return subrunId !== undefined || count !== undefined;
 }
 
 function stepEnding(view: RunView, step: StepView): string {
   const title = step.startedAt ? '' : `${stepTitle(view, step)}\n`;
   const time = step.startedAt ? dim(` in ${elapsed(step.startedAt, step.finishedAt)}`) : '';
   const outcome = outcomeOf(step);
-  const name = step.subrunId || workingSteps(view) > 0 ? `${nameOf(view, step.id)} ` : '';
+  const hadCompany =
+    workingSteps(view) > 0 || (view.ended?.earlier?.step.finishedAt ?? '') > (step.startedAt ?? '');
+  const name = step.startedAt && (holdsOthers(step) || hadCompany) ? `${nameOf(view, step.id)} ` : '';
   const words = outcome === 'failed' ? step.state.replace(/:(.*)/, ' ($1)') : outcome;
   const ending = `${title}  ${inColourOf(step.state, `${MARKS[outcome]} ${name}${words}`)}`;
+  if (step.kept) return `${ending} ${dim('in the earlier run')}`;
   if (outcome === 'skipped') return ending;
   const why =
     outcome === 'failed' && step.error ? `\n${indented(plainText(step.error.message), '    ')}` : '';
@@ -98,7 +121,9 @@ function outcomeOf({ state }: StepView): keyof typeof MARKS {
 function runEnding(view: RunView, mark: string): string {
   const steps = stepsOf(view);
   const subruns = new Set(steps.map(({ subrunId }) => subrunId));
-  const outcomes = steps.filter(({ id }) => !subruns.has(id.split('/')[0])).map(outcomeOf);
+  const outcomes = steps
+    .filter(({ id, count }) => count === undefined && !subruns.has(id.split('/')[0]))
+    .map(outcomeOf);
   const tally = Object.keys(MARKS)
     .map((outcome) => ({ outcome, count: outcomes.filter((other) => other === outcome).length }))
     .filter(({ count }) => count > 0)

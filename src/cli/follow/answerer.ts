@@ -4,6 +4,7 @@ import type { Prompt } from '../../protocol/events.js';
 import type { Connection } from '../connection.js';
 import { screen } from '../display/screen.js';
 import { Dismissed } from '../questions/keyboard.js';
+import { flagNamesOf } from './flag-names.js';
 import { patiently } from './patiently.js';
 
 /** Where answers come from. */
@@ -23,8 +24,6 @@ export interface AnswerSources {
 type Settlement = 'done' | 'open' | 'postponed';
 
 type Reply = Pick<AnswerRequest, 'value' | 'comment'>;
-
-const SUBRUN_PREFIX = /^(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\/)+/;
 
 /** Answers one run's questions from the command line's flags, and failing that from the terminal. */
 export class Answerer {
@@ -61,9 +60,10 @@ export class Answerer {
     return this.#sources.interactive ? this.#ask(prompt, after) : 'open';
   }
 
-  /** A sub-run's id is not known when the flags are written, so its questions go by their own step ids. */
   #givenFor({ step_id }: Prompt): string | undefined {
-    return this.#sources.given?.get(step_id.replace(SUBRUN_PREFIX, ''));
+    return flagNamesOf(step_id)
+      .map((name) => this.#sources.given?.get(name))
+      .find((text) => text !== undefined);
   }
 
   async #ask(prompt: Prompt, after: number): Promise<Settlement> {

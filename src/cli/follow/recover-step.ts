@@ -4,7 +4,7 @@ import { screen } from '../display/screen.js';
 import { patiently } from './patiently.js';
 
 /** After a crash these go on without a question. */
-const NEVER_ASKED = new Set(['set', 'prompt', 'prompt_secret', 'approval']);
+const NEVER_ASKED = new Set(['set', 'prompt', 'prompt_secret', 'approval', 'sleep', 'group', 'for_each']);
 
 /**
  * A step whose worker has died still counts as running, and its question opens only when the run is claimed again.
@@ -35,7 +35,9 @@ async function wasExecuting({ api }: Connection, run: RunDetail, stepId: string)
     /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})\/(.+)$/s.exec(stepId) ?? [];
   for (let page = subrunId ? await api.getRun(subrunId) : run; ;) {
     const step = page.steps.find(({ step_id }) => step_id === ownId);
-    if (step) return step.state === 'running' && step.subrun_id === null && !NEVER_ASKED.has(step.type);
+    // A running step that has an error is between two attempts.
+    if (step)
+      return step.state === 'running' && !step.error && !step.subrun_id && !NEVER_ASKED.has(step.type);
     if (page.next_steps_cursor === null) return false;
     page = await api.getRun(page.run_id, { steps_cursor: page.next_steps_cursor });
   }

@@ -1,13 +1,14 @@
 import type { PlaybookDetail, StepOutline } from '../../protocol/api.js';
 import { UsageError } from '../exit-codes.js';
 import type { AnswerSources } from '../follow/answerer.js';
-
-const ASKING_TYPES = new Set(['prompt', 'prompt_secret', 'approval']);
+import { flagNamesOf, withoutIndexes } from '../follow/flag-names.js';
 
 /** A misspelt `--answer` would otherwise come to light only when the run had got as far as the question. */
 export function refuseUnknownAnswers(detail: PlaybookDetail, { given }: AnswerSources): void {
   const ids = idsOf(questionsOf(detail));
-  const unknown = [...(given?.keys() ?? [])].filter((id) => !ids.includes(id));
+  const unknown = [...(given?.keys() ?? [])].filter(
+    (name) => !ids.some((id) => flagNamesOf(id).includes(withoutIndexes(name))),
+  );
   if (unknown.length === 0) return;
   const known =
     ids.length > 0 ? `The steps that ask are: ${ids.join(', ')}.` : 'None of its steps asks anything.';
@@ -20,7 +21,9 @@ export function refuseOpenQuestions(detail: PlaybookDetail, { given, defaults }:
   const questions = questionsOf(detail);
   // Playbooks may share a step id, and then `--defaults` covers it only if each of those steps has a default.
   const lackingDefault = idsOf(questions.filter((step) => !step.has_default));
-  const open = (defaults ? lackingDefault : idsOf(questions)).filter((id) => !given?.has(id));
+  const open = (defaults ? lackingDefault : idsOf(questions)).filter(
+    (id) => !flagNamesOf(id).some((name) => given?.has(name)),
+  );
   if (open.length === 0) return;
   const flags = open.map(
     (id) => `  --answer ${id}=VALUE${lackingDefault.includes(id) ? '' : ' (or --defaults)'}`,
@@ -31,7 +34,7 @@ export function refuseOpenQuestions(detail: PlaybookDetail, { given, defaults }:
 }
 
 function questionsOf({ steps, sub_questions }: PlaybookDetail): StepOutline[] {
-  return [...steps.filter((step) => ASKING_TYPES.has(step.type)), ...sub_questions];
+  return [...steps.filter(({ asks }) => asks), ...sub_questions];
 }
 
 function idsOf(steps: readonly StepOutline[]): string[] {

@@ -1,0 +1,37 @@
+import type { JsonObject } from '../protocol/json.js';
+import type { RunState } from '../protocol/states.js';
+import type { Db } from './database.js';
+import { HOME_OF_RUN, type Home } from './home.js';
+
+/** What a rerun needs of a run's row. */
+export interface EarlierRun {
+  readonly id: string;
+  readonly rootRunId: string;
+  readonly state: RunState;
+  readonly version: string;
+  readonly inputs: JsonObject;
+  readonly runGroups: readonly (readonly string[])[];
+  readonly usesSecrets: boolean;
+  readonly home: Home | null;
+  readonly isNamed: boolean;
+}
+
+export function readEarlierRun(db: Db, runId: string): Promise<EarlierRun | undefined> {
+  return db
+    .selectFrom('playbook_runs')
+    .select([
+      'id',
+      'root_run_id as rootRunId',
+      'state',
+      'playbook_version as version',
+      'initial_inputs as inputs',
+    ])
+    .select([
+      'run_groups as runGroups',
+      'uses_secrets as usesSecrets',
+      'is_named as isNamed',
+      HOME_OF_RUN.as('home'),
+    ])
+    .where('id', '=', runId)
+    .executeTakeFirst();
+}
