@@ -33,8 +33,7 @@ describe('the top level', () => {
     ['allow_local: yes', 'must be true or false'],
     ['triggers: [{ type: cron }]', '`triggers` is not supported'],
     ['runtime: { timeout: 5m }', 'has no steps'],
-    ['runtime: { steps: [], lock: x }', '`lock` is not supported'],
-    ['runtime: { steps: [], finally: [] }', '`finally` is not supported'],
+    ['runtime: { steps: [], lock: { key: x, on_busy: queue } }', '`on_busy` must be one of'],
     ['runtime: { steps: [], timeout: 30 }', 'must be a duration with a unit'],
     ['runtime: { steps: [], timeout: 0s }', 'must be between 1ms and'],
     ['runtime: { steps: [], env: { A-B: x } }', 'the name `A-B`'],
@@ -98,10 +97,9 @@ describe('a step', () => {
       'id: a, type: prompt, target: local, question: q, schema: { type: integer }, default: x',
       '`default` must be an integer',
     ],
-    ...['for_each', 'retry', 'until', 'assert', 'destructive', 'on_interrupt'].map((key) => [
-      `${SET}, ${key}: true`,
-      `\`${key}\` is not supported by this version`,
-    ]),
+    [`${SET}, for_each: true`, 'not a list'],
+    [`${SET}, retry: true`, '`retry` must be a map'],
+    [`${SET}, on_interrupt: true`, 'must be one of ask, resume'],
   ])('{ %s } is refused', (step, fault) => {
     expect(faultsOf(withSteps(step!))).toEqual([expect.stringContaining(fault!)]);
   });

@@ -1,3 +1,5 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { stringify } from 'yaml';
 
 /** The text of a playbook that may run local commands. `runtime` is its runtime section. */
@@ -64,3 +66,22 @@ export async function ended(api, runId: string) {
 }
 
 export const statesOf = (run) => Object.fromEntries(run.steps.map((step) => [step.step_id, step.state]));
+
+export const set = (id: string, value: unknown, more: object = {}) => ({ id, type: 'set', value, ...more });
+
+export const group = (id: string, steps: object[], more: object = {}) => ({
+  id,
+  type: 'group',
+  steps,
+  ...more,
+});
+
+export const approval = (id: string, more: object = {}) => ({ ...prompt(id, more), type: 'approval' });
+
+/** A command that adds a line to the run's ledger, a file outside the database. */
+export const note = (what: string) => `echo "${what}" >> "ledger-{{ run.id }}"`;
+
+export async function ledgerOf(dir: string, runId: string): Promise<string[]> {
+  const text = await readFile(join(dir, `ledger-${runId}`), 'utf8').catch(() => '');
+  return text.split('\n').filter(Boolean);
+}
