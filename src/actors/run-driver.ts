@@ -17,6 +17,14 @@ import { openSteps } from './secrets/open-steps.js';
 /** A longer `setTimeout` would fire at once. An early tick does no harm. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+/** For a cancelled run that is claimed away from its home with no mail: only steps are left, and none may start. */
+const GIVE_UP_FINALLY: Stimulus = {
+  type: 'cancel',
+  actor: 'the runtime',
+  abandon: true,
+  note: "`finally` was given up, since no worker of the run's own project was there to run it.",
+};
+
 export interface DriverServices extends RestoreServices {
   readonly env: NodeJS.ProcessEnv;
   readonly home: Home;
@@ -88,7 +96,7 @@ export class RunDriver {
     log.info('Claimed the run.');
 
     let { inbox: letters, executions: begun } = run.stored;
-    let stimuli = onClaim(await open(letters));
+    let stimuli = onClaim(isAtHome || letters.length > 0 ? await open(letters) : [GIVE_UP_FINALLY]);
     for (;;) {
       const mayStartSteps = isAtHome && !draining.aborted;
       const decision = decider.decide(stimuli, heartbeat.now(), { mayStartSteps, executions: begun });

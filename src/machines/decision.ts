@@ -12,7 +12,7 @@ export type RunSnapshot = Snapshot<unknown>;
 
 /** What anyone may leave in a run's inbox for its owner. It is stored, so its shape is a format. */
 export type Mail =
-  | { readonly type: 'cancel'; readonly actor: string; readonly abandon?: boolean }
+  | { readonly type: 'cancel'; readonly actor: string; readonly abandon?: boolean; readonly note?: string }
   | LockAnswer
   | ({ readonly type: 'answer'; readonly replies: readonly Reply[] } & Attempt)
   | ({ readonly type: 'recovery'; readonly choice: RecoveryChoice } & Attempt)

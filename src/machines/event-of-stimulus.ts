@@ -15,7 +15,7 @@ export function eventOfStimulus(stimulus: Stimulus, evaluator: Evaluator, now: n
     case 'tick':
       return { type: 'TICK', now };
     case 'cancel':
-      return { type: 'CANCEL', actor: stimulus.actor, abandon: stimulus.abandon, now };
+      return { type: 'CANCEL', actor: stimulus.actor, abandon: stimulus.abandon, note: stimulus.note, now };
     case 'lock':
       return { ...eventOfLock(stimulus, evaluator.facts.procedure.lock?.onBusy === 'skip', now), now };
     default:

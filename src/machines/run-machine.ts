@@ -28,7 +28,7 @@ export type RunChartEvent =
   /** The time for which it had work and no worker. Null when that is all the time since the last event. */
   | { type: 'RECOVER'; lostMs: number | null }
   /** A parent run says outright whether to give up `finally`. A person does so by cancelling twice. */
-  | { type: 'CANCEL'; actor: string; abandon?: boolean }
+  | { type: 'CANCEL'; actor: string; abandon?: boolean; note?: string }
   | { type: 'NOT_LOCKED'; outcome: RunOutcome; failure: Failure }
   | { type: 'CONCLUDE'; failure: Failure | null };
 
@@ -77,7 +77,11 @@ const run = setup({
         code: 'cancelled' as const,
         message: `Cancelled by ${event.actor}.`,
       };
-      return { failure, cancelledBefore: context.cancelledBefore || event.abandon === undefined };
+      const message = event.note ? `${failure.message} ${event.note}` : failure.message;
+      return {
+        failure: { ...failure, message },
+        cancelledBefore: context.cancelledBefore || event.abandon === undefined,
+      };
     }),
     noteTimeout: assign(({ context }, failure: Failure) => ({ failure: context.failure ?? failure })),
     tellBody: sendTo('body', (_, order: StopOrder) => order),

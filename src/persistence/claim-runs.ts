@@ -1,4 +1,4 @@
-import { sql } from 'kysely';
+import { sql, type RawBuilder } from 'kysely';
 import { SNAPSHOT_FORMAT } from '../machines/actor-tree.js';
 import { NOW, type Db } from './database.js';
 import type { Ownership } from './commit.js';
@@ -26,11 +26,16 @@ const WORKERS_AT_HOME = sql`select from playbook_workers
 /**
  * A cancelled run that nobody at its home is left to end. Any worker may read its mail, and starts none of its steps.
  * The mail need not be the cancel itself: a parent ends only when its sub-run writes to say that it has.
+ * With no mail it is due for its `finally`, which a server leaves for one lease to whoever may come from its home.
  */
-const STRANDED_CANCEL = sql`(told_to_cancel
-  and exists (select from playbook_run_inbox where run_id = run.id)
-  and not exists (${WORKERS_AT_HOME}
-    and coalesce(attached_run_id, run.root_run_id) = run.root_run_id and not (${SILENT})))`;
+function isStrandedCancel({ workerId, serves }: Claimant): RawBuilder<boolean> {
+  const patienceMs = serves ? sql`(select lease_ms from playbook_workers where id = ${workerId})` : sql`0`;
+  return sql`(told_to_cancel
+    and (exists (select from playbook_run_inbox where run_id = run.id)
+      or wake_at + ${patienceMs} * interval '1 millisecond' <= now())
+    and not exists (${WORKERS_AT_HOME}
+      and coalesce(attached_run_id, run.root_run_id) = run.root_run_id and not (${SILENT})))`;
+}
 
 /** Takes ownerless runs that are due, longest waiting first. Raising the epoch fences out every earlier owner. */
 export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): Promise<Ownership[]> {
@@ -38,6 +43,7 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
   const isMine = sql`(home_host, home_dir, home_config) = (${home.host}, ${home.dir}, ${home.config})`;
   const isKeptByCommand = sql`exists (${WORKERS_AT_HOME} and attached_run_id = run.root_run_id)`;
   const isAttached = sql`root_run_id = (select attached_run_id from playbook_workers where id = ${workerId})`;
+  const isStranded = isStrandedCancel(claimant);
   let due = db
     .selectFrom('playbook_runs as run')
     .select('id')
@@ -47,8 +53,8 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
     .where(sql<boolean>`step_types <@ ${claimant.stepTypes}`)
     .where(
       claimant.serves
-        ? sql<boolean>`(home_host is null or (${isMine} and not ${isKeptByCommand}) or ${STRANDED_CANCEL})`
-        : sql<boolean>`${isAttached} and (${isMine} or ${STRANDED_CANCEL})`,
+        ? sql<boolean>`(home_host is null or (${isMine} and not ${isKeptByCommand}) or ${isStranded})`
+        : sql<boolean>`${isAttached} and (${isMine} or ${isStranded})`,
     )
     .orderBy('wake_at')
     .limit(filter.limit)

@@ -1,0 +1,104 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { test } from 'vitest';
+import { spawnServer } from '../support/cli.js';
+import { startDatabaseProxy } from '../support/database-proxy.js';
+import { createDatabase, dataDirNamed } from '../support/database.js';
+import { waitUntilGone } from '../support/processes.js';
+import { createProject } from '../support/project.js';
+import { allEvents, eventLike, projectFiles, shell, start } from '../support/runs.js';
+
+const HEARTBEAT = /set "heartbeat_at"/;
+const steps = [
+  shell('first', 'echo first >> ledger; echo $$; until [ -e go ]; do sleep 0.05; done'),
+  shell('second', 'echo second >> ledger'),
+];
+
+async function startFirstStep({ expect, onTestFinished }, lease: string, env?: Record<string, string>) {
+  const database = await createDatabase();
+  const proxy = await startDatabaseProxy(database.url);
+  const cwd = await createProject(
+    projectFiles({ two: { steps } }, { runtime: { lease, shutdown_grace: '10ms' } }),
+  );
+  const server = await spawnServer({ cwd, databaseUrl: proxy.url, env });
+  onTestFinished(() => server.kill('SIGKILL').then(proxy.stop).then(database.drop));
+  const runId = await start(server.api, 'two');
+  const pid = Number((await eventLike(server.api, runId, { event: 'stdout' })).line);
+  async function expectUndisturbed() {
+    await writeFile(join(cwd, 'go'), '');
+    const events = await allEvents(server.api, runId);
+    const states = events.filter(({ state }) => state).map(({ state }) => state);
+    expect(states).toEqual(['completed', 'completed', 'completed']);
+    expect(await readFile(join(cwd, 'ledger'), 'utf8')).toBe('first\nsecond\n');
+  }
+  return { server, proxy, runId, pid, expectUndisturbed };
+}
+
+test.concurrent('connections that go silent are replaced, and the step goes on', async (context) => {
+  const { server, proxy, expectUndisturbed } = await startFirstStep(context, '6s');
+  await proxy.before(HEARTBEAT, proxy.silenceAll);
+  await context.expect.poll(server.stderr, { timeout: 30_000 }).toContain('The database did not answer for');
+  await expectUndisturbed();
+});
+
+test.concurrent('an outage of a third of a lease costs nothing, at the worst moment', async (context) => {
+  const { server, proxy, expectUndisturbed } = await startFirstStep(context, '15s');
+  await proxy.before(HEARTBEAT, () => {
+    proxy.faults.refuses = true;
+    proxy.cutAll();
+  });
+  await delay(5_000);
+  proxy.faults.refuses = false;
+  context.expect(server.stderr()).toContain('Could not renew the lease.');
+  // Two renewals take it past the moment at which an unfed guard would have killed the step.
+  for (const _ of [1, 2]) await proxy.before(HEARTBEAT, () => {});
+  await expectUndisturbed();
+});
+
+test.concurrent('a long outage stops the step, and the run asks when it is over', async (context) => {
+  const { server, proxy, runId, pid } = await startFirstStep(context, '4s');
+  proxy.faults.swallows = true;
+  proxy.silenceAll();
+  await waitUntilGone(pid);
+  proxy.faults.swallows = false;
+  proxy.cutSilent();
+  const asked = await eventLike(server.api, runId, { event: 'awaiting_input' });
+  context.expect(asked).toMatchObject({ step_id: 'first', reason: 'recovery' });
+});
+
+test.concurrent('commits whose answers are lost land once', async (context) => {
+  const { proxy, expectUndisturbed } = await startFirstStep(context, '15s');
+  proxy.faults.commitsToCut = 4;
+  await expectUndisturbed();
+  context.expect(proxy.counts.lostAcknowledgements).toBe(4);
+});
+
+test.concurrent('with every NOTIFY lost, a run starts, streams and is cancelled', async (context) => {
+  const { server, proxy } = await startFirstStep(context, '15s');
+  proxy.faults.dropsNotifications = true;
+  const runId = await start(server.api, 'two');
+  await eventLike(server.api, runId, { event: 'stdout' });
+  await server.api.cancel(runId);
+  context.expect((await allEvents(server.api, runId)).at(-1).state).toBe('cancelled');
+  context.expect(proxy.counts.lostNotifications).toBeGreaterThan(0);
+});
+
+test.concurrent('a server stops on SIGTERM while the database is silent', async (context) => {
+  const { server, proxy, pid } = await startFirstStep(context, '2s');
+  proxy.faults.swallows = true;
+  proxy.silenceAll();
+  await server.kill('SIGTERM');
+  await waitUntilGone(pid);
+  context.expect(server.child.exitCode).toBe(0);
+});
+
+test('the private Postgres is started again after kill -9, and the step goes on', async (context) => {
+  const dataDir = dataDirNamed();
+  const env = { DATABASE_URL: '', PLAYBOOK_DATA_DIR: dataDir };
+  const { server, expectUndisturbed } = await startFirstStep(context, '60s', env);
+  const pidFile = await readFile(join(dataDir, 'postgres/data/postmaster.pid'), 'utf8');
+  process.kill(Number.parseInt(pidFile), 'SIGKILL');
+  await context.expect.poll(server.stderr, { timeout: 40_000 }).toContain('has been started again');
+  await expectUndisturbed();
+});
