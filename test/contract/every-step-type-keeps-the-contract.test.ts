@@ -8,7 +8,7 @@ import { isJsonObject } from '../../src/protocol/json.js';
 import { startAnthropic } from '../support/anthropic.js';
 import { startCore } from '../support/core.js';
 import { findProgram, needProgram } from '../support/needs.js';
-import { allEvents, ended, eventLike, projectFiles, start, statesOf } from '../support/runs.js';
+import { allEvents, ended as wholeRun, eventLike, projectFiles, start, statesOf } from '../support/runs.js';
 import { startSshd } from '../support/sshd.js';
 import { sendJson, startWebServer } from '../support/web.js';
 import { CALLED_FILES, ROWS } from './rows.js';
@@ -28,10 +28,15 @@ function playbooksOf(type: string, { example, failing, endless }) {
     ...(endless && { endless: endless.keys, timed: { ...endless.keys, timeout: '300ms' } }),
   };
   const inputs = [{ name: 'text' }, { name: 'web' }];
-  const after = { id: 'after', type: 'set', value: '{{ outputs.it }}' };
+  // A sleep has no result, unless `default_to` gives it one.
+  const after = (name: string) => ({
+    id: 'after',
+    type: 'set',
+    value: type === 'sleep' && name === 'example' ? '{{ steps.it.state }}' : '{{ outputs.it }}',
+  });
   return Object.entries(cases).map(([name, keys]) => [
     `${type}-${name}`,
-    { inputs, steps: [{ id: 'it', type, ...keys }, after] },
+    { inputs, steps: [{ id: 'it', type, ...keys }, after(name)] },
   ]);
 }
 
@@ -67,6 +72,13 @@ beforeAll(async () => {
   };
 });
 
+/** Leaves out the steps inside a group. */
+function outermost(run) {
+  return { ...run, steps: run.steps.filter(({ step_id }) => !step_id.includes('/')) };
+}
+
+const ended = async (api, runId: string) => outermost(await wholeRun(api, runId));
+
 const errorsOf = (id: string) =>
   listing.invalid
     .filter(({ file }) => file.endsWith(`/${id}.yaml`))
@@ -93,14 +105,14 @@ describe.each(rows)('%s', (type, { needs, example, failing, endless }) => {
     expect(listing.playbooks.map(({ ref }) => ref)).toContain(`service_runbook:${type}-example`);
     expect(errorsOf(`${type}-unknown`)).toEqual([expect.stringContaining('colour')]);
     expect(errorsOf(`${type}-untargeted`)).toEqual(
-      type === 'set' ? [] : [expect.stringContaining('no target')],
+      ['set', 'group', 'sleep'].includes(type) ? [] : [expect.stringContaining('no target')],
     );
   });
 
   test('it completes with a map of outputs, and hostile text stays text', async (context) => {
     const runId = await begin(context, 'example', example);
     const events = await allEvents(api, runId);
-    const own = events.filter(({ step_id }) => step_id === 'it');
+    const own = events.filter(({ step_id, event }) => step_id === 'it' && event !== 'step_waiting');
     const { outputs } = own.at(-1);
     expect(own[0]).toMatchObject({
       event: 'step_started',
@@ -111,11 +123,11 @@ describe.each(rows)('%s', (type, { needs, example, failing, endless }) => {
     expect(own.at(-1)).toMatchObject({ event: 'step_completed', state: 'completed' });
     expect(own.filter(({ event }) => event.startsWith('step_'))).toHaveLength(2);
     expect(outputs).toSatisfy(isJsonObject);
-    expect(await api.getRun(runId)).toMatchObject({
+    expect(await ended(api, runId)).toMatchObject({
       state: 'completed',
       steps: [{ outputs }, { state: 'completed' }],
     });
-    expect(example.arrived({ outputs, events, dir, claude })).toBe(HOSTILE);
+    if (example.arrived) expect(example.arrived({ outputs, events, dir, claude })).toBe(HOSTILE);
     expect([dir, sshd?.home ?? dir].filter((folder) => existsSync(join(folder, 'injected')))).toEqual([]);
   });
 
@@ -142,6 +154,13 @@ describe.each(rows)('%s', (type, { needs, example, failing, endless }) => {
     const run = await ended(api, runId);
     expect([run.state, statesOf(run), run.awaiting]).toEqual(['cancelled', { it: 'failed:cancelled' }, []]);
   });
+
+  if (type === 'sleep') {
+    test('it takes no timeout', () => {
+      expect(errorsOf('sleep-timed')).toEqual([expect.stringContaining('no `timeout`')]);
+    });
+    return;
+  }
 
   test('its timeout ends it', async (context) => {
     const run = await ended(api, await begin(context, 'timed', endless));

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { playbookText, prompt } from '../support/runs.js';
+import { playbookText, prompt, shell } from '../support/runs.js';
 
 /** One step's keys, beyond `id` and `type`, and the answer if it asks. */
 interface Case {
@@ -12,8 +12,8 @@ interface Case {
 interface Row {
   /** A program without which its runs are skipped. */
   needs?: string;
-  /** It has `{{ inputs.text }}` in a templated key, and `arrived` is that text as the step's work saw it. */
-  example: Case & { arrived(seen: { outputs; events; dir: string; claude }): unknown };
+  /** It has `{{ inputs.text }}` in a templated key, and `arrived` is that text as the step's work saw it. Null if no key takes free text. */
+  example: Case & { arrived: ((seen: { outputs; events; dir: string; claude }) => unknown) | null };
   failing: Case & { code: string };
   /** It does not end by itself, and `begun` is like an event that shows it at work. Null if the type cannot wait. */
   endless: (Case & { begun: object; needs?: string }) | null;
@@ -102,6 +102,19 @@ export const ROWS: Record<string, Row> = {
     example: { keys: { value: TEXT }, arrived: ({ outputs }) => outputs.value },
     failing: { keys: { value: NOT_A_NUMBER }, code: 'expression' },
     endless: null,
+  },
+  group: {
+    example: {
+      keys: { steps: [{ id: 'said', type: 'set', value: TEXT }] },
+      arrived: ({ outputs }) => outputs.said,
+    },
+    failing: { keys: { steps: [shell('inner', 'exit 3')] }, code: 'exit_code' },
+    endless: { keys: { steps: [shell('inner', 'echo waiting; sleep 300')] }, begun: WAITING },
+  },
+  sleep: {
+    example: { keys: { duration: '1ms' }, arrived: null },
+    failing: { keys: { duration: TEXT }, code: 'expression' },
+    endless: { keys: { duration: '1h' }, begun: { event: 'step_waiting' } },
   },
 };
 
