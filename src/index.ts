@@ -1,7 +1,24 @@
 export { createRuntime, type Runtime, type RuntimeOptions } from './create-runtime.js';
+export type { Authenticate } from './http/authenticate.js';
 export { parsePlaybook, type ParsedPlaybook, type ParsePlaybookOptions } from './parse-playbook.js';
 export type { Actor, Role } from './protocol/actor.js';
+export type {
+  AnswerRequest,
+  Diagnostic,
+  PlaybookApi,
+  PlaybookDetail,
+  PlaybookListing,
+  RerunRequest,
+  RunDetail,
+  RunPage,
+  RunQuery,
+  StartedRun,
+  StartRunRequest,
+  WatchOptions,
+} from './protocol/api.js';
 export { definePipeline, type Pipeline, type StageContext } from './protocol/define-pipeline.js';
 export { defineExecutor } from './protocol/define-step-type.js';
 export { ApiError, SetupError, StepError } from './protocol/errors.js';
+export type { RunEvent } from './protocol/events.js';
+export type { Json, JsonObject } from './protocol/json.js';
 export type { Executor, StepContext } from './protocol/step-type.js';
