@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { Launch, Outcome } from '../machines/decision.js';
 import { attemptOf } from '../machines/effects.js';
 import type { LogEntry } from '../persistence/event-log.js';
-import { failureOf, messageOf, StepError } from '../protocol/errors.js';
+import { DETAILS_LEFT_OUT, failureOf, messageOf, StepError } from '../protocol/errors.js';
 import { isJsonObject, parseJson, stringifyJson, type Json, type JsonObject } from '../protocol/json.js';
 import type { Settings, StepContext } from '../protocol/step-type.js';
 import { startsLocalProcess } from '../spec/playbook.js';
@@ -49,6 +49,7 @@ export async function runStep(
     ...resolved,
     ...run,
     ...servicesFor(around),
+    sensitive: step.sensitive,
     recordUsage: (used) => (usage = used),
     write: step.sensitive ? async () => undefined : (stream, chunk) => output.write(stream, chunk),
   };
@@ -65,8 +66,10 @@ export async function runStep(
         'An executor threw.',
       );
     }
+    const thrown = known || !step.sensitive ? error : new Error(`Its executor threw. ${DETAILS_LEFT_OUT}`);
     // If the executor lost track of its work while stopping it, that matters more than why it was stopped.
-    const cause: unknown = signal.aborted && !(known && error.code === 'interrupted') ? signal.reason : error;
+    const cause: unknown =
+      signal.aborted && !(known && error.code === 'interrupted') ? signal.reason : thrown;
     return {
       ...outcome,
       usage,

@@ -135,8 +135,9 @@ export class Evaluator {
     const place = this.placeAt(ended.position);
     let verdict = judgeStep(place, this.records.at(ended), ended, this.scopes.at(place), now);
     const { result } = this.records.at(ended);
-    if (verdict.type === 'AGAIN' && place.step.sensitive && result !== undefined)
-      this.facts.secrets.note(result);
+    const isReplaced =
+      verdict.type === 'AGAIN' || (verdict.type === 'TOLERATE' && verdict.fallback !== undefined);
+    if (isReplaced && place.step.sensitive && result !== undefined) this.facts.secrets.note(result);
     if (verdict.type === 'TOLERATE' && verdict.fallback !== undefined) {
       const failure = this.admit(ended, { result: verdict.fallback, failure: null });
       if (failure) verdict = { type: 'FAIL', failure };

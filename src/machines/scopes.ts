@@ -1,6 +1,6 @@
 import type { Json } from '../protocol/json.js';
 import type { RunOutcome } from '../protocol/states.js';
-import type { Block } from '../spec/playbook.js';
+import { yieldsSecret, type Block } from '../spec/playbook.js';
 import { Scope } from '../spec/scope.js';
 import type { StepRecord } from './decision.js';
 import type { Place } from './outline.js';
@@ -39,14 +39,15 @@ export class Scopes {
     const result = this.resultOf(place, record);
     scope.setStepState(place.step, state, error ?? undefined);
     if (result !== undefined) scope.bindResult(place.step, result);
-    const answer = secretId === null || place.step.sensitive ? undefined : this.#facts.secrets.byId(secretId);
+    const answer =
+      secretId === null || !yieldsSecret(place.step.type) ? undefined : this.#facts.secrets.byId(secretId);
     if (answer !== undefined) scope.bindSecret(place.step, answer);
   }
 
   /** The result of a sensitive step is the secret itself. That of a secret prompt is only its id. */
   resultOf({ step }: Place, { result, secretId }: StepRecord): Json | undefined {
     if (secretId === null) return result;
-    return step.sensitive ? this.#facts.secrets.byId(secretId) : secretId;
+    return yieldsSecret(step.type) ? secretId : this.#facts.secrets.byId(secretId);
   }
 
   /** For the `finally` of a group, or with no group, of the run. */

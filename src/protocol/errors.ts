@@ -102,6 +102,10 @@ export class SetupError extends Error {
   override readonly name = 'SetupError';
 }
 
+/** Stands in a sensitive step's failure for words that might quote what the step produced. */
+export const DETAILS_LEFT_OUT =
+  'The details are left out, since the step is sensitive. To see them, run it without `sensitive` on values that are not secret.';
+
 export function messageOf(error: unknown): string {
   // A failed connection to a name with several addresses is an AggregateError with no message of its own.
   if (error instanceof AggregateError && error.message === '') return error.errors.map(messageOf).join('; ');

@@ -113,6 +113,8 @@ export interface Shared {
 export interface StepContext<Config = Readonly<Record<string, unknown>>> extends ResolvedStep<Config> {
   /** Aborted on cancel and on timeout. The executor stops its work, and only then settles. */
   readonly signal: AbortSignal;
+  /** The step has `sensitive: true`, so a failure's message must quote nothing that the work produced. */
+  readonly sensitive: boolean;
   /** The folder in which local processes start. */
   readonly workDir: string;
   readonly lease: Lease;

@@ -15,7 +15,7 @@ import { LIMITS } from '../../protocol/limits.js';
 import { hasEnded } from '../../protocol/states.js';
 import type { Reply } from '../../protocol/step-type.js';
 import { requireMayAnswer, requireMayOperate } from '../../security/permissions.js';
-import { checkValue } from '../../spec/value-schema.js';
+import { checkSecret, checkValue } from '../../spec/value-schema.js';
 import { requireRunId, runNotFound } from '../run-id.js';
 import { newSecretId, SLOTS, type RunSecret } from '../secrets/slots.js';
 import { requireVaultKey } from './require-vault-key.js';
@@ -91,7 +91,7 @@ function replyTo({ prompt, replies }: OpenPrompt, actor: Actor, request: AnswerR
   if (bytes > LIMITS.answerBytes) {
     throw new ApiError('too_large', `An answer may be ${LIMITS.answerBytes / 2 ** 20} MiB at most.`);
   }
-  const misfit = checkValue(prompt.schema, value);
+  const misfit = (prompt.reason === 'secret' ? checkSecret : checkValue)(prompt.schema, value);
   if (misfit)
     throw new ApiError('invalid_answer', `The answer does not fit step ${prompt.step_id}: it ${misfit}.`);
   // Someone who has approved may still think again and reject.

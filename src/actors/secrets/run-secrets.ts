@@ -3,6 +3,7 @@ import type { Store } from '../../persistence/commit.js';
 import type { SealedEntry } from '../../persistence/insert-run.js';
 import { rootOf, type Lineage } from '../../persistence/lineage.js';
 import { stringifyJson, textOf, type Json } from '../../protocol/json.js';
+import { shortMembersOf } from '../../security/forms/parts.js';
 import { Redactor } from '../../security/redactor.js';
 import { newSecretId, SLOTS, type RunSecret } from './slots.js';
 
@@ -57,14 +58,13 @@ export class RunSecrets implements SecretKeeper {
 
   note(value: Json): void {
     if (typeof value === 'boolean' || textOf(value).length < SHORTEST_DERIVED) return;
-    if (!this.#kept.has(stringifyJson(value))) this.keep(value);
+    if (!this.#kept.has(stringifyJson(value))) this.#seal(value);
+    this.#sealMembers(value);
   }
 
   keep(value: Json): string {
-    const id = newSecretId();
-    this.#learn(id, value);
-    this.#unsaved.push({ slot: SLOTS.secret(id), value: { names: [], value } satisfies RunSecret });
-    return id;
+    this.#sealMembers(value);
+    return this.#seal(value);
   }
 
   byId(id: string): Json | undefined {
@@ -78,6 +78,19 @@ export class RunSecrets implements SecretKeeper {
   /** For the next commit. */
   takeUnsaved(): SealedEntry[] {
     return this.#unsaved.splice(0);
+  }
+
+  #seal(value: Json): string {
+    const id = newSecretId();
+    this.#learn(id, value);
+    this.#unsaved.push({ slot: SLOTS.secret(id), value: { names: [], value } satisfies RunSecret });
+    return id;
+  }
+
+  /** A list is shown member by member, as a loop's items or a script's words, so masking its JSON is not enough. */
+  #sealMembers(value: Json): void {
+    const members = shortMembersOf(value);
+    if (members.length > 0 && !this.#kept.has(stringifyJson(members))) this.#seal(members);
   }
 
   #learn(id: string, value: Json): void {

@@ -29,7 +29,7 @@ export async function askClaude(call: Call, context: StepContext<unknown>): Prom
   };
   const reply = await streamReply(client, request, context);
   refuseIfUnfinished(reply, call.maxTokens);
-  return json ? readJsonReply(reply.text, schema) : reply.text;
+  return json ? readJsonReply(reply.text, schema, context.sensitive) : reply.text;
 }
 
 function createClient(context: StepContext<unknown>): Anthropic {

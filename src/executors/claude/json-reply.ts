@@ -3,7 +3,7 @@ import type { JSONOutputFormat } from '@anthropic-ai/sdk/resources/messages';
 import { StepError } from '../../protocol/errors.js';
 import { isJsonObject, stringifyJson, type Json, type JsonObject } from '../../protocol/json.js';
 import { expandShortForms, mapSchemas } from '../../spec/short-forms.js';
-import { checkValue } from '../../spec/value-schema.js';
+import { checkSecret, checkValue } from '../../spec/value-schema.js';
 import { tryParseJson } from '../try-parse-json.js';
 
 const ONLY_JSON =
@@ -43,7 +43,7 @@ function strictFormOf(schema: JsonObject): Record<string, unknown> | undefined {
 }
 
 /** Checks the whole schema, also after JSON mode, which does not enforce such keywords as `minimum`. */
-export function readJsonReply(text: string, schema: JsonObject | undefined): Json {
+export function readJsonReply(text: string, schema: JsonObject | undefined, sensitive: boolean): Json {
   const bare = text.trim();
   const value = tryParseJson(/^```(?:json)?\r?\n(.*)\n```$/is.exec(bare)?.[1] ?? bare);
   if (value === undefined) {
@@ -52,7 +52,7 @@ export function readJsonReply(text: string, schema: JsonObject | undefined): Jso
       : 'Give the step a `schema`, which the API then enforces.';
     throw new StepError('claude_json_parse', `Claude's reply is not JSON. ${fix}`, { result: text });
   }
-  const reason = schema && checkValue(schema, value);
+  const reason = schema && (sensitive ? checkSecret : checkValue)(schema, value);
   if (reason === undefined) return value;
   const message = `Claude's reply does not fit \`schema\`: it ${reason}. Say so in the prompt, or loosen the schema.`;
   throw new StepError('claude_json_parse', message, { result: text });

@@ -16,7 +16,7 @@ const READ_ONLY_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 export async function exchange(
   first: HttpRequest,
   { shown, expected }: { shown: string; expected: ExpectedStatuses },
-  { target, settings, signal, write }: Pick<StepContext, 'target' | 'settings' | 'signal' | 'write'>,
+  { target, settings, signal, write, sensitive }: StepContext<unknown>,
 ): Promise<JsonObject> {
   const { hosts } = settings;
   const subject = `${first.method} ${shown}`;
@@ -48,7 +48,7 @@ export async function exchange(
     response.destroy();
     const next = followRedirect(request, { status, location, followed }, target, hosts);
     if ('refusal' in next) {
-      const message = `${subject} was redirected to ${location}, which was not followed: ${next.refusal}. Send the request straight to the right URL, or add ${status} to \`expect_status\` to stop at the redirect.`;
+      const message = `${subject} was redirected to ${sensitive ? 'another URL' : location}, which was not followed: ${next.refusal}. Send the request straight to the right URL, or add ${status} to \`expect_status\` to stop at the redirect.`;
       // Not `connection`, which tells an author that a request changed nothing. This one was answered.
       throw new StepError('http_status', message, { result: bodiless });
     }

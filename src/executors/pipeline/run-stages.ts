@@ -1,12 +1,12 @@
 import type { Pipeline, StageContext } from '../../protocol/define-pipeline.js';
-import { messageOf, STEP_ERROR_CODES, StepError } from '../../protocol/errors.js';
+import { DETAILS_LEFT_OUT, messageOf, STEP_ERROR_CODES, StepError } from '../../protocol/errors.js';
 import { parseJson, stringifyJson, type Json, type JsonObject } from '../../protocol/json.js';
 import type { StepContext } from '../../protocol/step-type.js';
 
 /** The time that a process gets between TERM and KILL. */
 const STOP_WITHIN_MS = 10_000;
 
-type Context = Pick<StepContext, 'with' | 'signal' | 'write'>;
+type Context = Pick<StepContext, 'with' | 'signal' | 'write' | 'sensitive'>;
 
 /** Loads a pipeline and runs its stages. The result, also that of a failure, has what each finished stage returned. */
 export async function runStages(
@@ -35,7 +35,7 @@ export async function runStages(
         write('stdout', `${typeof line === 'string' ? line : stringifyJson(line)}\n`).catch(() => {}),
     };
     const work = (async () => asJson(await stage.call(stages, given)))().catch((error: unknown) => {
-      throw stageFailure(subject, error, result);
+      throw stageFailure(subject, error, result, context);
     });
     const value = await untilAbandoned(work, signal, () => {
       const message = `${subject} did not stop within ${STOP_WITHIN_MS / 1000}s, and may still be working. Have it pass \`signal\` to what it waits for.`;
@@ -77,11 +77,17 @@ function asJson(value: unknown): Json {
 }
 
 /** It goes by `code` and not by class, since the module may have another copy of this package, or none. */
-function stageFailure(subject: string, error: unknown, result: JsonObject): StepError {
+function stageFailure(
+  subject: string,
+  error: unknown,
+  result: JsonObject,
+  { sensitive }: Context,
+): StepError {
   const code = STEP_ERROR_CODES.find((known) => known === (error as { code?: unknown } | null)?.code);
   // `fetch` says only "fetch failed", and has the reason in `cause`.
   const cause = error instanceof Error && error.cause instanceof Error ? ` (${messageOf(error.cause)})` : '';
-  return new StepError(code ?? 'internal', `${subject} failed: ${messageOf(error)}${cause}`, {
+  const details = sensitive ? `. ${DETAILS_LEFT_OUT}` : `: ${messageOf(error)}${cause}`;
+  return new StepError(code ?? 'internal', `${subject} failed${details}`, {
     result,
     cause: error,
   });

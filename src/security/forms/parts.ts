@@ -21,12 +21,24 @@ export function partsOf(secret: string): Parts {
   return parts;
 }
 
+/**
+ * The members of a list or map that are too short to be its parts, as a secret whose parts they are. It is for values
+ * that are secret through and through, where a JSON file may be mostly settings.
+ */
+export function shortMembersOf(root: Json): Json[] {
+  const short = new Set<string>();
+  for (const [key, text] of leavesOf(typeof root === 'object' ? root : null))
+    if (text.length >= SHORTEST_CREDENTIAL && !isPart(key, text)) short.add(text);
+  return Array.from(short, (secret) => ({ secret }));
+}
+
 function collect(text: string, parts: Parts, depth: number): void {
   const json = depth < DEEPEST ? readJson(text) : undefined;
   if (json) {
     // Its lines are not parts: they are mostly keys and braces, which other JSON has too.
     if (json.compact.length >= SHORTEST_PART) parts.values.add(json.compact);
-    for (const leaf of longLeavesOf(json.value)) {
+    for (const [key, leaf] of leavesOf(json.value)) {
+      if (!isPart(key, leaf)) continue;
       parts.values.add(leaf);
       collect(leaf, parts, depth + 1);
     }
@@ -49,17 +61,20 @@ function readJson(text: string): { value: Json; compact: string } | undefined {
   }
 }
 
-function* longLeavesOf(root: Json): Generator<string> {
+function* leavesOf(root: Json): Generator<[key: string, text: string]> {
   const waiting: [string, Json][] = [['', root]];
   for (const [key, value] of waiting) {
     if (value === null || typeof value === 'boolean') continue;
     if (typeof value === 'object') {
       for (const entry of Object.entries(value)) waiting.push(entry);
     } else {
-      const text = String(value).trim();
-      if (CREDENTIAL_KEY.test(key) ? text.length >= SHORTEST_CREDENTIAL : isTelling(text)) yield text;
+      yield [key, String(value).trim()];
     }
   }
+}
+
+function isPart(key: string, text: string): boolean {
+  return CREDENTIAL_KEY.test(key) ? text.length >= SHORTEST_CREDENTIAL : isTelling(text);
 }
 
 function isTelling(text: string): boolean {
