@@ -15,8 +15,8 @@ guide: |
   The diagnostics, log lines among them, go to the model and into the issue. The summary is a guess made from text that
   others may have written, so check it against the diagnostics before you act on it.
 
-  The token is sent to `api_url`. On a shared server, write your API's address and host into the `issue` step, so that
-  whoever starts a run cannot choose where it goes.
+  Whoever starts a run chooses `api_url`, so the stored token is sent only to GitHub or, if you set the secret
+  `issue_api_url`, only to that URL. For any other, the run asks for a token.
 
 runtime:
   env: { LC_ALL: C }
@@ -110,23 +110,25 @@ runtime:
         Cause, by the model: {{ outputs.summary.cause }}
         Next: {{ outputs.summary.next }}
 
-        How severe is it? Any answer but "noise" files an issue in {{ inputs.repository }}.
+        How severe is it? Any answer but "noise" files an issue in {{ inputs.repository }}, with the host's log lines in it.
       schema: { type: enum, values: [critical, major, minor, noise] }
 
-    - id: issue-token
+    - id: pasted-token
       type: prompt_secret
       target: local
-      when: outputs.severity != 'noise' && !has(secrets.issue_token)
+      when: >-
+        outputs.severity != 'noise' && !(has(secrets.issue_token) &&
+        inputs.api_url == (has(secrets.issue_api_url) ? secrets.issue_api_url : 'https://api.github.com'))
       question: Paste a token that may file issues in {{ inputs.repository }} at {{ inputs.api_url }}.
 
     - id: issue
       type: http
       target: host:{{ capture(inputs.api_url, r'//([^/:]+)') }}
-      when: outputs.severity != 'noise' && has(secrets.issue_token)
+      when: outputs.severity != 'noise'
       method: POST
       url: '{{ inputs.api_url }}/repos/{{ inputs.repository }}/issues'
       headers:
-        Authorization: Bearer {{ secrets.issue_token }}
+        Authorization: "Bearer {{ has(secrets.pasted_token) ? secrets.pasted_token : has(secrets.issue_token) ? secrets.issue_token : '' }}"
       body:
         title: '[{{ outputs.severity }}] {{ outputs.summary.title }}'
         body: |

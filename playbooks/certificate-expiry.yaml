@@ -35,6 +35,15 @@ runtime:
       default: ''
 
   steps:
+    # Otherwise a fault on this side would show as every endpoint being unreachable.
+    - id: tools
+      type: shell
+      target: local
+      on_interrupt: resume
+      run: |
+        openssl version
+        [ -z {{ inputs.ca_file }} ] || openssl x509 -noout -in {{ inputs.ca_file }}
+
     - id: read
       type: shell
       target: local
@@ -80,7 +89,7 @@ runtime:
       value: '{{ (has(outputs.read) ? outputs.read : []).filter(each, each != null && has(each.json)).map(each, each.json) }}'
 
   report: |
-    # Certificates: {{ run.outcome == 'completed' ? 'all is well' : steps.read.state == 'completed' ? 'some need attention' : 'not all were checked' }}
+    # Certificates: {{ run.outcome == 'completed' ? 'all is well' : steps.read.state == 'completed' ? 'some need attention' : steps.read.state == 'not_run' ? 'none was checked. Is openssl installed, and is ca_file a PEM file?' : 'not all were checked' }}
 
     | Endpoint | Status | Days left | Expires |
     | --- | --- | --- | --- |

@@ -163,6 +163,9 @@ runtime:
       on_interrupt: resume
       stdin: &credentials "Authorization: Basic {{ base64('admin:' + secrets.admin_password) }}"
       run: curl -sS --max-time 10 -H @- -o /dev/null -w '%{http_code}' "$GRAFANA/api/user"
+      assert:
+        that: result.stdout in ['200', '401']
+        message: Grafana neither took nor refused the password, so it was not reset. Read `journalctl -u grafana-server`.
 
     - id: set-password
       type: ssh

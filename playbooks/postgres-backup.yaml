@@ -19,6 +19,9 @@ guide: |
   Roles and tablespaces are not in a dump: keep `pg_dumpall --globals-only` too. Owners and grants are in it, but the
   proof does not restore them. Old dumps are never deleted, and a copy on another machine is up to you.
 
+  `pg_password` is offered to whichever `server` a run names. On a shared server, use `permissions` to keep this
+  playbook to people who may know that password.
+
   To restore: `createdb NAME && pg_restore --dbname NAME FILE`.
 
 runtime:
@@ -141,3 +144,6 @@ runtime:
     - Dump: {{ steps.dump.state }}
     - Restore: {{ steps.restore.state }}
     - Scratch database: {{ steps.restore.state == 'not_run' ? 'never made' : steps.drop_scratch.state == 'completed' ? 'dropped' : '**drop `restore_' + join(split(run.id, '-'), '') + '` yourself**' }}
+
+        {{ join(lines(has(steps.restore.error) ? steps.restore.error.message + (has(outputs.restore.stderr) ? '\n' + outputs.restore.stderr : '')
+          : has(steps.dump.error) && has(outputs.dump.stderr) ? outputs.dump.stderr : ''), '\n    ') }}

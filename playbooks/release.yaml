@@ -91,6 +91,6 @@ runtime:
 
     - Commit: {{ has(outputs.candidate) ? outputs.candidate.commit + ' of ' + inputs.branch : 'none' }}
     - Check: {{ steps.check.state == 'completed' ? 'passed' : steps.check.state }}
-    - Tag: {{ steps.publish.state == 'completed' ? 'v' + inputs.version + ' is pushed' : steps.publish.state == 'not_run' ? 'not pushed' : 'not confirmed. The sub-run says why' }}
+    - Tag: {{ steps.publish.state == 'completed' ? 'v' + inputs.version + ' is pushed' : steps.publish.state == 'not_run' ? 'not pushed' : has(steps.publish.error) ? 'not confirmed. ' + steps.publish.error.message : 'not confirmed' }}
 
     {{ has(outputs.candidate) ? outputs.candidate.notes : has(outputs.inspect.stderr) ? outputs.inspect.stderr : '' }}

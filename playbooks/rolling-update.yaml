@@ -4,7 +4,8 @@ id: rolling-update
 title: Update a group of hosts, one at a time
 guide: |
   Takes each host of an inventory group out of the load balancer, switches it to a new release, and puts it back once
-  it is healthy. The first host that fails is rolled back, and the run stops there.
+  it is healthy. The first host that fails is rolled back, and the run stops there. It starts only if every host is
+  healthy and in service. A group of one host is down while it is updated.
 
   Each host needs `curl`, `tar` and `sha256sum`, and this layout under `app_dir`, which the ssh user can write to:
 
@@ -19,8 +20,9 @@ guide: |
 
   | The report says | Do this |
   | --- | --- |
-  | rolled back | Fix the release and run again. Hosts that are on `version` already are skipped. |
-  | out of service | Repair the host, then remove its `drain` file. No update starts until you have. |
+  | not fit | Nothing was changed. Mend what it names, and run again. |
+  | rolled back | If the host was at fault, run again: hosts on `version` are skipped. A fixed release needs a new `version`, since one that a host has is never fetched again. |
+  | out of service | Repair the host, then remove its `drain` file and check `ready_url`. No update starts until you have. |
 
   Hosts that were updated before a failure stay updated. To take them back, run this with the old `version`, which
   needs no archive while it is still under `releases/`. Old releases are never deleted.
@@ -61,32 +63,55 @@ runtime:
         that: size(result) > 0
         message: No host is in the group "{{ inputs.group }}". Give hosts their `groups` in the config file.
 
-    # Taking a host out is safe only while the others are serving.
+    # Taking a host out is safe only while the others are serving. And a mistyped ready_url would pass for a drain.
     - id: survey
-      type: ssh
+      type: group
       for_each: '{{ outputs.fleet }}'
+      as: host
       concurrency: 10
-      target: host:{{ item }}
-      cwd: '{{ inputs.app_dir }}'
-      on_interrupt: resume
-      run: |
-        [ ! -e drain ] || { echo "This host is drained. Remove $PWD/drain once it is fit to serve." >&2; exit 1; }
-        [ -L current ] || { echo "$PWD/current must be a link to a release." >&2; exit 1; }
-        curl -fsS --max-time 10 -o /dev/null --url {{ inputs.health_url }}
-        basename "$(readlink current)"
+      steps:
+        - id: probe
+          type: ssh
+          target: host:{{ host }}
+          cwd: '{{ inputs.app_dir }}'
+          timeout: 1m
+          on_error: continue
+          on_interrupt: resume
+          run: |
+            fail() { echo "$1" >&2; exit 1; }
+            [ ! -e drain ] || fail "It is drained. Remove $PWD/drain once it can serve."
+            [ -L current ] || fail "$PWD/current must be a link to a release."
+            curl -fsS --max-time 10 -o /dev/null --url {{ inputs.health_url }} || fail 'health_url fails.'
+            curl -fsS --max-time 10 -o /dev/null --url {{ inputs.ready_url }} || fail 'ready_url fails.'
+            basename "$(readlink current)"
+
+        - id: found
+          type: set
+          value:
+            alias: '{{ host }}'
+            release: "{{ steps.probe.state == 'completed' ? outputs.probe.stdout : '-' }}"
+            fault: >-
+              {{ steps.probe.state == 'completed' ? '' : join(lines(
+              has(outputs.probe.stderr) && outputs.probe.stderr != '' ? outputs.probe.stderr : steps.probe.error.message), ' ') }}
+
+    - id: outdated
+      type: set
+      value: '{{ outputs.survey.filter(each, each.found.release != inputs.version).map(each, each.found.alias) }}'
+      assert:
+        that: outputs.survey.all(each, each.found.fault == '')
+        message: Not every host is healthy and in service, so nothing was changed. The report says which.
 
     - id: confirm
       type: approval
       target: local
-      question: >-
-        Update {{ size(outputs.survey.filter(host, host.stdout != inputs.version)) }} of
-        {{ join(outputs.fleet, ', ') }} to {{ inputs.version }}, one at a time?
+      when: size(outputs.outdated) > 0
+      question: Update {{ join(outputs.outdated, ', ') }} to {{ inputs.version }}, one at a time?
 
     - id: roll
       type: group
-      for_each: '{{ outputs.fleet }}'
+      when: size(outputs.outdated) > 0
+      for_each: '{{ outputs.outdated }}'
       as: host
-      when: outputs.survey[index].stdout != inputs.version
       steps:
         - id: alias
           type: set
@@ -114,13 +139,17 @@ runtime:
               [ -x "$draft/files/restart" ] || { echo 'The archive has no executable ./restart.' >&2; exit 1; }
               mv "$draft/files" "$release"
             fi
+            [ -x "$release/restart" ] || { echo "$release has no executable ./restart." >&2; exit 1; }
 
         - id: previous
           type: ssh
           target: host:{{ host }}
           cwd: '{{ inputs.app_dir }}'
           on_interrupt: resume
-          run: readlink current
+          # The approval may have taken days, and another's drain is not this run's to lift.
+          run: |
+            [ ! -e drain ] || { echo 'Someone has drained this host since the run began.' >&2; exit 1; }
+            readlink current
 
         - id: drain
           type: ssh
@@ -210,14 +239,15 @@ runtime:
   report: |
     # Update of {{ inputs.group }} to {{ inputs.version }}: {{ run.outcome }}
 
-    | Host | Ended |
-    | --- | --- |
-    {{ join((has(outputs.fleet) ? outputs.fleet : []).map(name, '| ' + name + ' | ' + (
-      (has(outputs.roll) ? outputs.roll : [])
-        .filter(turn, turn != null && has(turn.alias) && turn.alias == name)
+    | Host | Had | Ended |
+    | --- | --- | --- |
+    {{ steps.survey.state != 'completed' ? '| all | - | untouched |' : join(outputs.survey.map(each, each.found).map(host,
+      '| ' + host.alias + ' | ' + host.release + ' | ' + (
+      host.fault != '' ? '**not fit**: ' + join(split(host.fault, '|'), r'\|')
+      : host.release == inputs.version ? 'already on ' + inputs.version
+      : ((has(outputs.roll) ? outputs.roll : [])
+        .filter(turn, turn != null && has(turn.alias) && turn.alias == host.alias)
         .map(turn, has(turn.ended) ? turn.ended : '**unknown: check it**')
-      + ['untouched'])[0] + ' |'), '\n') }}
+        + ['untouched'])[0]) + ' |'), '\n') }}
 
-    {{ steps.survey.state == 'completed'
-      ? 'Releases before the run: ' + join(outputs.survey.map(host, host.stdout), ', ') + ', in that order.'
-      : 'Not every host was found healthy and in service, so nothing was changed.' }}
+    {{ has(steps.fleet.error) ? steps.fleet.error.message : has(steps.roll.error) ? steps.roll.error.message : '' }}
