@@ -32,6 +32,7 @@ export class Worker {
   readonly #heartbeat: Heartbeat;
   readonly #supervisor: Supervisor;
   #queue: Queue | undefined;
+  #queueKeeper: Ticker | undefined;
   #queueStopped: Promise<void> | undefined;
   #sweeper: Ticker | undefined;
   readonly #warn = (err: unknown): void => this.#options.log.warn({ err }, 'Part of the shutdown failed.');
@@ -71,7 +72,14 @@ export class Worker {
     );
     if (this.#attachedRunId !== null) return;
     // The queue keeps one connection to listen on.
-    this.#queue = await startQueue(this.#openPool(QUEUE_CONCURRENCY + 1), log, (runId) => this.wake(runId));
+    const pool = this.#openPool(QUEUE_CONCURRENCY + 1);
+    const open = (): Promise<Queue> => startQueue(pool, log, (runId) => this.wake(runId));
+    this.#queue = await open();
+    this.#queueKeeper = startTicker(
+      SWEEP_MS,
+      async () => this.#queue?.hasStopped() && (this.#queue = await open()),
+      (err) => log.warn({ err }, 'Could not start the queue again. Runs wait for the next sweep.'),
+    );
   }
 
   /** Never rejects: the run stays due, and a sweep will find it. */
@@ -84,7 +92,10 @@ export class Worker {
   /** Claims no more, and gives its steps the grace to end and then a bounded time to stop. */
   async drain(graceMs = this.#options.project.runtime.shutdownGraceMs): Promise<void> {
     this.#draining.abort();
-    this.#queueStopped = this.#queue?.stop().catch(this.#warn);
+    this.#queueStopped = this.#queueKeeper
+      ?.stop()
+      .then(() => this.#queue?.stop())
+      .catch(this.#warn);
     if (await endsWithin(graceMs, this.#supervisor.whenIdle())) return;
     this.#supervisor.interruptAll('The worker was shut down before the step ended.');
     if (!(await endsWithin(INTERRUPT_MS, this.#supervisor.whenIdle()))) this.#supervisor.abandonAll();

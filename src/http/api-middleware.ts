@@ -1,8 +1,9 @@
 import type { RouterContext } from '@koa/router';
 import type Koa from 'koa';
 import type { Logger } from 'pino';
+import { isOutage } from '../persistence/database.js';
 import { API_PREFIX } from '../protocol/api.js';
-import { ApiError } from '../protocol/errors.js';
+import { ApiError, messageOf } from '../protocol/errors.js';
 import type { Core } from '../runtime.js';
 import { type Authenticate, requireActor } from './authenticate.js';
 import { sendProblem } from './responses.js';
@@ -59,8 +60,11 @@ export function unrouted(ctx: Koa.Context, methods: readonly string[]): ApiError
 
 /** Logs an unexpected error, and gives a problem that says nothing of it. */
 async function faultOf(error: unknown, ctx: Koa.Context, { core, logger }: ApiOptions): Promise<ApiError> {
-  logger.error({ err: error, method: ctx.method, path: ctx.path }, 'request failed');
-  return (await core.isReady().catch(() => false))
+  const request = { method: ctx.method, path: ctx.path };
+  const isAway = isOutage(error);
+  if (isAway) logger.warn({ ...request, reason: messageOf(error) }, 'request met a database outage');
+  else logger.error({ ...request, err: error }, 'request failed');
+  return !isAway && (await core.isReady().catch(() => false))
     ? new ApiError('internal', "The server met an unexpected fault. The cause is in the server's log.")
     : new ApiError('unavailable', 'The server is stopping, or cannot reach its database. Try again shortly.');
 }

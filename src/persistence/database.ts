@@ -21,6 +21,8 @@ export const NOW = sql<Date>`now()`;
 
 const SILENCE_MS = 15_000;
 
+const outages = new WeakSet<Error>();
+
 const types = new pg.TypeOverrides();
 types.setTypeParser(pg.types.builtins.INT8, Number);
 types.setTypeParser(pg.types.builtins.JSON, parseJson);
@@ -54,7 +56,28 @@ export function createPool(options: ConnectionOptions, size: number): Pool {
 }
 
 export function queryWith(pool: Pool): Db {
-  return new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
+  const connect = (): Promise<pg.PoolClient> =>
+    pool.connect().catch((error: unknown) => Promise.reject(noteIfOutage(error)));
+  return new Kysely<Tables>({
+    dialect: new PostgresDialect({ pool: { connect, end: () => pool.end() } }),
+    log: (event) => void (event.level === 'error' && noteIfOutage(event.error)),
+  });
+}
+
+/** Whether a query failed because the database or the way to it was lost, even if it is back by now. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof Error && outages.has(error);
+}
+
+/** pg reports a lost connection as a plain `Error`, so only where it came from tells it from a bug. */
+function noteIfOutage(error: unknown): unknown {
+  const isLoss =
+    error instanceof pg.DatabaseError
+      ? // A broken connection, no room for one, a shutdown or restart, a transaction that idled too long.
+        /^(08|53300|57P|25P03)/.test(error.code ?? '')
+      : !(error instanceof TypeError || error instanceof RangeError);
+  if (isLoss && error instanceof Error) outages.add(error);
+  return error;
 }
 
 export async function ping(db: Db): Promise<void> {

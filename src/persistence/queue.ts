@@ -10,6 +10,8 @@ const TASK = 'wake_run';
 export const QUEUE_CONCURRENCY = 4;
 
 export interface Queue {
+  /** graphile-worker gives up for good when an outage keeps it from deleting a job that is done. */
+  hasStopped(): boolean;
   stop(): Promise<void>;
 }
 
@@ -45,7 +47,7 @@ export async function startQueue(
   });
   let stopped = false;
   void runner.promise
-    .catch((err: unknown) => log.error({ err }, 'The queue stopped. Runs now wait for the next sweep.'))
+    .catch((err: unknown) => log.warn({ err }, 'The queue stopped on a fault.'))
     .finally(() => (stopped = true));
-  return { stop: async () => (stopped ? undefined : runner.stop()) };
+  return { hasStopped: () => stopped, stop: async () => (stopped ? undefined : runner.stop()) };
 }

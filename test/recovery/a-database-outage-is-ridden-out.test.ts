@@ -74,6 +74,23 @@ test.concurrent('commits whose answers are lost land once', async (context) => {
   context.expect(proxy.counts.lostAcknowledgements).toBe(4);
 });
 
+test.concurrent('a request whose connection is cut gets 503, though the database is up', async (context) => {
+  const { server, proxy } = await startFirstStep(context, '15s');
+  const request = { playbook: 'service_runbook:two', idempotency_key: 'once' };
+  void proxy.before(/insert into "playbook_runs"/, (cut) => cut());
+  await context.expect(server.api.startRun(request)).rejects.toMatchObject({ status: 503 });
+  context.expect(await server.api.startRun(request)).toMatchObject({ created: true });
+});
+
+test.concurrent('the queue is started again after an outage has stopped it', async (context) => {
+  const { server, proxy } = await startFirstStep(context, '15s');
+  const jobDone = /complete_job/;
+  await Promise.all([proxy.before(jobDone, (cut) => cut()), start(server.api, 'two')]);
+  await context.expect.poll(server.stderr, { timeout: 30_000 }).toContain('Runner stopping');
+  const [, runId] = await Promise.all([proxy.before(jobDone, () => {}), start(server.api, 'two')]);
+  await eventLike(server.api, runId, { event: 'stdout' });
+});
+
 test.concurrent('with every NOTIFY lost, a run starts, streams and is cancelled', async (context) => {
   const { server, proxy } = await startFirstStep(context, '15s');
   proxy.faults.dropsNotifications = true;

@@ -20,7 +20,7 @@ export async function startDatabaseProxy(databaseUrl: string) {
   const links = new Set<Link>();
   const counts = { lostAcknowledgements: 0, lostNotifications: 0 };
   const faults = { refuses: false, swallows: false, dropsNotifications: false, commitsToCut: 0 };
-  let watch: { pattern: RegExp; act(): void } | undefined;
+  let watch: { pattern: RegExp; act(link: Link): void } | undefined;
 
   function cut({ client, server }: Link) {
     client.destroy();
@@ -28,7 +28,7 @@ export async function startDatabaseProxy(databaseUrl: string) {
   }
 
   function toServer(link: Link, chunk: Buffer) {
-    if (watch?.pattern.test(chunk.toString('latin1'))) watch.act();
+    if (watch?.pattern.test(chunk.toString('latin1'))) watch.act(link);
     if (link.isSilent || link.server.destroyed) return;
     if (faults.commitsToCut > 0 && COMMIT.test(chunk.toString('latin1'))) {
       faults.commitsToCut--;
@@ -90,9 +90,9 @@ export async function startDatabaseProxy(databaseUrl: string) {
     },
     cutSilent: () => cutAll((link) => link.isSilent),
     /** Calls `act` once, just before a statement like this would be passed on. */
-    before: (pattern: RegExp, act: () => void) =>
+    before: (pattern: RegExp, act: (cutItsConnection: () => void) => void) =>
       new Promise<void>((resolve) => {
-        watch = { pattern, act: () => ((watch = undefined), act(), resolve()) };
+        watch = { pattern, act: (link) => ((watch = undefined), act(() => cut(link)), resolve()) };
       }),
     stop() {
       listener.close();
