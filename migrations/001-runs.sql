@@ -49,6 +49,7 @@ create table playbook_runs (
   error            json,
   report           json,
   rerun_of         uuid,
+  traceparent      text,          -- of whoever started its root
   kept             json,          -- a rerun's steps from the earlier run; sealed instead if that one had secrets
   result_bytes     bigint not null default 0,
   snapshot         json,
@@ -59,6 +60,7 @@ create table playbook_runs (
   wake_at          timestamptz,   -- when a run with no owner next needs one
   events_after     bigint not null, -- the run's own stretch of the log that it shares with its root
   final_event_id   bigint,
+  has_events       boolean not null default true, -- false once retention has emptied a root's log
   created_at       timestamptz not null default now(),
   updated_at       timestamptz not null default now(),
   started_at       timestamptz,
@@ -71,6 +73,8 @@ create index playbook_runs_by_state on playbook_runs (state, seq);
 create index playbook_runs_by_kind on playbook_runs (playbook_kind, seq);
 create index playbook_runs_by_playbook on playbook_runs (playbook_kind, playbook_id, seq);
 create index playbook_runs_by_parent on playbook_runs (parent_run_id) where parent_run_id is not null;
+create index playbook_runs_with_events on playbook_runs (finished_at)
+  where has_events and parent_run_id is null and finished_at is not null;
 create index playbook_runs_by_idempotency on playbook_runs (idempotency_hash) where idempotency_hash is not null;
 
 create table playbook_run_steps (
@@ -108,6 +112,7 @@ create table playbook_prompts (
   position   text not null,
   attempt    int not null,
   state      text not null default 'open' check (state in ('open', 'answered', 'expired', 'withdrawn')),
+  reason     text not null,
   prompt     json not null,
   approval   json,
   secret_names text[] not null,
@@ -133,6 +138,8 @@ create table playbook_run_inbox (
 create table playbook_event_logs (
   id            uuid primary key references playbook_runs on delete cascade,
   last_event_id bigint not null default 0,
+  output_lines  bigint not null default 0,
+  output_bytes  bigint not null default 0,
   executions    bigint not null default 0 -- steps begun in the whole tree
 );
 

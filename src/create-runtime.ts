@@ -32,6 +32,8 @@ export interface Runtime extends PlaybookApi {
   /** Lets executing steps end within `runtime.shutdown_grace`, leaves their runs for the next worker, disconnects. */
   stop(): Promise<void>;
   as(actor: Actor): PlaybookApi;
+  /** In Prometheus's text format, for a route of your own. */
+  metrics(): Promise<string>;
   /** The routes under `/api/v1`. Other requests pass through. `authenticate` says who is asking, or nothing for 401. */
   middleware(options: { readonly authenticate: Authenticate }): Middleware;
 }
@@ -86,6 +88,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
   return {
     ...as({ name: 'library', role: 'admin' }),
     as,
+    metrics: async () => (await started()).metrics(),
     async start() {
       starting ??= open().catch((error: unknown) => {
         starting = undefined;

@@ -10,8 +10,11 @@ import { homeOf } from './actors/project-home.js';
 import { apiFor } from './actors/requests/api-for.js';
 import { orderRerun } from './actors/requests/rerun.js';
 import { startRun, type StartOrder } from './actors/requests/start-run.js';
+import { startRetention } from './actors/retention.js';
 import { requireRunId } from './actors/run-id.js';
-import { startTicker } from './actors/ticker.js';
+import { Metrics } from './actors/telemetry/metrics.js';
+import { openSpanSink } from './actors/telemetry/spans.js';
+import { startTicker, type Ticker } from './actors/ticker.js';
 import type { Inspect } from './machines/actor-tree.js';
 import { ping } from './persistence/database.js';
 import { Hints } from './persistence/hints.js';
@@ -74,6 +77,8 @@ export interface Core {
    * is there. A run whose home is out of reach is taken only to end its cancel.
    */
   attach(runId: string): Promise<Attachment>;
+  /** In Prometheus's text format. */
+  metrics(): Promise<string>;
   /** Whether the database answers and the worker, with a fresh heartbeat, is taking runs. */
   isReady(): Promise<boolean>;
   /** Stops claiming, lets executing steps end within the grace, parks their runs, ends streams, disconnects. */
@@ -89,6 +94,7 @@ export async function openCore({
   inspect,
 }: CoreOptions): Promise<Core> {
   const { leaseMs } = project.runtime;
+  const telemetry = { metrics: new Metrics(), spans: await openSpanSink(log) };
   const cutOff = new AbortController();
   setMaxListeners(Infinity, cutOff.signal);
   const { db, connection, close } = await openDatabase(env, {
@@ -111,6 +117,7 @@ export async function openCore({
     connection,
     hints,
     log,
+    telemetry,
     project,
     home,
     playbooks,
@@ -122,6 +129,7 @@ export async function openCore({
         log.warn({ err }, 'Could not start the private Postgres again.'),
       )
     : undefined;
+  let retention: Ticker | undefined;
   let stopped: Promise<void> | undefined;
 
   async function revive(): Promise<void> {
@@ -140,8 +148,8 @@ export async function openCore({
   }
 
   async function disconnect(): Promise<void> {
-    await Promise.all([crew.retire(), keeper?.stop()]);
-    await Promise.all([streams.close(), hints.close()]);
+    await Promise.all([crew.retire(), keeper?.stop(), retention?.stop()]);
+    await Promise.all([streams.close(), hints.close(), telemetry.spans?.close()]);
     await close();
   }
 
@@ -168,7 +176,11 @@ export async function openCore({
         home: isPrivate ? home : undefined,
       }),
     openStream: (runId, options) => streams.open(runId, options),
-    serve: () => crew.start(null),
+    async serve() {
+      await crew.start(null);
+      if (!stopped) retention ??= startRetention({ db, home, log }, project.runtime.eventRetentionMs);
+    },
+    metrics: () => telemetry.metrics.scrape(db, streams.viewers),
     startHere: (actor, playbook, request) => startHere({ ...request, actor, playbook }),
     async rerunHere(actor, runId, request) {
       const find = (pinned: Playbook, { isNamed }: { isNamed: boolean }): Promise<Playbook> =>

@@ -35,6 +35,10 @@ export class EventStreams {
     );
   }
 
+  get viewers(): number {
+    return this.#viewers.size;
+  }
+
   /** Null when the run has ended and nothing is left. */
   async open(
     runId: string,
@@ -50,7 +54,9 @@ export class EventStreams {
         `This run has no event ${after}. Its newest is ${head.lastEventId}.`,
       );
     }
-    return this.#follow({ runId: id, logId: head.logId }, Math.max(after, head.eventsAfter), signal);
+    const from = Math.max(after, head.eventsAfter);
+    refuseIfExpired(from, head.firstEventId);
+    return this.#follow({ runId: id, logId: head.logId }, from, signal);
   }
 
   /** One event at a time, for a viewer in this process. After a database outage it goes on from the last. */
@@ -91,6 +97,7 @@ export class EventStreams {
     try {
       for (let cursor = after; !hasLeft();) {
         const page = await tail.next(cursor, viewer.signal);
+        refuseIfExpired(cursor, page[0]?.event.id ?? null);
         const events = asSeenFrom(runId, page);
         const end = events.findIndex(({ event }) => event === 'run_completed');
         if (end >= 0) return yield events.slice(0, end + 1);
@@ -114,4 +121,12 @@ export class EventStreams {
       if (tail && head.lastEventId > tail.lastEventId) tail.noteGrowth();
     }
   }
+}
+
+function refuseIfExpired(after: number, nextKept: number | null): void {
+  if (nextKept === null || nextKept <= after + 1) return;
+  throw new ApiError(
+    'events_expired',
+    "This run's events have been deleted under `runtime.event_retention`. Its steps, results and report are kept.",
+  );
 }

@@ -38,6 +38,7 @@ export class Executions {
       execution.done ??= runStep(launch, { signal: controller.signal, shared }, this.#around).then(
         (outcome) => {
           this.#live.delete(launch.position);
+          this.#around.witness.attemptEnded(launch, outcome);
           this.#report(outcome);
         },
       );

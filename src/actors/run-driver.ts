@@ -8,11 +8,13 @@ import { localExecutionRefusal } from '../spec/local-gate.js';
 import { Executions } from './executions.js';
 import type { Heartbeat } from './heartbeat.js';
 import { patience, type Patiently } from './keep-trying.js';
+import { streamLimitReached } from './output/stream-limit.js';
 import { readMail } from './read-mail.js';
 import { restoreRun, type RestoredRun, type RestoreServices } from './restore-run.js';
 import { RunWriter } from './run-writer.js';
 import { conceal } from './secrets/conceal.js';
 import { openSteps } from './secrets/open-steps.js';
+import { RunWitness, type Telemetry } from './telemetry/run-witness.js';
 
 /** A longer `setTimeout` would fire at once. An early tick does no harm. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -29,6 +31,7 @@ export interface DriverServices extends RestoreServices {
   readonly env: NodeJS.ProcessEnv;
   readonly home: Home;
   readonly log: Logger;
+  readonly telemetry: Telemetry;
   readonly heartbeat: Heartbeat;
   /** Aborted once the worker is shutting down: steps may end, but no more begin. */
   readonly draining: AbortSignal;
@@ -87,18 +90,18 @@ export class RunDriver {
   async #loop(run: RestoredRun): Promise<void> {
     const { heartbeat, draining } = this.#services;
     const { decider, secrets } = run;
-    const log = this.#log.child({ playbook: run.playbook.ref });
-    const executions = (this.#executions = this.#executionsFor(run, log));
+    const witness = new RunWitness(this.#services.telemetry, this.#log, run, this.#owner);
+    const executions = (this.#executions = this.#executionsFor(run, witness));
     const open = (letters: readonly Letter[]): Promise<Stimulus[]> =>
       this.#patiently(() => readMail(this.#services, run, letters));
     // Away from its home a run is claimed only to be cancelled.
     const isAtHome = mayExecute(this.#services.home, run.stored.home);
-    log.info('Claimed the run.');
 
-    let { inbox: letters, executions: begun } = run.stored;
+    let letters = run.stored.inbox;
     let stimuli = onClaim(isAtHome || letters.length > 0 ? await open(letters) : [GIVE_UP_FINALLY]);
     for (;;) {
       const mayStartSteps = isAtHome && !draining.aborted;
+      const { executions: begun } = this.#writer.log ?? run.stored.log;
       const decision = decider.decide(stimuli, heartbeat.now(), { mayStartSteps, executions: begun });
       const changes = conceal(decision.changes, secrets.redactor, secrets.takeUnsaved());
       // Added before the commit, so that an interruption while it is under way reaches them.
@@ -108,7 +111,7 @@ export class RunDriver {
         consumed: letters.map(({ id }) => id),
         park: decision.park,
       });
-      if (changes.ending) log.info({ state: changes.state, error: changes.ending.error }, 'The run ended.');
+      if (receipt.landed) witness.committed(changes);
       if (!receipt.owned || this.#abandoned.signal.aborted) return;
 
       for (const attempt of decision.stops)
@@ -116,7 +119,6 @@ export class RunDriver {
       // A cancel that was accepted before this commit is honoured before anything in it starts.
       if (!receipt.inbox.some(({ mail }) => mail.type === 'cancel')) executions.launch();
 
-      begun = receipt.executions ?? begun;
       for (const loop of decision.collections) {
         const within = { positions: [], within: [loop.position] };
         const records = await this.#patiently(() => openSteps(this.#services, this.#owner.runId, within));
@@ -137,18 +139,19 @@ export class RunDriver {
     }
   }
 
-  #executionsFor({ stored, playbook, secrets }: RestoredRun, log: Logger): Executions {
+  #executionsFor({ stored, playbook, secrets }: RestoredRun, witness: RunWitness): Executions {
     const { project, env, heartbeat } = this.#services;
     const named = stored.isNamed && stored.caller === null;
     return new Executions(
       {
         heartbeat,
-        log,
+        witness,
         secrets,
         canSeal: stored.usesSecrets,
         workDir: project.dir,
         settings: { env, hosts: project.hosts, pipelinesDir: project.pipelinesDir },
         localRefusal: localExecutionRefusal(playbook, project, { named }),
+        limitReached: () => streamLimitReached(this.#writer.log ?? stored.log, project.runtime.stream),
         storeOutput: async (output) => {
           if (!(await this.#writer.commit({ output })).owned) this.abandon();
         },

@@ -6,10 +6,13 @@ import {
   type Store,
   type Write,
 } from '../persistence/commit.js';
+import type { LogHead } from '../persistence/event-log.js';
 import type { Patiently } from './keep-trying.js';
 
 /** Sends one run's writes one at a time, each until it is known to have landed once or to be fenced out. */
 export class RunWriter {
+  /** The counts of the run's tree, as of the latest write that learnt them. */
+  log: LogHead | undefined;
   readonly #send: (id: string, write: Write) => Promise<Receipt>;
   #last: Promise<unknown> = Promise.resolve();
 
@@ -19,7 +22,10 @@ export class RunWriter {
 
   commit(write: Write): Promise<Receipt> {
     const receipt = this.#last.then(() => this.#send(randomUUID(), write));
-    this.#last = receipt.catch(() => undefined);
+    this.#last = receipt.then(
+      ({ log }) => (this.log = log ?? this.log),
+      () => undefined,
+    );
     return receipt;
   }
 }

@@ -1,4 +1,3 @@
-import type { Logger } from 'pino';
 import type { Launch, Outcome } from '../machines/decision.js';
 import { attemptOf } from '../machines/effects.js';
 import type { LogEntry } from '../persistence/event-log.js';
@@ -10,10 +9,11 @@ import type { Heartbeat } from './heartbeat.js';
 import { StepOutput } from './output/step-output.js';
 import { missingSecrets } from './secrets/missing-secrets.js';
 import type { RunSecrets } from './secrets/run-secrets.js';
+import type { RunWitness } from './telemetry/run-witness.js';
 
 export interface StepSurroundings {
   readonly heartbeat: Heartbeat;
-  readonly log: Logger;
+  readonly witness: RunWitness;
   readonly workDir: string;
   readonly settings: Settings;
   readonly secrets: RunSecrets;
@@ -21,6 +21,8 @@ export interface StepSurroundings {
   readonly canSeal: boolean;
   /** Why this worker may not start this run's local processes, if it may not. */
   readonly localRefusal: string | undefined;
+  /** The limit that the run's stream has reached, in words, if it has. */
+  limitReached(): string | undefined;
   storeOutput(entries: readonly LogEntry[]): Promise<void>;
 }
 
@@ -39,6 +41,7 @@ export async function runStep(
   const output = new StepOutput({
     mode: step.outputMode,
     redactor,
+    limitReached: around.limitReached,
     store: (batches) =>
       around.storeOutput(
         batches.map(({ stream, ...batch }) => ({ event: stream, step_id: resolved.stepId, ...batch })),
@@ -51,6 +54,7 @@ export async function runStep(
     ...servicesFor(around),
     sensitive: step.sensitive,
     recordUsage: (used) => (usage = used),
+    recordSpan: (span) => around.witness.recordSpan(launch, span),
     write: step.sensitive ? async () => undefined : (stream, chunk) => output.write(stream, chunk),
   };
   const outcome = { type: 'outcome', ...attemptOf(launch) } as const;
@@ -61,7 +65,7 @@ export async function runStep(
     const known = error instanceof StepError;
     if (!known && !signal.aborted) {
       const stack = redactor.redact((error instanceof Error && error.stack) || messageOf(error));
-      around.log.error(
+      around.witness.log.error(
         { step_id: resolved.stepId, stack: step.sensitive ? undefined : stack },
         'An executor threw.',
       );

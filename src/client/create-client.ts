@@ -1,4 +1,4 @@
-import type { PlaybookApi, StartedRun } from '../protocol/api.js';
+import type { PlaybookApi, RerunRequest, StartedRun, StartRunRequest } from '../protocol/api.js';
 import { type ClientOptions, Transport } from './transport.js';
 import { watchEvents } from './watch.js';
 
@@ -12,8 +12,11 @@ import { watchEvents } from './watch.js';
  */
 export function createClient(options: ClientOptions): PlaybookApi {
   const transport = new Transport(options);
-  async function start(path: string, request: object): Promise<StartedRun> {
-    const response = await transport.post(path, request);
+  async function start(
+    path: string,
+    { traceparent, ...request }: StartRunRequest | RerunRequest,
+  ): Promise<StartedRun> {
+    const response = await transport.post(path, request, traceparent ? { traceparent } : {});
     const run = await transport.read<Omit<StartedRun, 'created'>>(response);
     return { ...run, created: response.status === 201 };
   }

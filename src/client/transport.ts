@@ -57,10 +57,10 @@ export class Transport {
     return this.read(await this.send(path + search, {}));
   }
 
-  post(path: string, body?: object): Promise<Response> {
+  post(path: string, body?: object, headers: Record<string, string> = {}): Promise<Response> {
     return this.send(path, {
       method: 'POST',
-      headers: { 'Content-Type': 'application/json' },
+      headers: { 'Content-Type': 'application/json', ...headers },
       body: body && stringifyJson(body),
       // Following a 301 or 302 would make it a GET, whose 200 would pass for success.
       redirect: 'manual',

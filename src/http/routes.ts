@@ -29,7 +29,10 @@ export function createRoutes(core: Pick<Core, 'openStream'>, viewers: Viewers): 
 
   router.post('/playbook-runs', async (ctx) => {
     const request = check(startRunBody, await readBody(ctx));
-    sendStarted(ctx, await ctx.state.playbookApi.startRun(request));
+    sendStarted(
+      ctx,
+      await ctx.state.playbookApi.startRun({ ...request, traceparent: ctx.get('traceparent') }),
+    );
   });
 
   router.get('/playbook-runs', async (ctx) => {
@@ -61,7 +64,10 @@ export function createRoutes(core: Pick<Core, 'openStream'>, viewers: Viewers): 
 
   router.post('/playbook-runs/:id/rerun', async (ctx) => {
     const request = check(rerunBody, await readBody(ctx, { ifEmpty: {} }));
-    sendStarted(ctx, await ctx.state.playbookApi.rerun(ctx.params.id!, request));
+    sendStarted(
+      ctx,
+      await ctx.state.playbookApi.rerun(ctx.params.id!, { ...request, traceparent: ctx.get('traceparent') }),
+    );
   });
 
   router.get('/playbooks', async (ctx) => {

@@ -106,6 +106,11 @@ export class Decider {
     };
   }
 
+  /** Of a step that is live, or that later steps can still read. */
+  recordAt(position: string): StepRecord | undefined {
+    return this.#evaluator.records.find(position);
+  }
+
   #beginSteps(turn: Turn, allowed: number): number {
     let begun = 0;
     for (const attempt of this.#ready.values()) {

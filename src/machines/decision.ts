@@ -97,7 +97,7 @@ export interface PromptRecord extends Attempt {
 }
 
 /** The step that a sub-run belongs to. */
-export interface Caller extends Attempt {
+export interface Caller extends Attempt, Pick<StepRecord, 'startedAt'> {
   readonly stepId: string;
 }
 
@@ -108,7 +108,7 @@ export interface Subrun {
   readonly caller: Caller;
 }
 
-export interface Launch extends Attempt {
+export interface Launch extends Attempt, Pick<StepRecord, 'startedAt'> {
   readonly step: Step;
   readonly resolved: ResolvedStep;
 }

@@ -126,7 +126,10 @@ export class Journal {
   }
 
   subrunStarted(step: StepRecord, subrun: Omit<Subrun, 'caller'>): StepRecord {
-    this.#lists.startSubruns.push({ ...subrun, caller: { ...attemptOf(step), stepId: step.stepId } });
+    this.#lists.startSubruns.push({
+      ...subrun,
+      caller: { ...attemptOf(step), stepId: step.stepId, startedAt: step.startedAt },
+    });
     return this.#write({ ...step, subrunId: subrun.id });
   }
 

@@ -96,7 +96,12 @@ export class Recorder {
         journal.closePrompt(act.type, act);
         break;
       case 'execute':
-        this.launches.push({ ...attemptOf(act), step, resolved: this.#planOf(act, 'execute').resolved });
+        this.launches.push({
+          ...attemptOf(act),
+          startedAt: record.startedAt,
+          step,
+          resolved: this.#planOf(act, 'execute').resolved,
+        });
         break;
       case 'stop':
       case 'abandon':

@@ -46,7 +46,7 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
   const isStranded = isStrandedCancel(claimant);
   let due = db
     .selectFrom('playbook_runs as run')
-    .select('id')
+    .select(['id', 'wake_at'])
     .where('wake_at', '<=', NOW)
     .where('worker_id', 'is', null)
     .where('snapshot_format', '<=', SNAPSHOT_FORMAT)
@@ -77,6 +77,7 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
     .set({ worker_id: workerId, epoch: sql`epoch + 1`, wake_at: null })
     .whereRef('playbook_runs.id', '=', 'due.id')
     .returning(['playbook_runs.id as runId', 'lineage', 'epoch'])
+    .returning(sql<number>`extract(epoch from now() - due.wake_at)::float8`.as('waitedSeconds'))
     .execute();
 }
 

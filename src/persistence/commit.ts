@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { stringifyJson } from '../protocol/json.js';
 import { dateOrNull, jsonOrNull, NOW, type Db } from './database.js';
-import { appendEvents, type LogEntry } from './event-log.js';
+import { appendEvents, type LogEntry, type LogHead } from './event-log.js';
 import { deleteLetters, readInbox, type Letter } from './inbox.js';
 import type { Lineage } from './lineage.js';
 import { LOCKED_COLUMNS, type LockedRun } from './locked-run.js';
@@ -15,6 +15,8 @@ export interface Ownership {
   readonly runId: string;
   readonly lineage: Lineage;
   readonly epoch: number;
+  /** How long the run had been due when it was claimed. */
+  readonly waitedSeconds?: number;
 }
 
 /** Where runs are kept. */
@@ -38,11 +40,11 @@ export interface Receipt {
   /** False once the run has parked or ended, or another worker has taken it. */
   readonly owned: boolean;
   readonly inbox: readonly Letter[];
-  /** How many steps have begun in the run's whole tree, if this commit found out. */
-  readonly executions?: number;
+  /** False if the write was fenced out. */
+  readonly landed: boolean;
+  /** The counts of the run's whole tree, if this commit found them out. */
+  readonly log?: LogHead | undefined;
 }
-
-const NOT_OWNED: Receipt = { owned: false, inbox: [] };
 
 /** Applies the write in one transaction. Sent again under the same id, it is not applied twice. */
 export function commitIfOwned(
@@ -55,13 +57,17 @@ export function commitIfOwned(
   return db.transaction().execute(async (transaction) => {
     if ('output' in write) {
       if (!(await updateIfOwnedAndNew(transaction, owner, id, undefined)))
-        return receiptOfLanded(transaction, owner);
-      await appendEvents(transaction, lineage, write.output);
-      return { owned: true, inbox: [] };
+        return receiptOfLanded(transaction, owner, id);
+      return {
+        owned: true,
+        landed: true,
+        inbox: [],
+        log: await appendEvents(transaction, lineage, write.output),
+      };
     }
     const addressees = await lockAddressees(transaction, lineage, write.changes);
     const run = await updateIfOwnedAndNew(transaction, owner, id, write.changes);
-    if (!run) return receiptOfLanded(transaction, owner);
+    if (!run) return receiptOfLanded(transaction, owner, id);
     await deleteLetters(transaction, runId, write.consumed);
     const head = await writeChanges({ db: transaction, vault }, { run, addressees }, write.changes);
     const inbox = await readInbox(transaction, runId);
@@ -75,8 +81,8 @@ export function commitIfOwned(
       await releaseIfOwned(transaction, owner, { final_event_id: head?.lastEventId });
     } else if (write.park && inbox.length === 0) {
       await releaseIfOwned(transaction, owner, { wake_at: dateOrNull(write.park.wakeAt) });
-    } else return { owned: true, inbox, executions: head?.executions };
-    return NOT_OWNED;
+    } else return { owned: true, landed: true, inbox, log: head };
+    return { owned: false, landed: true, inbox: [] };
   });
 }
 
@@ -129,7 +135,12 @@ function updateIfOwnedAndNew(
 }
 
 /** The write was fenced out, or it landed before and only its acknowledgement was lost. */
-async function receiptOfLanded(db: Db, { runId, epoch }: Ownership): Promise<Receipt> {
-  const run = await db.selectFrom('playbook_runs').select('epoch').where('id', '=', runId).executeTakeFirst();
-  return run?.epoch === epoch ? { owned: true, inbox: await readInbox(db, runId) } : NOT_OWNED;
+async function receiptOfLanded(db: Db, { runId, epoch }: Ownership, commitId: string): Promise<Receipt> {
+  const run = await db
+    .selectFrom('playbook_runs')
+    .select(['epoch', 'commit_id'])
+    .where('id', '=', runId)
+    .executeTakeFirst();
+  const owned = run?.epoch === epoch;
+  return { owned, landed: run?.commit_id === commitId, inbox: owned ? await readInbox(db, runId) : [] };
 }

@@ -11,6 +11,7 @@ export interface NewRootRun extends NewRun {
   readonly home: Home | undefined;
   readonly isNamed: boolean;
   readonly usesSecrets: boolean;
+  readonly traceparent: string | undefined;
 }
 
 /** Writes the run and its queue job together. Returns the earlier run instead if this one repeats it. */
@@ -33,6 +34,7 @@ export function createRunUnlessRepeat(
       home_dir: home?.dir ?? null,
       home_config: home?.config ?? null,
       is_named: run.isNamed,
+      traceparent: run.traceparent ?? null,
     });
     return { id: run.id, state: 'pending' };
   });

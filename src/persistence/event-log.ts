@@ -22,7 +22,14 @@ export interface LogHead {
   readonly lastEventId: number;
   /** How many steps have begun in the tree. The log's row counts them, since every run in the tree writes it. */
   readonly executions: number;
+  /** How much output the tree has streamed. */
+  readonly lines: number;
+  readonly bytes: number;
 }
+
+/** Of a row of `playbook_event_logs`. */
+export const LOG_HEAD = sql<LogHead>`json_build_object(
+  'lastEventId', last_event_id, 'executions', executions, 'lines', output_lines, 'bytes', output_bytes)`;
 
 /** Gives the entries the next ids of the tree's log, which stays locked until the transaction ends. */
 export async function appendEvents(
@@ -33,21 +40,24 @@ export async function appendEvents(
 ): Promise<LogHead | undefined> {
   if (entries.length === 0) return undefined;
   const logId = rootOf(lineage);
-  let total = 0;
+  let [total, lines, bytes] = [0, 0, 0];
   const rows = entries.map(({ event, ts, ...fields }) => {
     const first = total + 1;
     total += 'lines' in fields ? fields.lines.length : 1;
     const stepId = 'step_id' in fields ? fields.step_id : null;
-    return { first, last: total, kind: event, step_id: stepId, body: stringifyJson(fields), ts };
+    const body = stringifyJson(fields);
+    if ('lines' in fields) [lines, bytes] = [lines + fields.lines.length, bytes + Buffer.byteLength(body)];
+    return { first, last: total, kind: event, step_id: stepId, body, ts };
   });
   // Each body travels as a string, since Postgres will store a \u0000 in JSON but not take one apart.
   const {
     rows: [log],
-  } = await sql<{ base: number; executions: number }>`
+  } = await sql<{ head: LogHead }>`
     with log as (
-      update playbook_event_logs set last_event_id = last_event_id + ${total}, executions = executions + ${begun}
+      update playbook_event_logs set last_event_id = last_event_id + ${total}, executions = executions + ${begun},
+        output_lines = output_lines + ${lines}, output_bytes = output_bytes + ${bytes}
       where id = ${logId}
-      returning id, executions, last_event_id - ${total} as base, ${hint('events', logId)}
+      returning id, ${LOG_HEAD} as head, last_event_id - ${total} as base, ${hint('events', logId)}
     ), events as (
       insert into playbook_run_events (log_id, first_id, last_id, lineage, kind, step_id, body, bytes, ts)
       select log.id, base + e.first, base + e.last, ${lineage.length > 1 ? lineage : null},
@@ -55,8 +65,8 @@ export async function appendEvents(
       from log, json_to_recordset(${JSON.stringify(rows)})
         as e(first int, last int, kind text, step_id text, body text, ts timestamptz)
     )
-    select base, executions from log`.execute(db);
-  return log && { lastEventId: log.base + total, executions: log.executions };
+    select head from log`.execute(db);
+  return log?.head;
 }
 
 /** An event as its own run's stream shows it, and where that run stands in the tree. */
@@ -111,6 +121,8 @@ export interface Stretch {
   readonly eventsAfter: number;
   readonly finalEventId: number | null;
   readonly lastEventId: number;
+  /** The oldest that retention has left. */
+  readonly firstEventId: number | null;
 }
 
 export function readStretch(db: Db, runId: string): Promise<Stretch | undefined> {
@@ -122,6 +134,11 @@ export function readStretch(db: Db, runId: string): Promise<Stretch | undefined>
       'events_after as eventsAfter',
       'final_event_id as finalEventId',
       'last_event_id as lastEventId',
+      sql<
+        number | null
+      >`(select first_id from playbook_run_events where log_id = log.id order by last_id limit 1)`.as(
+        'firstEventId',
+      ),
     ])
     .where('run.id', '=', runId)
     .executeTakeFirst();

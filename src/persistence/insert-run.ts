@@ -30,7 +30,15 @@ export interface NewRun {
 /** What a root run is given, and a sub-run takes from its parent. */
 export type Origin = Pick<
   LockedRun,
-  'actor' | 'lineage' | 'run_groups' | 'uses_secrets' | 'home_host' | 'home_dir' | 'home_config' | 'is_named'
+  | 'actor'
+  | 'lineage'
+  | 'run_groups'
+  | 'uses_secrets'
+  | 'home_host'
+  | 'home_dir'
+  | 'home_config'
+  | 'is_named'
+  | 'traceparent'
 > & {
   readonly caller?: Caller;
   readonly idempotencyHash?: string;
@@ -68,6 +76,7 @@ export async function insertRun(db: Db, vault: Vault, run: NewRun, origin: Origi
       home_dir: origin.home_dir,
       home_config: origin.home_config,
       is_named: origin.is_named,
+      traceparent: origin.traceparent,
       initial_inputs: stringifyJson(run.inputs),
       rerun_of: run.rerunOf,
       kept: jsonOrNull(run.kept),

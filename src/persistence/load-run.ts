@@ -6,6 +6,7 @@ import type { JsonObject } from '../protocol/json.js';
 import type { RunState } from '../protocol/states.js';
 import type { PlaybookSource } from '../spec/playbook.js';
 import type { Db } from './database.js';
+import { LOG_HEAD, type LogHead } from './event-log.js';
 import { HOME_OF_RUN, type Home } from './home.js';
 import { readInbox, type Letter } from './inbox.js';
 
@@ -19,7 +20,9 @@ export interface LoadedRun {
   readonly isNamed: boolean;
   readonly snapshot: RunSnapshot | null;
   readonly resultBytes: number;
-  readonly executions: number;
+  readonly log: LogHead;
+  readonly traceparent: string | null;
+  readonly startedAt: Date | null;
   readonly kept: readonly KeptStep[] | null;
   readonly inbox: readonly Letter[];
 }
@@ -30,8 +33,8 @@ export async function loadRun(db: Db, runId: string): Promise<LoadedRun> {
     .selectFrom('playbook_runs')
     .select(['playbook_version as version', 'actor', 'initial_inputs as inputs', 'caller', 'snapshot'])
     .select(['uses_secrets as usesSecrets', 'is_named as isNamed', HOME_OF_RUN.as('home')])
-    .select(['result_bytes as resultBytes', 'kept'])
-    .select(sql<number>`(select executions from playbook_event_logs where id = root_run_id)`.as('executions'))
+    .select(['result_bytes as resultBytes', 'kept', 'traceparent', 'started_at as startedAt'])
+    .select(sql<LogHead>`(select ${LOG_HEAD} from playbook_event_logs where id = root_run_id)`.as('log'))
     .where('id', '=', runId)
     .executeTakeFirstOrThrow();
   return { ...run, inbox: await readInbox(db, runId) };

@@ -15,6 +15,7 @@ export const LOCKED_COLUMNS = [
   'home_dir',
   'home_config',
   'is_named',
+  'traceparent',
 ] as const;
 
 /** A run's row, read under the lock that every commit and every sender of mail takes. */

@@ -29,6 +29,7 @@ export async function openPrompt(db: Db, lineage: Lineage, record: PromptRecord)
       secret_names: record.secretNames,
       position: record.position,
       attempt: record.attempt,
+      reason: record.prompt.reason,
       prompt: stringifyJson(record.prompt),
       approval: jsonOrNull(record.approval),
       expires_at: dateOrNull(record.expiresAt),

@@ -33,7 +33,7 @@ type SummaryRow = Pick<
 // An answer closes its prompt at once, but the snapshot follows only when a worker has read the mail. Going by
 // the prompts, a client that has just answered never sees the run as still waiting.
 const IS_ASKING = sql<boolean>`exists (select from playbook_prompts p where p.state = 'open' and p.lineage[1] = run.root_run_id and run.id = any(p.lineage))`;
-const SHOWN_STATE = sql<RunState>`
+export const SHOWN_STATE = sql<RunState>`
   case when run.state not in ('running', 'awaiting_input') then run.state::text
        when ${IS_ASKING} then 'awaiting_input' else 'running' end`.as('state');
 

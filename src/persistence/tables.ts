@@ -59,6 +59,8 @@ export interface Tables extends VaultTables {
     error: NullableJsonColumn<Failure>;
     report: NullableJsonColumn<string>;
     rerun_of: string | null;
+    traceparent: string | null;
+    has_events: Generated<boolean>;
     kept: NullableJsonColumn<readonly KeptStep[]>;
     result_bytes: Generated<number>;
     snapshot: NullableJsonColumn<RunSnapshot>;
@@ -101,6 +103,7 @@ export interface Tables extends VaultTables {
     position: string;
     attempt: number;
     state: Generated<'open' | 'answered' | 'expired' | 'withdrawn'>;
+    reason: Prompt['reason'];
     prompt: JsonColumn<Prompt>;
     approval: NullableJsonColumn<ApprovalRules>;
     lineage: readonly string[];
@@ -120,6 +123,8 @@ export interface Tables extends VaultTables {
     id: string;
     last_event_id: Generated<number>;
     executions: Generated<number>;
+    output_lines: Generated<number>;
+    output_bytes: Generated<number>;
   };
   playbook_locks: {
     run_id: string;

@@ -14,6 +14,8 @@ export interface StartRunRequest {
   readonly inputs?: JsonObject;
   /** The same actor, playbook, inputs and key within five minutes give the same run. */
   readonly idempotency_key?: string;
+  /** The W3C trace context that the run's spans join. Over HTTP it is the header of that name. */
+  readonly traceparent?: string | undefined;
 }
 
 export interface StartedRun {
@@ -33,7 +35,7 @@ export interface AnswerRequest {
   readonly comment?: string;
 }
 
-export interface RerunRequest {
+export interface RerunRequest extends Pick<StartRunRequest, 'traceparent'> {
   /** A step's id. Left out, a failed or cancelled run goes on from where it stopped, and a completed one starts afresh. */
   readonly from?: string | undefined;
   /** Needed if `finally` steps ran, or the playbook has changed. */

@@ -110,6 +110,15 @@ export interface Shared {
   close(): void | Promise<void>;
 }
 
+/** A part of a step's work that has just ended, for the trace. */
+export interface InnerSpan {
+  readonly name: string;
+  /** From `Date.now()`. */
+  readonly startedAt: number;
+  readonly attributes?: Readonly<Record<string, string | number | boolean>>;
+  readonly error?: string | undefined;
+}
+
 export interface StepContext<Config = Readonly<Record<string, unknown>>> extends ResolvedStep<Config> {
   /** Aborted on cancel and on timeout. The executor stops its work, and only then settles. */
   readonly signal: AbortSignal;
@@ -127,6 +136,8 @@ export interface StepContext<Config = Readonly<Record<string, unknown>>> extends
   shared<Value extends Shared>(key: string, create: () => Value): Value;
   /** Notes what the attempt has used, such as tokens. It is kept as the step's `usage`, also if the step fails. */
   recordUsage(usage: JsonObject): void;
+  /** Adds a span below the step's, if tracing is on. Secrets in it are masked. */
+  recordSpan(span: InnerSpan): void;
   /** Streams output. Wait for each write: it is slow while the log is behind. */
   write(stream: OutputStream, chunk: string | Uint8Array): Promise<void>;
 }

@@ -1,11 +1,7 @@
 import { z } from 'zod';
+import { LIMITS } from '../protocol/limits.js';
 import { durationKey } from './duration.js';
 import { canonicalRef } from './reference.js';
-
-/** Keys that this version cannot honour. */
-export const RESERVED_CONFIG_KEYS = {
-  runtime: { event_retention: 'It is not supported by this version. Remove it.' },
-};
 
 const text = z.string().min(1);
 
@@ -33,6 +29,9 @@ export const runtimeConfigKeys = z.strictObject({
   // Below a second, an ordinary pause of the process or the database would look like a death.
   lease: durationKey(1_000).default(15_000),
   shutdown_grace: durationKey(0).default(30_000),
+  event_retention: durationKey().default(30 * 86_400_000),
+  stream_max_lines: z.int().min(1).default(LIMITS.streamLines),
+  stream_max_bytes: z.int().min(1).default(LIMITS.streamBytes),
 });
 
 export const hostKeys = z.strictObject({

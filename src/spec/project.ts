@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { SetupError } from '../protocol/errors.js';
-import { configKeys, RESERVED_CONFIG_KEYS, runtimeConfigKeys } from './config-keys.js';
+import { configKeys, runtimeConfigKeys } from './config-keys.js';
 import { Faults, formatDiagnostic } from './diagnostics.js';
 import type { Hosts } from '../protocol/host.js';
 import { readInventory } from './readers/inventory.js';
@@ -30,6 +30,9 @@ export interface Project {
     readonly concurrency: number;
     readonly leaseMs: number;
     readonly shutdownGraceMs: number;
+    readonly eventRetentionMs: number;
+    /** How much output a root run and its sub-runs may stream. */
+    readonly stream: { readonly lines: number; readonly bytes: number };
   };
 }
 
@@ -94,7 +97,7 @@ function readSettings(
   section.refuseOtherKeys([...Object.keys(configKeys.shape), ...misplaced]);
   section.read(configKeys, 'notifications');
   const runtime = section.section('runtime') ?? Section.open(EMPTY, '`runtime`', section.faults);
-  runtime?.refuseOtherKeys(runtimeKeys, RESERVED_CONFIG_KEYS.runtime);
+  runtime?.refuseOtherKeys(runtimeKeys);
   return {
     playbooksDir: locate(section.read(configKeys, 'playbooks') ?? ''),
     pipelinesDir: locate(section.read(configKeys, 'pipelines') ?? ''),
@@ -106,6 +109,11 @@ function readSettings(
       concurrency: runtime?.read(runtimeConfigKeys, 'concurrency') ?? 0,
       leaseMs: runtime?.read(runtimeConfigKeys, 'lease') ?? 0,
       shutdownGraceMs: runtime?.read(runtimeConfigKeys, 'shutdown_grace') ?? 0,
+      eventRetentionMs: runtime?.read(runtimeConfigKeys, 'event_retention') ?? 0,
+      stream: {
+        lines: runtime?.read(runtimeConfigKeys, 'stream_max_lines') ?? 0,
+        bytes: runtime?.read(runtimeConfigKeys, 'stream_max_bytes') ?? 0,
+      },
     },
   };
 }

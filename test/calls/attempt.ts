@@ -22,6 +22,7 @@ export function attempt(executor, config: object, { settings = {}, ...overrides 
     settings: { env: {}, hosts: new Map(), ...settings },
     signal: controller.signal,
     mask: (text) => seen.masked.push(text),
+    recordSpan: () => {},
     recordUsage: (usage) => (seen.usage = usage),
     async write(stream, chunk) {
       seen[stream] += chunk;

@@ -80,7 +80,7 @@ runtime:
   local_execution_enabled: "false"
   local_execution_allowlist: [deploy, "journey:a@abc"]
   lease: 15
-  event_retention: 30d
+  event_retention: 30
 hosts:
   a: { address: "a.example.com:22", jump: a }
   b: { port: 70000, host_key: k, known_hosts: f }
@@ -90,7 +90,7 @@ hosts:
       error.message.matchAll(/config\.yaml:(\d+:\d+)/g),
       (match: string[]) => match[1],
     );
-    expect(places.join(' ')).toBe('1:1 2:1 3:16 5:28 6:31 6:39 7:10 8:3 10:17 10:43 11:6 11:14 11:47');
+    expect(places.join(' ')).toBe('1:1 2:1 3:16 5:28 6:31 6:39 7:10 8:20 10:17 10:43 11:6 11:14 11:47');
   });
 });
 

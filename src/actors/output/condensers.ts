@@ -1,3 +1,4 @@
+import { LIMITS } from '../../protocol/limits.js';
 import type { OutputMode } from '../../spec/playbook.js';
 import type { OutputBatch } from './batch-buffer.js';
 
@@ -36,7 +37,12 @@ function summary(): Condenser {
   };
 }
 
-function tail(wanted: number): Condenser {
+/** For a step of a run whose stream is at its limit. */
+export function tailPastLimit(): Condenser {
+  return tail(LIMITS.tailLines, 2 * LIMITS.lineBytes);
+}
+
+function tail(wanted: number, mostSize = TAIL_SIZE): Condenser {
   let kept: OutputBatch[] = [];
   let first = 0;
   let size = 0;
@@ -47,7 +53,7 @@ function tail(wanted: number): Condenser {
         kept.push({ stream, ts, lines: [line] });
         size += line.length + 1;
       }
-      while (kept.length - first > wanted || size > TAIL_SIZE) size -= sizeOf(kept[first++]);
+      while (kept.length - first > wanted || size > mostSize) size -= sizeOf(kept[first++]);
       // Dropping the front only once it is the larger half keeps the cost per line constant.
       if (first * 2 > kept.length) [kept, first] = [kept.slice(first), 0];
     },

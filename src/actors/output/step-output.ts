@@ -1,8 +1,9 @@
 import type { OutputStream } from '../../protocol/events.js';
+import { LIMITS } from '../../protocol/limits.js';
 import type { Redactor } from '../../security/redactor.js';
 import type { OutputMode } from '../../spec/playbook.js';
 import { BatchBuffer, type StoreBatches } from './batch-buffer.js';
-import { condenserFor, type Condenser } from './condensers.js';
+import { condenserFor, tailPastLimit, type Condenser } from './condensers.js';
 import { StreamLines } from './stream-lines.js';
 
 export type { OutputBatch } from './batch-buffer.js';
@@ -21,23 +22,32 @@ interface Stream {
 /** The output of one attempt of a step, from bytes to stored batches of lines. */
 export class StepOutput {
   readonly #buffer: BatchBuffer;
-  readonly #condenser: Condenser | undefined;
+  #limitReached: (() => string | undefined) | undefined;
+  #condenser: Condenser | undefined;
   readonly #streams: Readonly<Record<OutputStream, Stream>>;
   #ended = false;
 
-  constructor(options: { mode: OutputMode; store: StoreBatches; redactor?: Redactor | undefined }) {
+  constructor(options: {
+    mode: OutputMode;
+    store: StoreBatches;
+    redactor?: Redactor | undefined;
+    limitReached?: () => string | undefined;
+  }) {
     this.#streams = {
       stdout: { name: 'stdout', lines: new StreamLines(options.redactor), shown: '' },
       stderr: { name: 'stderr', lines: new StreamLines(options.redactor), shown: '' },
     };
     this.#buffer = new BatchBuffer((batches) => options.store(batches));
     this.#condenser = condenserFor(options.mode);
+    // A summary is one line, whatever the limit.
+    this.#limitReached = options.mode.mode === 'summary' ? undefined : options.limitReached;
   }
 
   /** Takes the chunk at once, and resolves when there is room for another. Rejects once the store has failed. */
   async write(name: OutputStream, chunk: string | Uint8Array): Promise<void> {
     if (this.#ended) return;
     const stream = this.#streams[name];
+    this.#capIfAtLimit();
     this.#addLines(stream, stream.lines.push(chunk));
     await this.#buffer.room();
     // Only now, so that a line which is unfinished because its writer was held back is not shown as such.
@@ -54,6 +64,16 @@ export class StepOutput {
       for (const batch of this.#condenser?.end() ?? []) this.#buffer.add(batch);
     }
     await this.#buffer.empty();
+  }
+
+  #capIfAtLimit(): void {
+    const limit = this.#limitReached?.();
+    if (limit === undefined) return;
+    const marker = `[This run's output has reached its limit of ${limit}. The step goes on, and its last ${LIMITS.tailLines} lines are kept.]`;
+    this.#buffer.add({ stream: 'stderr', ts: new Date().toISOString(), lines: [marker] });
+    const [earlier, tail] = [this.#condenser, tailPastLimit()];
+    for (const batch of earlier?.end() ?? []) tail.add(batch);
+    [this.#condenser, this.#limitReached] = [tail, undefined];
   }
 
   #addLines(stream: Stream, lines: readonly string[]): void {

@@ -29,23 +29,25 @@ interface RequestServices extends Store {
 export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
   const { db, project, home, at, catalogue, streams } = services;
   return {
-    startRun: async ({ playbook, inputs, idempotency_key }) =>
+    startRun: async ({ playbook, inputs, idempotency_key, traceparent }) =>
       startRun(services, project, {
         actor,
         home,
         inputs,
         idempotency_key,
+        traceparent,
         playbook: await catalogue.find(playbook),
       }),
     getRun: (runId, page) => getRun(db, runId, page?.steps_cursor),
     listRuns: (query = {}) => listRuns(db, query),
     answer: (runId, request) => answerPrompt(services, actor, runId, request),
     cancel: (runId) => cancelRun(db, actor, runId),
-    async rerun(runId, { from, force } = {}) {
+    async rerun(runId, { from, force, traceparent } = {}) {
       const find = ({ ref }: Playbook): Promise<Playbook> => catalogue.find(ref);
       return startRun(services, project, {
         ...(await orderRerun(services, { actor, runId, at, find, from, force })),
         home,
+        traceparent,
       });
     },
     watch: (runId, options = {}) => streams.watch(runId, options),

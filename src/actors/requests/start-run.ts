@@ -18,6 +18,7 @@ import type { Project } from '../../spec/project.js';
 import { concealInputs } from '../secrets/conceal.js';
 import { missingSecrets } from '../secrets/missing-secrets.js';
 import { SLOTS, type RunSecret } from '../secrets/slots.js';
+import { readTraceparent } from '../telemetry/spans.js';
 import { requireVaultKey } from './require-vault-key.js';
 
 export interface StartOrder extends Omit<StartRunRequest, 'playbook'> {
@@ -73,6 +74,7 @@ export async function startRun(store: Store, project: Project, order: StartOrder
     kept: rerun?.secrets ? undefined : rerun?.kept,
     idempotencyHash: key === undefined ? undefined : fingerprint([actor.name, playbook.ref, compared, key]),
     home,
+    traceparent: readTraceparent(order.traceparent) && order.traceparent,
     isNamed: named !== undefined,
   });
   return {

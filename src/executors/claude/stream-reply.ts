@@ -17,7 +17,7 @@ export interface ModelReply {
   outputTokens: number;
 }
 
-type Context = Pick<StepContext, 'signal' | 'write' | 'recordUsage'>;
+type Context = Pick<StepContext, 'signal' | 'write' | 'recordUsage' | 'recordSpan'>;
 
 const MOST_PASSING_FAULTS = 3;
 
@@ -41,7 +41,15 @@ export async function streamReply(
         outputTokens: 0,
       };
       tries.push(reply);
+      const startedAt = Date.now();
       const fault = await receive(client, request, reply, context);
+      const error = reply.stopReason === null ? describeFault(fault) : undefined;
+      context.recordSpan({
+        name: 'claude.sdk.call',
+        startedAt,
+        attributes: attributesOf(request, reply),
+        error,
+      });
       if (reply.text !== '' && !reply.text.endsWith('\n')) await write('stdout', '\n');
       if (reply.stopReason !== null) return reply;
       if (signal.aborted) {
@@ -91,6 +99,14 @@ async function receive(
   } catch (error) {
     return error;
   }
+}
+
+function attributesOf({ model }: MessageRequest, reply: ModelReply): Record<string, string | number> {
+  return {
+    'gen_ai.request.model': model,
+    'gen_ai.usage.input_tokens': reply.inputTokens,
+    'gen_ai.usage.output_tokens': reply.outputTokens,
+  };
 }
 
 /** A try that broke off used tokens too. */

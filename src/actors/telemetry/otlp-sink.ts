@@ -1,0 +1,52 @@
+import { ROOT_CONTEXT, SpanStatusCode, trace, TraceFlags } from '@opentelemetry/api';
+import { OTLPTraceExporter as JsonExporter } from '@opentelemetry/exporter-trace-otlp-http';
+import { OTLPTraceExporter as ProtobufExporter } from '@opentelemetry/exporter-trace-otlp-proto';
+import { detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
+import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import type { Logger } from 'pino';
+import { SetupError } from '../../protocol/errors.js';
+import { endsWithin } from '../ends-within.js';
+import type { EndedSpan, SpanSink } from './spans.js';
+
+const NAME = 'playbook-runtime';
+const FLUSH_MS = 2_000;
+
+/** A provider of its own, since it dictates the ids. A host program's global one is left alone. */
+export function otlpSink(log: Logger): SpanSink {
+  let current: EndedSpan;
+  const provider = new BasicTracerProvider({
+    resource: resourceFromAttributes({ 'service.name': NAME }).merge(
+      detectResources({ detectors: [envDetector] }),
+    ),
+    idGenerator: { generateTraceId: () => current.traceId, generateSpanId: () => current.spanId },
+    spanProcessors: [new BatchSpanProcessor(createExporter())],
+  });
+  const tracer = provider.getTracer(NAME);
+  return {
+    send(ended) {
+      const { name, traceId, parent, startedAt, finishedAt, attributes, error } = (current = ended);
+      const traceFlags = parent?.isSampled ? TraceFlags.SAMPLED : TraceFlags.NONE;
+      const within = parent
+        ? trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId: parent.spanId, traceFlags, isRemote: true })
+        : ROOT_CONTEXT;
+      const span = tracer.startSpan(name, { startTime: new Date(startedAt), attributes }, within);
+      if (error !== undefined) span.setStatus({ code: SpanStatusCode.ERROR, message: error });
+      span.end(new Date(finishedAt));
+    },
+    async close() {
+      await endsWithin(FLUSH_MS, provider.shutdown()).catch((err: unknown) =>
+        log.warn({ err }, 'The last spans could not be sent.'),
+      );
+    },
+  };
+}
+
+function createExporter(): JsonExporter | ProtobufExporter {
+  const { OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: forTraces, OTEL_EXPORTER_OTLP_PROTOCOL: forAll } = process.env;
+  const protocol = forTraces || forAll || 'http/protobuf';
+  if (protocol === 'http/protobuf') return new ProtobufExporter();
+  if (protocol === 'http/json') return new JsonExporter();
+  throw new SetupError(
+    `Spans cannot be sent by ${protocol}. Set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf or http/json, and use the collector's HTTP port.`,
+  );
+}
