@@ -1,0 +1,173 @@
+import type { Evidence } from './evidence.js';
+import { HANGING, LINES_PRINTED, STEPS_OF } from './workload.js';
+
+const ENDED = ['completed', 'failed', 'cancelled'];
+
+function indexBy<Item>(items: readonly Item[], keyOf: (item: Item) => string) {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return Object.assign((key: string) => groups.get(key) ?? [], { groups });
+}
+
+const stepOf = ({ run_id, step_id }) => `${run_id} ${step_id.replace(`${run_id}/`, '')}`;
+const executionsIn = (ledger: Evidence['ledger']) =>
+  indexBy(
+    ledger.filter(({ what }) => what !== 'over'),
+    ({ runId, stepId }) => `${runId} ${stepId}`,
+  );
+
+/** Each claim, as a search for what breaks it. */
+const CLAIMS: Record<string, (evidence: Evidence) => Iterable<string>> = {
+  *'run lost or doubled'({ errands, runs }) {
+    const roots = indexBy(
+      runs.filter((run) => run.id === run.root_run_id),
+      (run) => run.n,
+    );
+    for (const { n, runId, refusals } of errands) {
+      const ids = roots(n).map(({ id }) => id);
+      if (ids.length !== 1 || ids[0] !== runId)
+        yield `${runId} was accepted as ${n}, whose rows are [${ids}]`;
+      for (const refusal of refusals) yield `${runId} met ${refusal}`;
+    }
+  },
+
+  *'run stuck'({ runs, leftovers }) {
+    for (const run of runs) if (!ENDED.includes(run.state)) yield JSON.stringify(run);
+    for (const { what, run_id } of leftovers) yield `${run_id} has ${what}`;
+  },
+
+  *'wrong ending'({ errands, runs, steps }) {
+    const [trees, rows] = [indexBy(runs, (run) => run.root_run_id), indexBy(steps, (step) => step.run_id)];
+    for (const { runId, kind, answers } of errands) {
+      const aborted = answers.some(({ value }) => value === 'abort');
+      for (const { id, state, error, playbook_id } of trees(runId)) {
+        const isAborted =
+          id === runId
+            ? aborted
+            : answers.some(({ value, prompt }) => value === 'abort' && prompt.run_id === id);
+        const due = kind in HANGING ? 'cancelled' : isAborted ? 'failed' : 'completed';
+        if (state !== due) yield `${id} (${playbook_id}) is ${state}, not ${due}: ${error?.message}`;
+        const done = rows(id).filter((step) => ['completed', 'skipped'].includes(step.state));
+        const ids = done.map(({ step_id }) => step_id).sort();
+        if (state === 'completed' && `${ids}` !== `${STEPS_OF[playbook_id]?.toSorted()}`)
+          yield `${id} did only [${ids}]`;
+      }
+    }
+  },
+
+  *'answer lost'({ errands, events, ledger, steps }) {
+    const [ofPrompt, rows] = [indexBy(events, (event) => event.prompt_id), indexBy(steps, stepOf)];
+    const executions = executionsIn(ledger);
+    for (const { kind, answers } of errands) {
+      for (const { prompt, value, accepted } of answers) {
+        const step = stepOf(prompt);
+        const taken = ofPrompt(prompt.prompt_id).filter(({ event }) => event === 'input_received').length;
+        const mayBeWithdrawn = kind in HANGING && !accepted;
+        if (taken > 1 || (taken === 0 && !mayBeWithdrawn)) yield `${step} took ${value} ${taken} times`;
+        const [row] = rows(step);
+        if (value === 'skip' && row?.state !== 'skipped' && !answers.some((other) => other.value === 'abort'))
+          yield `${step} was to be skipped, and is ${row?.state}`;
+        if (prompt.reason !== 'prompt') continue;
+        if (row?.result !== value) yield `${step} holds ${row?.result}, not ${value}`;
+        if (answers.filter((other) => stepOf(other.prompt) === step).length > 1) yield `${step} asked again`;
+        for (const { note } of executions(`${prompt.run_id} use`))
+          if (note !== value) yield `${step} passed on ${note}`;
+      }
+    }
+  },
+
+  *'step run twice'({ errands, ledger, events }) {
+    const resumes = indexBy(
+      errands.flatMap(({ answers }) => answers.filter(({ value }) => value === 'resume')),
+      ({ prompt }) => stepOf(prompt),
+    );
+    const retries = indexBy(
+      events.filter(({ reason, error }) => reason === 'retry' && error.code === 'exit_code'),
+      stepOf,
+    );
+    for (const [step, lines] of executionsIn(ledger).groups) {
+      const begun = lines.filter(({ what }) => what === 'begin').length;
+      // The one step that fails does so once.
+      const allowed = 1 + resumes(step).length + Math.min(retries(step).length, 1);
+      if (begun > allowed) yield `${step} began ${begun} times, where ${allowed} were allowed`;
+      if (lines.some(({ what, pid }, at) => what === 'end' && lines[at - 1]?.pid !== pid))
+        yield `${step} ran twice at once`;
+    }
+  },
+
+  *'rows differ from the ledger'({ steps, ledger, events }) {
+    const executions = executionsIn(ledger);
+    const starts = indexBy(
+      events.filter(({ event }) => event === 'step_started'),
+      stepOf,
+    );
+    for (const [step, lines] of executions.groups) {
+      if (lines.filter(({ what }) => what === 'begin').length > starts(step).length)
+        yield `${step} ran unrecorded`;
+    }
+    for (const step of steps) {
+      if (step.state !== 'completed' || !['shell', 'ssh'].includes(step.step_type)) continue;
+      const last = executions(stepOf(step)).at(-1);
+      if (last?.what !== 'end' || last.pid !== step.result?.stdout.split('\n')[0])
+        yield `${stepOf(step)} does not hold the result of its last execution`;
+    }
+  },
+
+  *'gap or duplicate'({ errands, events }) {
+    const logs = indexBy(events, (event) => event.log_id);
+    const gist = ({ id, event, run_id, line, state, prompt_id }) =>
+      [id, event.replace('subrun', 'run'), run_id, line, state, prompt_id].join();
+    const counted = Array.from({ length: LINES_PRINTED }, (_, at) => at + 1).join();
+    for (const { runId, seen } of errands) {
+      const log = logs(runId);
+      if (seen.some(({ id }, at) => id !== at + 1))
+        yield `${runId} showed the ids ${seen.map(({ id }) => id)}`;
+      if (`${seen.map(gist)}` !== `${log.map(gist)}`)
+        yield `${runId} showed ${seen.length} events, unlike the ${log.length} stored`;
+      for (const [id, own] of indexBy(log, (event) => event.run_id).groups) {
+        const ends = own.filter(({ event }) => event === 'run_completed');
+        if (ends.length !== 1 || ends[0] !== own.at(-1))
+          yield `${id} has ${ends.length} ends, or events after its end`;
+        const begun = own
+          .filter(({ event }) => event === 'step_started')
+          .map((event) => `${event.step_id} ${event.attempt}`);
+        if (new Set(begun).size < begun.length) yield `${id} started an attempt twice`;
+      }
+      const count = seen.filter(({ step_id, partial }) => step_id === 'count' && !partial);
+      const last = count.slice(count.findLastIndex(({ event }) => event === 'step_started'));
+      const printed = last.filter(({ event }) => event === 'stdout').map(({ line }) => line);
+      if (last.at(-1)?.state === 'completed' && printed.slice(1).join() !== counted)
+        yield `${runId} printed ${printed}`;
+    }
+  },
+
+  *'step process left'({ processes, ledger }) {
+    for (const pid of processes) yield `pid ${pid}`;
+    const over = new Set<string>();
+    for (const { what, runId, stepId } of ledger) {
+      if (what === 'over') over.add(runId);
+      else if (over.has(runId)) yield `${runId} ${stepId} wrote after its run had ended`;
+    }
+  },
+
+  *'lock holders overlap'({ ledger }) {
+    const held = ledger.filter(({ note }) => note?.startsWith('key-'));
+    for (const [key, lines] of indexBy(held, ({ note }) => note).groups) {
+      const turns = lines.map(({ runId }) => runId).filter((runId, at, all) => runId !== all[at - 1]);
+      for (const [runId, own] of indexBy(turns, String).groups)
+        if (own.length > 1) yield `${runId} shared ${key}`;
+    }
+  },
+
+  'replica crashed': ({ crashes }) => crashes,
+};
+
+/** What the evidence shows to have gone wrong, by claim. Empty when all is well. */
+export function check(evidence: Evidence): Record<string, string[]> {
+  const found = Object.entries(CLAIMS).map(([claim, search]) => [claim, [...search(evidence)]] as const);
+  return Object.fromEntries(found.filter(([, breaches]) => breaches.length > 0));
+}

@@ -1,0 +1,63 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { ensurePrivatePostgres, stopPrivatePostgres } from '../../src/persistence/private-postgres/server.js';
+import { dataDirNamed } from '../support/database.js';
+import { isAlive, waitUntilGone } from '../support/processes.js';
+import { createProject } from '../support/project.js';
+import { projectFiles } from '../support/runs.js';
+import { startSshd } from '../support/sshd.js';
+import { startReplica } from './replica.js';
+import { playbooksFor } from './workload.js';
+
+export type Cluster = Awaited<ReturnType<typeof startCluster>>;
+
+/** Three replicas, a Postgres and an OpenSSH server, all of this round's own. */
+export async function startCluster(runtime: object) {
+  const dataDir = dataDirNamed();
+  const [databaseUrl, sshd, records] = await Promise.all([
+    ensurePrivatePostgres(dataDir),
+    startSshd(),
+    createProject({}),
+  ]);
+  const ledger = join(records, 'ledger');
+  await writeFile(ledger, '');
+  const dir = await createProject(projectFiles(playbooksFor(ledger), { runtime, hosts: { box: sshd.host } }));
+  const replicas = await Promise.all(
+    [1, 2, 3].map((n) => startReplica(dir, databaseUrl, join(records, `replica-${n}.log`))),
+  );
+  return {
+    databaseUrl,
+    /** The folder of the ledger and the replicas' logs. */
+    records,
+    ledger,
+    replicas,
+    stopPostgres: () => stopPrivatePostgres(dataDir),
+    async crashPostgres(signal: NodeJS.Signals) {
+      const pid = Number.parseInt(readFileSync(join(dataDir, 'postgres/data/postmaster.pid'), 'utf8'));
+      process.kill(pid, signal);
+      await waitUntilGone(pid);
+    },
+    startPostgres: () => ensurePrivatePostgres(dataDir),
+    /** Steps and their guards are known by the folder that they work in. It takes Linux's /proc. */
+    stepProcesses() {
+      const servers = replicas.map((replica) => replica.current().pid);
+      const pids = readdirSync('/proc').map(Number);
+      return pids.filter(
+        (pid) => [dir, sshd.home].includes(folderOf(pid)) && !servers.includes(pid) && isAlive(pid),
+      );
+    },
+    async stop() {
+      await Promise.all(replicas.map((replica) => replica.end('SIGKILL').then(replica.proxy.stop)));
+      await Promise.all([sshd.stop(), stopPrivatePostgres(dataDir)]);
+    },
+  };
+}
+
+function folderOf(pid: number) {
+  try {
+    return readlinkSync(`/proc/${pid}/cwd`);
+  } catch {
+    return '';
+  }
+}

@@ -1,0 +1,88 @@
+import { describe, expect, test } from 'vitest';
+import { needProgram } from '../support/needs.js';
+import { check } from './check.js';
+import { dealFaults, FAULTS } from './faults.js';
+import { playRound } from './round.js';
+import { FINITE } from './workload.js';
+
+/** The timeout only bounds a hang. */
+const ROUND = { timeout: 600_000, skip: process.platform !== 'linux' };
+
+describe('a round with one fault of each kind', ROUND, () => {
+  let evidence;
+
+  test('loses nothing and repeats nothing', async (context) => {
+    needProgram(context, 'sshd');
+    const faults = dealFaults(1, Object.keys(FAULTS).length);
+    const round = await playRound({ seed: 1, runs: 100, clients: 12, faults, grace: '2s' });
+    evidence = round.evidence;
+    expect(round.breaches).toEqual({});
+    expect(round.figures.recoveries).not.toEqual({});
+  });
+
+  const undisturbed = (copy, kind: string) =>
+    copy.errands.find(
+      (errand) => errand.kind === kind && errand.answers.every(({ prompt }) => prompt.reason === 'prompt'),
+    );
+  const linesOf = (copy, kind: string) => {
+    const { runId } = undisturbed(copy, kind);
+    return copy.ledger.filter((line) => line.runId === runId);
+  };
+  const rowOf = (copy) => copy.runs.find(({ id }) => id === undisturbed(copy, 'shell').runId);
+
+  test.for<[string, (copy) => unknown]>([
+    ['run lost or doubled', (copy) => copy.runs.splice(copy.runs.indexOf(rowOf(copy)), 1)],
+    ['run stuck', (copy) => (rowOf(copy).state = 'running')],
+    ['wrong ending', (copy) => (rowOf(copy).state = 'failed')],
+    ['answer lost', (copy) => (linesOf(copy, 'ask')[0].note = 'another')],
+    ['step run twice', (copy) => copy.ledger.unshift(linesOf(copy, 'shell')[0])],
+    ['rows differ from the ledger', (copy) => (linesOf(copy, 'shell')[1].pid = '0')],
+    ['gap or duplicate', (copy) => undisturbed(copy, 'shell').seen.splice(3, 1)],
+    ['step process left', (copy) => copy.ledger.push(linesOf(copy, 'shell')[1])],
+    [
+      'lock holders overlap',
+      (copy) => {
+        const [first] = linesOf(copy, 'locked');
+        copy.ledger.splice(copy.ledger.indexOf(first) + 1, 0, { ...first, runId: 'another' });
+      },
+    ],
+  ])('the checker finds "%s" in evidence that was altered', ([claim, alter], context) => {
+    if (!evidence) context.skip('the round was not played');
+    const copy = structuredClone(evidence);
+    alter(copy);
+    expect(Object.keys(check(copy))).toContain(claim);
+  });
+});
+
+test('restarting every replica in turn with SIGTERM asks nobody anything', ROUND, async (context) => {
+  needProgram(context, 'sshd');
+  const { breaches, figures } = await playRound({
+    seed: 2,
+    runs: 60,
+    clients: 12,
+    mix: FINITE,
+    faults: ['SIGTERM', 'SIGTERM', 'SIGTERM'],
+    rolling: true,
+    leaseMs: 15_000,
+    grace: '30s',
+  });
+  expect([breaches, figures.recoveries, figures.endings]).toEqual([{}, {}, { completed: figures.runs }]);
+});
+
+test(
+  'with fencing off, replicas that thaw write over their successors, and the checker fails',
+  ROUND,
+  async (context) => {
+    needProgram(context, 'sshd');
+    const { breaches } = await playRound({
+      seed: 3,
+      runs: 60,
+      mix: { shell: 1, loop: 1 },
+      faults: ['SIGSTOP past the lease', 'SIGSTOP past the lease', 'SIGSTOP past the lease'],
+      rolling: true,
+      fencing: false,
+      stuckMs: 15_000,
+    });
+    expect(Object.keys(breaches)).toContain('gap or duplicate');
+  },
+);
