@@ -37,10 +37,12 @@ export class Gates {
 
   /** Inside a loop, where `item` and `index` no longer mean what they did. */
   inLoop(): Gates {
-    const isUnchanged = (term: string): boolean => !/\b(?:item|index)\b/.test(term);
-    const gates = this.#gates.filter(({ terms }) => terms.every(isUnchanged) || this.#holds(terms));
-    const settled = gates.map((gate) => ({ ...gate, terms: gate.terms.filter(isUnchanged) }));
-    return new Gates(settled, this.#holding.filter(isUnchanged));
+    return new Gates(...this.#rebinding(/\b(?:item|index)\b/));
+  }
+
+  /** Inside a group's `finally`, where `group` is that group and no longer one further out. */
+  inCleanUp(): Gates {
+    return new Gates(...this.#rebinding(/(?<![\w.])group\b/));
   }
 
   /** Inside a step that cannot pass without an approval. */
@@ -66,6 +68,15 @@ export class Gates {
       this.#gates.filter((gate) => gate.isByState || atStart.#gates.includes(gate)),
       this.#holding,
     );
+  }
+
+  #rebinding(names: RegExp): [Gate[], Terms] {
+    const isUnchanged = (term: string): boolean => !names.test(term);
+    const gates = this.#gates.flatMap((gate) => {
+      if (gate.terms.every(isUnchanged)) return gate;
+      return this.#holds(gate.terms) ? { ...gate, terms: gate.terms.filter(isUnchanged) } : [];
+    });
+    return [gates, this.#holding.filter(isUnchanged)];
   }
 
   #holds(terms: Terms): boolean {

@@ -91,6 +91,16 @@ describe('a destructive step', () => {
     expect(faults(steps)).toEqual([expect.stringContaining('could run without an approval')]);
   });
 
+  it("is not gated by an approval that reads another group's outcome", () => {
+    const when = "group.outcome == 'failed'";
+    const cleanUp = (steps, more = {}) => [group('g', [set('a')], { finally: [group('undo', steps, more)] })];
+    const inner = (more) => group('inner', [set('b')], { finally: [drop(more)] });
+    expect(faults(cleanUp([approval('ok', { when }), inner({ when })]))).toEqual([
+      expect.stringContaining('could run without an approval'),
+    ]);
+    expect(faults(cleanUp([approval('ok'), inner({})], { when }))).toEqual([]);
+  });
+
   it("is refused in the run's finally, which follows a rejection too", () => {
     expect(faults([approval('ok')], { finally: [drop()] })).toHaveLength(1);
   });

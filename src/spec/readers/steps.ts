@@ -56,7 +56,10 @@ export function readBlock({ section, names }: Site, rules: StepRules, block: Blo
       names: extend(bound.before(index, names), inFinally ? block.finallyNames : {}),
     };
     const inForce = inFinally || block.parallel ? gates.mayNotHavePassed(rules.gates) : gates;
-    const read = readStep(site, each.id, { ...(inFinally ? block.finallyRules : rules), gates: inForce });
+    const read = readStep(site, each.id, {
+      ...(inFinally ? block.finallyRules : rules),
+      gates: inFinally ? inForce.inCleanUp() : inForce,
+    });
     if (read === undefined) continue;
     bound.describeResult(index, read.result);
     gates = gates.after(read.gates, { stopsTheRest: !inFinally });
