@@ -146,7 +146,7 @@ export class Decider {
         const within = records.takeWithin(effect.position);
         if (records.at(effect).items) return void collections.push(attemptOf(effect));
         evaluator.collect(effect, within);
-        return { type: 'COLLECTED', to: attemptOf(effect), now };
+        return { type: 'COLLECTED', failure: evaluator.doubtAmong(within), to: attemptOf(effect), now };
       }
       case 'evaluate.lock':
         try {

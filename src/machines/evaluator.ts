@@ -6,9 +6,9 @@ import { formatTarget } from '../protocol/target.js';
 import type { Outcome, StepRecord } from './decision.js';
 import type { Attempt, Ended, RunFailure } from './effects.js';
 import { judgeStep, type Verdict } from './judge-step.js';
-import { placeAt, type Place } from './outline.js';
+import { isRepeatable, placeAt, type Place } from './outline.js';
 import { planStep, type Plan } from './plan-step.js';
-import type { RunFacts } from './run-facts.js';
+import type { KeptStep, RunFacts } from './run-facts.js';
 import { Scopes } from './scopes.js';
 import { StepRecords } from './step-records.js';
 
@@ -55,10 +55,11 @@ export class Evaluator {
   plan({ position, attempt }: Attempt, { pastLimit }: { pastLimit: boolean }): Plan {
     const place = this.placeAt(position);
     const { step, role } = place;
+    const scopes = { here: this.scopes.at(place), run: this.scopes.run };
     const plan: Plan =
       pastLimit && !place.inFinally
         ? { action: 'fail', failure: TOO_MANY }
-        : planStep(this.facts, place, attempt, { here: this.scopes.at(place), run: this.scopes.run });
+        : planStep(this.facts, place, { attempt, kept: this.#keptAt(place) }, scopes);
     const earlier = attempt > 1 ? this.records.find(position) : undefined;
     const kept = plan.action === 'keep' ? plan.kept : undefined;
     this.records.put({
@@ -131,6 +132,19 @@ export class Evaluator {
     this.scopes.leave(attempt.position);
   }
 
+  /**
+   * The failure of a block that was stopped while the outcome of one of these steps was unknown. It is fatal, as an
+   * abort is, since a `retry` or an `until` further out would repeat that step unasked.
+   */
+  doubtAmong(ended: readonly StepRecord[]): RunFailure | null {
+    const unknown = ended.find(
+      ({ state, position }) => state === 'failed:interrupted' && !isRepeatable(this.placeAt(position).step),
+    );
+    if (!unknown) return null;
+    const message = `It was stopped while the outcome of ${unknown.stepId} was unknown.`;
+    return { code: 'interrupted', fatal: true, message };
+  }
+
   judge(ended: Ended, now: number): Verdict {
     const place = this.placeAt(ended.position);
     let verdict = judgeStep(place, this.records.at(ended), ended, this.scopes.at(place), now);
@@ -144,5 +158,13 @@ export class Evaluator {
     }
     this.records.update(ended, (record) => ({ ...record, tolerated: verdict.type === 'TOLERATE' }));
     return verdict;
+  }
+
+  /** A group's later attempts run all its steps, as they do in any run. */
+  #keptAt(place: Place): KeptStep | undefined {
+    const kept = this.facts.kept?.get(place.path);
+    for (let around = place.parent; kept && around; around = around.parent)
+      if (this.records.at(around).attempt > 1) return undefined;
+    return kept;
   }
 }

@@ -1,4 +1,4 @@
-import type { Place } from './outline.js';
+import { isRepeatable, type Place } from './outline.js';
 import type { Plan } from './plan-step.js';
 import type { StepEvent } from './step-setup.js';
 
@@ -24,10 +24,6 @@ export function eventOfPlan(plan: Plan, { step, role }: Place, now: number): Ste
     case 'sleep':
       return { type: 'SLEEP', deadline: now + plan.ms, polls: false };
     case 'execute':
-      return {
-        type: 'EXECUTE',
-        ...timing,
-        repeatable: step.resumesUnasked || ('pure' in step.type && step.type.pure === true),
-      };
+      return { type: 'EXECUTE', ...timing, repeatable: isRepeatable(step) };
   }
 }

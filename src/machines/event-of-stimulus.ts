@@ -37,7 +37,7 @@ function stepEventOf(stimulus: Extract<Stimulus, { position: string }>, evaluato
       return { type: stimulus.clock === 'running' ? 'SUBRUN_WORKS' : 'SUBRUN_WAITS' };
     case 'items':
       evaluator.collect(stimulus, stimulus.records);
-      return { type: 'COLLECTED' };
+      return { type: 'COLLECTED', failure: evaluator.doubtAmong(stimulus.records) };
     case 'answer':
       return finish(evaluator.accept(stimulus, stimulus.replies));
     case 'outcome':

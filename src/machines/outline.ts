@@ -57,6 +57,11 @@ export function ownerOf(position: string): string {
   return position.slice(0, Math.max(0, position.lastIndexOf('.')));
 }
 
+/** After an interruption it runs again unasked. */
+export function isRepeatable({ resumesUnasked, type }: Step): boolean {
+  return resumesUnasked || ('pure' in type && type.pure === true);
+}
+
 /** A loop or a group. Its result is made of those of the steps in it. */
 export function holdsBlock({ role, step }: Place): boolean {
   return role === 'loop' || step.group !== undefined;

@@ -26,11 +26,10 @@ export type Plan = { readonly resolved?: ResolvedStep } & (
 export function planStep(
   facts: RunFacts,
   place: Place,
-  attempt: number,
+  { attempt, kept }: { attempt: number; kept: KeptStep | undefined },
   scopes: { here: Scope; run: Scope },
 ): Plan {
   const { step, path } = place;
-  const kept = facts.kept?.get(path);
   if (kept && 'state' in kept) return { action: 'keep', kept };
   try {
     if (place.role === 'loop' && step.loop) {

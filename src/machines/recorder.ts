@@ -28,7 +28,7 @@ export class Recorder {
   }
 
   record(act: Act): void {
-    const { facts, scopes } = this.#evaluator;
+    const { facts, scopes, records } = this.#evaluator;
     switch (act.type) {
       case 'run.started':
         return this.journal.runStarted(facts);
@@ -39,7 +39,7 @@ export class Recorder {
           outputs,
           report,
           error: this.#explain(act.failure),
-          fatal: act.failure?.fatal === true,
+          fatal: act.failure?.fatal === true || this.#evaluator.doubtAmong(records.within('')) !== null,
         });
       }
       case 'finally.started':

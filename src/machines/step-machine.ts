@@ -129,8 +129,10 @@ export const stepMachine = stepSetup.createMachine({
       on: { RECOVER: { actions: request('evaluate.collection') } },
       initial: 'ended',
       states: {
-        ended: { on: { COLLECTED: '#step.judging', ...onStop('cancelled') } },
-        cancelled: { on: { COLLECTED: { target: '#step.cancelled', actions: recordEnd } } },
+        ended: {
+          on: { COLLECTED: { target: '#step.judging', actions: 'takeDoubt' }, ...onStop('cancelled') },
+        },
+        cancelled: { on: { COLLECTED: { target: '#step.cancelled', actions: ['takeDoubt', recordEnd] } } },
       },
     },
     interrupted: {

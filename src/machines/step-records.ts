@@ -35,9 +35,13 @@ export class StepRecords {
     this.#byOwner.get(ownerOf(position))?.delete(position);
   }
 
+  within(position: string): StepRecord[] {
+    return [...(this.#byOwner.get(position)?.values() ?? [])];
+  }
+
   /** Returns the records of the steps in this one, and forgets them. */
   takeWithin(position: string): StepRecord[] {
-    const records = [...(this.#byOwner.get(position)?.values() ?? [])];
+    const records = this.within(position);
     this.#byOwner.delete(position);
     return records;
   }

@@ -32,9 +32,10 @@ type Beginning = { deadline: number | null; polls: boolean } & (
 /** Events for one attempt: the evaluator's answers, the outcome of its work, and the closing of a prompt. */
 export type StepEvent =
   | Beginning
-  | { type: 'SKIP' | 'EXPIRE' | 'RESUME' | 'ABORT' | 'PASS' | 'COLLECTED' | 'SUBRUN_WORKS' | 'SUBRUN_WAITS' }
+  | { type: 'SKIP' | 'EXPIRE' | 'RESUME' | 'ABORT' | 'PASS' | 'SUBRUN_WORKS' | 'SUBRUN_WAITS' }
   | { type: 'KEEP'; state: StepOutcome; failure: Failure | null }
   | { type: 'FINISH'; failure: RunFailure | null }
+  | { type: 'COLLECTED'; failure: RunFailure | null }
   | { type: 'INTERRUPT' | 'TOLERATE' | 'FAIL'; failure: RunFailure }
   | { type: 'AGAIN'; deadline: number; failure: Failure };
 
@@ -124,9 +125,17 @@ export const stepSetup = setup({
     clearDeadline: assign({ deadline: null }),
     takeFailure: assign(({ event }) => ({ failure: 'failure' in event ? event.failure : null })),
     failWith: assign((_, failure: Failure) => ({ failure })),
-    // Work that succeeded just before it was told to stop did succeed, and its row says so.
-    blameStop: assign(({ event }) =>
-      event.type === 'FINISH' && event.failure === null ? { failure: null } : {},
+    blameStop: assign(({ event }) => {
+      if (event.type !== 'FINISH') return {};
+      // Work that succeeded just before it was told to stop did succeed, and its row says so.
+      if (event.failure === null) return { failure: null };
+      // A sub-run that was stopped with an outcome unknown.
+      return event.failure.fatal ? { failure: { ...event.failure, code: 'interrupted' as const } } : {};
+    }),
+    takeDoubt: assign(({ context, event }) =>
+      event.type === 'COLLECTED' && event.failure && !context.failure?.fatal
+        ? { failure: event.failure }
+        : {},
     ),
     noteInterruption: assign(({ event }) => ({
       failure: event.type === 'INTERRUPT' ? event.failure : WORKER_LOST,

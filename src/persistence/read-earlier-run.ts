@@ -1,3 +1,4 @@
+import type { KeptStep } from '../machines/run-facts.js';
 import type { JsonObject } from '../protocol/json.js';
 import type { RunState } from '../protocol/states.js';
 import type { Db } from './database.js';
@@ -14,6 +15,7 @@ export interface EarlierRun {
   readonly usesSecrets: boolean;
   readonly home: Home | null;
   readonly isNamed: boolean;
+  readonly kept: readonly KeptStep[] | null;
 }
 
 export function readEarlierRun(db: Db, runId: string): Promise<EarlierRun | undefined> {
@@ -23,6 +25,7 @@ export function readEarlierRun(db: Db, runId: string): Promise<EarlierRun | unde
       'id',
       'root_run_id as rootRunId',
       'state',
+      'kept',
       'playbook_version as version',
       'initial_inputs as inputs',
     ])

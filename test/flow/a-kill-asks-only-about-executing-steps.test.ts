@@ -1,8 +1,9 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, test, vi } from 'vitest';
 import { spawnServer } from '../support/cli.js';
 import { createDatabase, query } from '../support/database.js';
 import { createProject } from '../support/project.js';
 import {
+  allEvents,
   ended,
   eventLike,
   group,
@@ -20,7 +21,20 @@ const hang = (name) =>
 const noted = (id) => shell(id, note(id));
 const failsOnce = `${note('try')}; [ "$(wc -l < "ledger-{{ run.id }}")" != 1 ]`;
 
+const TIMED = { timeout: '4m', retry: { attempts: 2 }, on_error: 'continue' };
+const call = (more = {}) => ({
+  id: 'call',
+  type: 'subplaybook',
+  target: 'local',
+  playbook: 'service_runbook:called',
+  ...more,
+});
+
 const playbooks = {
+  called: { timeout: '1m', steps: [shell('a', hang('a'))] },
+  'timed-group': { steps: [group('g', [shell('a', hang('a'), { for_each: [1] })], TIMED)] },
+  'timed-call': { steps: [call(TIMED)] },
+  'timed-around-call': { steps: [group('g', [call()], TIMED)] },
   loop: {
     steps: [
       shell('each', `if [ {{ item }} = b ]; then ${hang('b')}; else ${note('{{ item }}')}; fi`, {
@@ -47,6 +61,9 @@ const playbooks = {
 };
 
 const REACHED = {
+  'timed-group': [{ line: 'hangs' }],
+  'timed-call': [{ line: 'hangs' }],
+  'timed-around-call': [{ line: 'hangs' }],
   loop: [{ line: 'hangs' }],
   parallel: [
     { event: 'step_completed', step_id: 'all/done' },
@@ -118,6 +135,27 @@ test.each([
   );
   expect(await outcomeOf(runs[id])).toEqual(['completed', ledger]);
 });
+
+test.each(['timed-group', 'timed-call', 'timed-around-call'])(
+  'a timeout that overtakes the question ends the run, and repeats nothing: %s',
+  async (id) => {
+    await eventLike(api, runs[id], { event: 'awaiting_input', reason: 'recovery' });
+    await vi.waitUntil(
+      async () => {
+        const moved = await query(
+          databaseUrl,
+          `update playbook_runs set wake_at = now(), snapshot = jsonb_set(snapshot::jsonb, $2, $3)::json
+         where id = $1 and worker_id is null and snapshot->'context'->>'deadline' is null returning id`,
+          [runs[id], '{children,body,snapshot,children,0,snapshot,context,deadline}', String(Date.now())],
+        );
+        return moved.length > 0;
+      },
+      { timeout: 30_000 },
+    );
+    expect(await ended(api, runs[id])).toMatchObject({ state: 'failed', error: { code: 'interrupted' } });
+    expect((await allEvents(api, runs[id])).filter(({ line }) => line === 'hangs')).toHaveLength(1);
+  },
+);
 
 test('in finally', async () => {
   expect(await askedAbout(runs.finally)).toEqual(['second']);

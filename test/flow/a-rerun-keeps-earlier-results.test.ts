@@ -39,6 +39,31 @@ const { api, core, run, finish, dir, databaseUrl } = await runtimeWith({
       ),
     ],
   },
+  refused: {
+    inputs: [{ name: 'token', sensitive: true }],
+    steps: [
+      group('first', [approval('ok'), noted('a')], { finally: [noted('tidy')] }),
+      { ...prompt('pin'), type: 'prompt_secret' },
+      shell('each', `${note('{{ item }}{{ secrets.pin }}')}; [ {{ item }} = x ] || { ${once('refused')}; }`, {
+        for_each: ['x', 'y'],
+      }),
+    ],
+  },
+  stopped: { steps: [approval('ok'), noted('a'), noted('b')] },
+  judged: {
+    steps: [
+      group('polled', [shell('look', `${note('look')}; [ -e polled ] && echo up; touch polled`)], {
+        until: 'true',
+        fail_when: "result.look.stdout != 'up'",
+      }),
+      group('checked', [shell('test', `${note('test')}; [ -e checked ] && echo up; touch checked`)], {
+        assert: "result.test.stdout == 'up'",
+      }),
+    ],
+  },
+  retried: {
+    steps: [group('g', [noted('a'), shell('b', `${note('b')}; false`)], { retry: { attempts: 2 } })],
+  },
   cleaned: { steps: [noted('a'), shell('b', once('cleaned'))], finally: [noted('undo')] },
   edited: { steps: [noted('a'), shell('b', 'false')] },
   secret: {
@@ -99,6 +124,44 @@ test('answers are kept, and approvals are asked again', async () => {
 test('a loop goes on inside the item that failed', async () => {
   const first = await run('loop');
   expect([first.ledger, (await rerun(first.run_id)).ledger]).toEqual([['a1', 'a2'], ['a3']]);
+});
+
+test('a rerun that is refused passes on the results that it did not reach', async () => {
+  const first = await start(api, 'refused', { token: 'token-77c1d0' });
+  await answer(first, 'first/ok', 'approve');
+  await answer(first, 'pin', '-pin-5e1b09');
+  expect((await finish(first)).ledger).toEqual(['a', 'tidy', 'x-pin-5e1b09', 'y-pin-5e1b09']);
+
+  const second = (await api.rerun(first, { force: true })).run_id;
+  await answer(second, 'first/ok', 'reject');
+  expect((await finish(second)).ledger).toEqual([]);
+
+  const third = (await api.rerun(second)).run_id;
+  await answer(third, 'first/ok', 'approve');
+  expect(await finish(third)).toMatchObject({ state: 'completed', ledger: ['y-pin-5e1b09'] });
+});
+
+test('it refuses a start after a step that was never reached, or past the end of a loop', async () => {
+  const first = await start(api, 'stopped');
+  await answer(first, 'ok', 'reject');
+  await finish(first);
+  await expect(api.rerun(first, { from: 'b' })).rejects.toThrow('Step a did not succeed');
+  const { run_id } = await api.rerun(first, { from: 'a' });
+  await answer(run_id, 'ok', 'approve');
+  expect((await finish(run_id)).ledger).toEqual(['a', 'b']);
+
+  await writeFile(join(dir, 'loop'), '');
+  await expect(api.rerun((await run('loop')).run_id, { from: 'roll[3]' })).rejects.toThrow('has 3 items');
+});
+
+test('a group that failed its own condition starts again', async () => {
+  const second = await rerun((await run('judged')).run_id);
+  expect(second).toMatchObject({ state: 'failed', ledger: ['look', 'test'] });
+  expect(await rerun(second.run_id)).toMatchObject({ state: 'completed', ledger: ['test'] });
+});
+
+test("only a group's first attempt keeps results", async () => {
+  expect((await rerun((await run('retried')).run_id)).ledger).toEqual(['b', 'a', 'b']);
 });
 
 test('it needs force once finally has run', async () => {

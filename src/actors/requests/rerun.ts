@@ -1,3 +1,4 @@
+import type { KeptStep } from '../../machines/run-facts.js';
 import { finallyStepsRun, stepsToKeep } from '../../machines/steps-to-keep.js';
 import type { Store } from '../../persistence/commit.js';
 import { mayExecute, type Home } from '../../persistence/home.js';
@@ -12,6 +13,7 @@ import type { PinnedPlaybooks } from '../pinned-playbooks.js';
 import { requireRunId, runNotFound } from '../run-id.js';
 import { inheritSecrets } from '../secrets/inherit-secrets.js';
 import { openSteps } from '../secrets/open-steps.js';
+import { SLOTS } from '../secrets/slots.js';
 import { requireVaultKey } from './require-vault-key.js';
 import type { StartOrder } from './start-run.js';
 
@@ -37,7 +39,12 @@ export async function orderRerun(
 
   const pinned = await services.playbooks.get(run.version, (query) => query());
   const playbook = await find(pinned, run);
-  const earlier = { run, procedure: pinned.runtime as Procedure, steps: await openSteps(services, run.id) };
+  const earlier = {
+    run,
+    procedure: pinned.runtime as Procedure,
+    steps: await openSteps(services, run.id),
+    kept: await openKept(services, run),
+  };
   // A run that succeeded has no place to go on from.
   const keeps = playbook.runtime && (from !== undefined || run.state !== 'completed');
   const kept = keeps ? stepsToKeep(earlier, playbook.runtime, from) : [];
@@ -53,6 +60,12 @@ export async function orderRerun(
     inputs: Object.fromEntries(Object.entries(inputs).filter(([name]) => declared.has(name))),
     rerun: { of: run.id, kept, secrets },
   };
+}
+
+async function openKept({ db, vault }: Store, run: EarlierRun): Promise<Map<string, KeptStep>> {
+  const [sealed] = run.usesSecrets ? await vault.readSealed(db, { runId: run.id, slots: [SLOTS.kept] }) : [];
+  const kept = (sealed?.value as readonly KeptStep[] | undefined) ?? run.kept ?? [];
+  return new Map(kept.map((step) => [step.stepId, step]));
 }
 
 function refuseUnlessRepeatable({ id, rootRunId, state, home }: EarlierRun, at: Home): void {
