@@ -49,6 +49,7 @@ create table playbook_runs (
   error            json,
   report           json,
   rerun_of         uuid,
+  trigger          json,
   traceparent      text,          -- of whoever started its root
   kept             json,          -- a rerun's steps from the earlier run; sealed instead if that one had secrets
   result_bytes     bigint not null default 0,

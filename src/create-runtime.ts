@@ -7,7 +7,8 @@ import type { Actor } from './protocol/actor.js';
 import type { PlaybookApi } from './protocol/api.js';
 import { ApiError } from './protocol/errors.js';
 import type { Executor } from './protocol/step-type.js';
-import { openCore, type Core } from './runtime.js';
+import type { Core } from './core.js';
+import { openCore } from './runtime.js';
 import { loadProject } from './spec/project.js';
 
 export interface RuntimeOptions {
@@ -101,15 +102,6 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       await core?.stop();
       starting = undefined;
     },
-    middleware: ({ authenticate }) =>
-      apiMiddleware({
-        core: {
-          as,
-          openStream: async (runId, watch) => (await started()).openStream(runId, watch),
-          isReady: async () => (await started()).isReady(),
-        },
-        authenticate,
-        logger,
-      }),
+    middleware: ({ authenticate }) => apiMiddleware({ core: started, authenticate, logger }),
   };
 }

@@ -1,35 +1,34 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import type { Logger } from 'pino';
-import { Crew, type Attachment } from './actors/crew.js';
+import { Crew } from './actors/crew.js';
+import { Duties } from './actors/duties.js';
 import { endsWithin } from './actors/ends-within.js';
 import { EventStreams } from './actors/event-streams.js';
-import { findWorker, type Placement } from './actors/find-worker.js';
+import { findWorker } from './actors/find-worker.js';
+import { Identities } from './actors/identities.js';
 import { PinnedPlaybooks } from './actors/pinned-playbooks.js';
 import { homeOf } from './actors/project-home.js';
+import { adminApiFor } from './actors/requests/admin-api-for.js';
 import { apiFor } from './actors/requests/api-for.js';
 import { orderRerun } from './actors/requests/rerun.js';
 import { startRun, type StartOrder } from './actors/requests/start-run.js';
-import { startRetention } from './actors/retention.js';
 import { requireRunId } from './actors/run-id.js';
 import { Metrics } from './actors/telemetry/metrics.js';
 import { openSpanSink } from './actors/telemetry/spans.js';
-import { startTicker, type Ticker } from './actors/ticker.js';
-import type { Inspect } from './machines/actor-tree.js';
+import { startTicker } from './actors/ticker.js';
+import { receiveAlerts } from './actors/triggers/receive-alerts.js';
+import { receiveHook } from './actors/triggers/receive-hook.js';
+import type { Core, CoreOptions } from './core.js';
 import { ping } from './persistence/database.js';
 import { Hints } from './persistence/hints.js';
 import { openDatabase } from './persistence/open-database.js';
 import { dataDirOf } from './persistence/private-postgres/data-dir.js';
 import { revivePrivatePostgres } from './persistence/private-postgres/server.js';
 import { Vault } from './persistence/vault/vault.js';
-import type { Actor } from './protocol/actor.js';
-import type { PlaybookApi, RerunRequest, StartedRun, StartRunRequest, WatchOptions } from './protocol/api.js';
-import type { RunEvent } from './protocol/events.js';
-import type { StepTypes } from './protocol/step-type.js';
+import type { StartedRun } from './protocol/api.js';
 import { Catalogue } from './spec/catalogue.js';
 import { findAgain } from './spec/find-again.js';
 import type { Playbook } from './spec/playbook.js';
-import type { Project } from './spec/project.js';
 
 /** Bounds on how long a statement may go unanswered. Between them it is the lease, which outlasts any wait for a lock. */
 const SILENCE_MS = { least: 5_000, most: 60_000 };
@@ -37,53 +36,6 @@ const PING_MS = 2_000;
 const REVIVE_EVERY_MS = 1_000;
 /** What `stop` allows for everything that follows the end of the steps. */
 const DISCONNECT_MS = 5_000;
-
-export interface CoreOptions {
-  readonly project: Project;
-  /** Where `DATABASE_URL` and `PLAYBOOK_DATA_DIR` are read from. */
-  readonly env: NodeJS.ProcessEnv;
-  readonly stepTypes: StepTypes;
-  readonly logger: Logger;
-  /** Observes the actors of every run that this process drives. */
-  readonly inspect?: Inspect;
-}
-
-/** The runtime without its front doors. It executes nothing until `serve`, `startHere` or `attach` is called. */
-export interface Core {
-  /** The API as one actor sees it. It checks permissions, references, run ids, cursors, inputs and answers. */
-  as(actor: Actor): PlaybookApi;
-  /**
-   * A run's events in batches, ending after `run_completed` or on abort. Null when the run has ended and nothing
-   * is left. The next batch is read only when it is asked for, so a slow reader holds one batch and no connection.
-   */
-  openStream(runId: string, options: WatchOptions): Promise<AsyncIterable<readonly RunEvent[]> | null>;
-  /** Becomes a worker that takes this project's runs, and those that have no home. */
-  serve(): Promise<void>;
-  /**
-   * Starts a run that belongs to this project on this host, and attaches to it. Naming the playbook puts it on
-   * the allow-list, unless the config turns local execution off.
-   */
-  startHere(
-    actor: Actor,
-    playbook: Playbook,
-    request: Omit<StartRunRequest, 'playbook'>,
-  ): Promise<StartedRun>;
-  /** The same for a rerun. */
-  rerunHere(actor: Actor, runId: string, request: RerunRequest): Promise<StartedRun>;
-  /** Where a run belongs, and whether it has a worker. It executes nothing. */
-  locate(runId: string): Promise<Placement>;
-  /**
-   * Becomes a worker for this run alone, under the run's own project, if its home is on this host and no other worker
-   * is there. A run whose home is out of reach is taken only to end its cancel.
-   */
-  attach(runId: string): Promise<Attachment>;
-  /** In Prometheus's text format. */
-  metrics(): Promise<string>;
-  /** Whether the database answers and the worker, with a fresh heartbeat, is taking runs. */
-  isReady(): Promise<boolean>;
-  /** Stops claiming, lets executing steps end within the grace, parks their runs, ends streams, disconnects. */
-  stop(options?: { readonly graceMs?: number }): Promise<void>;
-}
 
 /** Connects to the database, starting the private one if need be, and applies migrations. */
 export async function openCore({
@@ -129,7 +81,18 @@ export async function openCore({
         log.warn({ err }, 'Could not start the private Postgres again.'),
       )
     : undefined;
-  let retention: Ticker | undefined;
+  // All of a user's projects share the private database, so there every run needs a home.
+  const services = {
+    db,
+    vault,
+    project,
+    catalogue,
+    playbooks,
+    streams,
+    at: home,
+    home: isPrivate ? home : undefined,
+  };
+  const duties = new Duties({ ...services, connection, log });
   let stopped: Promise<void> | undefined;
 
   async function revive(): Promise<void> {
@@ -138,17 +101,20 @@ export async function openCore({
   }
 
   async function startHere(order: StartOrder): Promise<StartedRun> {
-    const named = { runId: randomUUID() };
+    const id = randomUUID();
     playbooks.keep(order.playbook);
     // Attached first, so that a server of this project never sees the run unclaimed.
-    await crew.start(named.runId);
-    const run = await startRun({ db, vault }, project, { ...order, home, named });
-    if (!run.created) await crew.attach(run.run_id);
+    await Promise.all([crew.start(id), duties.notify()]);
+    const run = await startRun(services, project, { ...order, home, id }).catch(async (error: unknown) => {
+      await crew.detach(id);
+      throw error;
+    });
+    if (!run.created) await Promise.all([crew.detach(id), crew.attach(run.run_id)]);
     return run;
   }
 
   async function disconnect(): Promise<void> {
-    await Promise.all([crew.retire(), keeper?.stop(), retention?.stop()]);
+    await Promise.all([crew.retire(), keeper?.stop(), duties.stop()]);
     await Promise.all([streams.close(), hints.close(), telemetry.spans?.close()]);
     await close();
   }
@@ -163,34 +129,32 @@ export async function openCore({
   }
 
   return {
-    // All of a user's projects share the private database, so there every run needs a home.
-    as: (actor) =>
-      apiFor(actor, {
-        db,
-        vault,
-        project,
-        catalogue,
-        playbooks,
-        streams,
-        at: home,
-        home: isPrivate ? home : undefined,
-      }),
+    as: (actor) => ({ ...apiFor(actor, services), ...adminApiFor(actor, services) }),
+    identities: new Identities(db),
+    receiveHook: (delivery) => receiveHook(services, log, delivery),
+    receiveAlerts: (sender, alerts) => receiveAlerts(services, log, sender, alerts),
     openStream: (runId, options) => streams.open(runId, options),
-    async serve() {
-      await crew.start(null);
-      if (!stopped) retention ??= startRetention({ db, home, log }, project.runtime.eventRetentionMs);
+    async serve({ url } = {}) {
+      await crew.start(null, { home, project: { ...project, publicUrl: project.publicUrl ?? url } });
+      await duties.serve();
     },
     metrics: () => telemetry.metrics.scrape(db, streams.viewers),
     startHere: (actor, playbook, request) => startHere({ ...request, actor, playbook }),
     async rerunHere(actor, runId, request) {
       const find = (pinned: Playbook, { isNamed }: { isNamed: boolean }): Promise<Playbook> =>
         isNamed ? findAgain(pinned, { project, stepTypes, catalogue }) : catalogue.find(pinned.ref);
-      return startHere(
-        await orderRerun({ db, vault, playbooks }, { ...request, actor, runId, at: home, find }),
-      );
+      return startHere({
+        ...(await orderRerun(services, { ...request, actor, runId, at: home, find })),
+        named: true,
+      });
     },
     locate: async (runId) => findWorker(db, log, requireRunId(runId)),
-    attach: async (runId) => crew.attach(requireRunId(runId)),
+    async attach(runId) {
+      const attachment = await crew.attach(requireRunId(runId));
+      if (attachment.isHere) await duties.notify();
+      return attachment;
+    },
+    detach: (runId) => crew.detach(runId),
     isReady: async () => crew.isReady && endsWithin(PING_MS, ping(db)).catch(() => false),
     stop: ({ graceMs } = {}) => (stopped ??= stop(graceMs)),
   };

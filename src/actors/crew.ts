@@ -47,6 +47,14 @@ export class Crew {
     return { ...placement, isHere: this.#workers.has(placement.rootRunId) };
   }
 
+  /** Gives up the worker that is attached to this run, once the run has ended. */
+  async detach(runId: string): Promise<void> {
+    const worker = this.#workers.get(runId);
+    this.#workers.delete(runId);
+    await worker?.drain();
+    await worker?.retire();
+  }
+
   async drain(graceMs: number | undefined): Promise<void> {
     this.#isDraining = true;
     await Promise.all([...this.#workers.values()].map((worker) => worker.drain(graceMs)));

@@ -1,12 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { Journal } from '../machines/journal.js';
 import { commitIfOwned, type Ownership, type Store } from '../persistence/commit.js';
+import { loadRef } from '../persistence/load-run.js';
 import { readSteps } from '../persistence/steps.js';
 import { messageOf, type Failure } from '../protocol/errors.js';
+import type { Project } from '../spec/project.js';
+import { noticesOf } from './notify/notices.js';
 
 /** Ends a run that keeps crashing its driver. It goes round the charts, since they may be what crashes. */
 export async function failCrashedRun(
-  store: Store,
+  store: Store & { readonly project: Project },
   owner: Ownership,
   cause: unknown,
   now: number,
@@ -28,5 +31,7 @@ export async function failCrashedRun(
     startSubruns: [],
     sealed: [],
   };
-  await commitIfOwned(store, owner, randomUUID(), { changes, consumed: [], park: null });
+  const playbook = await loadRef(store.db, owner.runId);
+  const notices = noticesOf(store.project, { ...owner, playbook }, changes);
+  await commitIfOwned(store, owner, randomUUID(), { changes, notices, consumed: [], park: null });
 }

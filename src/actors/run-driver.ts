@@ -8,6 +8,7 @@ import { localExecutionRefusal } from '../spec/local-gate.js';
 import { Executions } from './executions.js';
 import type { Heartbeat } from './heartbeat.js';
 import { patience, type Patiently } from './keep-trying.js';
+import { noticesOf } from './notify/notices.js';
 import { streamLimitReached } from './output/stream-limit.js';
 import { readMail } from './read-mail.js';
 import { restoreRun, type RestoredRun, type RestoreServices } from './restore-run.js';
@@ -108,6 +109,7 @@ export class RunDriver {
       executions.add(decision.launches);
       const receipt = await this.#writer.commit({
         changes,
+        notices: noticesOf(this.#services.project, { ...this.#owner, playbook: run.playbook.ref }, changes),
         consumed: letters.map(({ id }) => id),
         park: decision.park,
       });

@@ -1,10 +1,11 @@
 import { createPool, queryWith, type ConnectionOptions, type Pool } from '../persistence/database.js';
 import type { Hints } from '../persistence/hints.js';
-import { QUEUE_CONCURRENCY, startQueue, type Queue } from '../persistence/queue.js';
+import { QUEUE_CONCURRENCY, wakeTask } from '../persistence/queue.js';
 import { retireWorker } from '../persistence/workers.js';
 import type { StepTypes } from '../protocol/step-type.js';
 import { endsWithin } from './ends-within.js';
 import { Heartbeat, renewalSilenceMs } from './heartbeat.js';
+import { keepQueue } from './keep-queue.js';
 import { reapDeadWorkers } from './reaper.js';
 import type { DriverServices } from './run-driver.js';
 import { Supervisor } from './supervisor.js';
@@ -31,8 +32,7 @@ export class Worker {
   readonly #pools: Pool[] = [];
   readonly #heartbeat: Heartbeat;
   readonly #supervisor: Supervisor;
-  #queue: Queue | undefined;
-  #queueKeeper: Ticker | undefined;
+  #queue: Ticker | undefined;
   #queueStopped: Promise<void> | undefined;
   #sweeper: Ticker | undefined;
   readonly #warn = (err: unknown): void => this.#options.log.warn({ err }, 'Part of the shutdown failed.');
@@ -73,12 +73,10 @@ export class Worker {
     if (this.#attachedRunId !== null) return;
     // The queue keeps one connection to listen on.
     const pool = this.#openPool(QUEUE_CONCURRENCY + 1);
-    const open = (): Promise<Queue> => startQueue(pool, log, (runId) => this.wake(runId));
-    this.#queue = await open();
-    this.#queueKeeper = startTicker(
-      SWEEP_MS,
-      async () => this.#queue?.hasStopped() && (this.#queue = await open()),
-      (err) => log.warn({ err }, 'Could not start the queue again. Runs wait for the next sweep.'),
+    this.#queue = await keepQueue(
+      pool,
+      log,
+      wakeTask((runId) => this.wake(runId)),
     );
   }
 
@@ -92,10 +90,7 @@ export class Worker {
   /** Claims no more, and gives its steps the grace to end and then a bounded time to stop. */
   async drain(graceMs = this.#options.project.runtime.shutdownGraceMs): Promise<void> {
     this.#draining.abort();
-    this.#queueStopped = this.#queueKeeper
-      ?.stop()
-      .then(() => this.#queue?.stop())
-      .catch(this.#warn);
+    this.#queueStopped = this.#queue?.stop().catch(this.#warn);
     if (await endsWithin(graceMs, this.#supervisor.whenIdle())) return;
     this.#supervisor.interruptAll('The worker was shut down before the step ended.');
     if (!(await endsWithin(INTERRUPT_MS, this.#supervisor.whenIdle()))) this.#supervisor.abandonAll();

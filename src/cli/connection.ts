@@ -1,10 +1,13 @@
 import { userInfo } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Actor } from '../protocol/actor.js';
-import type { PlaybookApi } from '../protocol/api.js';
-import type { Core } from '../runtime.js';
+import type { AdminApi } from '../protocol/admin-api.js';
+import { ROLE_HEADER, type PlaybookApi } from '../protocol/api.js';
+import type { Core } from '../core.js';
+import { TOKEN_PREFIX } from '../security/credentials.js';
+import { asAgent } from '../security/permissions.js';
 import { screen } from './display/screen.js';
-import { EXIT } from './exit-codes.js';
+import { EXIT, UsageError } from './exit-codes.js';
 import type { GlobalOptions } from './program.js';
 import { Signals } from './signals.js';
 
@@ -12,9 +15,11 @@ import { Signals } from './signals.js';
 const HASTY_STOP_MS = 1000;
 
 export interface Connection {
-  readonly api: PlaybookApi;
-  /** Absent when commands go to a server. */
+  readonly api: PlaybookApi & AdminApi;
+  /** Absent when commands go to a server, which knows who is asking by the token. */
   readonly core: Core | undefined;
+  /** Who is asking of `core`. */
+  readonly actor: Actor;
   readonly signals: Signals;
   /** The command line that reaches the same runs from this shell, for messages that say what to type. */
   command(...words: string[]): string;
@@ -25,6 +30,8 @@ export interface Connection {
 interface ConnectOptions extends GlobalOptions {
   /** Use the database even if `PLAYBOOK_URL` is set. */
   readonly here?: boolean;
+  /** Have no more than the role `agent`. */
+  readonly isAgent?: boolean;
 }
 
 /** Does the work over HTTP or on the database, and then leaves any run that this process holds in good order. */
@@ -32,9 +39,8 @@ export async function withConnection(
   options: ConnectOptions,
   work: (connection: Connection) => Promise<number>,
 ): Promise<number> {
-  const server = options.here ? undefined : await serverApi();
+  const server = options.here ? undefined : await serverApi(options.isAgent);
   const core = server ? undefined : await openLocalCore(options);
-  const api = server ?? core!.as(localActor());
   let parting: string | undefined;
   const sayOnLeaving = (text: string | undefined): void => void (parting = text);
   const takeLeave = (): void => {
@@ -50,7 +56,9 @@ export async function withConnection(
   const config = core && options.config ? ['--config', options.config] : [];
   const command = (...words: string[]): string => [prefix, ...[...config, ...words].map(shellWord)].join(' ');
   try {
-    return await work({ api, core, signals, command, sayOnLeaving });
+    const own = (core && (await tokenActor(core))) ?? localActor();
+    const actor = options.isAgent ? asAgent(own) : own;
+    return await work({ api: server ?? core!.as(actor), core, actor, signals, command, sayOnLeaving });
   } finally {
     takeLeave();
     await core?.stop();
@@ -59,11 +67,22 @@ export async function withConnection(
 }
 
 /** The server that `PLAYBOOK_URL` names, if it names one. */
-export async function serverApi(): Promise<PlaybookApi | undefined> {
+export async function serverApi(isAgent = false): Promise<Connection['api'] | undefined> {
   const { PLAYBOOK_URL: url, PLAYBOOK_TOKEN: token } = process.env;
   if (!url) return undefined;
   const { createClient } = await import('../client/index.js');
-  return createClient(token ? { url, token } : { url });
+  return createClient({ url, token, headers: isAgent ? { [ROLE_HEADER]: 'agent' } : {} });
+}
+
+/** On the database, a token made there says who is asking, as it would on a server. Beside `PLAYBOOK_URL` it is that server's. */
+async function tokenActor(core: Core): Promise<Actor | undefined> {
+  const token = process.env.PLAYBOOK_TOKEN?.trim();
+  if (!token?.startsWith(TOKEN_PREFIX) || process.env.PLAYBOOK_URL !== undefined) return undefined;
+  const actor = await core.identities.ofToken(token);
+  if (actor) return actor;
+  throw new UsageError(
+    'PLAYBOOK_TOKEN is not a live token of this database. Set PLAYBOOK_URL to its server, or unset it.',
+  );
 }
 
 /** Whoever can open the database can change any row of it, so a lesser role would protect nothing. */

@@ -6,11 +6,11 @@ import { UsageError } from './exit-codes.js';
 /** A command that is suspended inside a transaction must not keep runs from sealing for longer than this. */
 const IDLE_IN_TRANSACTION_MS = 10_000;
 
-/** Works on the database itself, since no secret is ever sent to a server's API. */
+/** Works on the database itself, since no key is ever sent to a server's API. */
 export async function withVault(work: (vault: Vault, db: Db) => Promise<number>): Promise<number> {
   if (process.env.PLAYBOOK_URL && !process.env.DATABASE_URL) {
     throw new UsageError(
-      '`playbook secret` works on the database, and cannot reach the vault of the server in PLAYBOOK_URL.\n' +
+      'This command works on the database, and cannot reach the vault of the server in PLAYBOOK_URL.\n' +
         "  Set DATABASE_URL and PLAYBOOK_VAULT_KEY as the server has them. If it uses this machine's private " +
         'database, unset PLAYBOOK_URL.',
     );

@@ -1,9 +1,10 @@
-import { createRequire } from 'node:module';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { LIMITS } from '../protocol/limits.js';
 import { RUN_STATES } from '../protocol/states.js';
+import { addAuditCommands, addTokenCommands } from './access-commands.js';
 import { addHostCommands } from './host-commands.js';
 import { addSecretCommands } from './secret-commands.js';
+import { VERSION } from './version.js';
 
 export interface GlobalOptions {
   readonly config?: string | undefined;
@@ -17,10 +18,9 @@ With PLAYBOOK_URL and PLAYBOOK_TOKEN set, commands talk to that server.
 Otherwise they use DATABASE_URL, or else a private Postgres.`;
 
 export function createProgram(): Command {
-  const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
   const program = new Command('playbook')
     .description('Runs YAML playbooks durably, with live output and typed questions.')
-    .version(version)
+    .version(VERSION)
     .option('--config <file>', 'the project config (default: playbook.config.yaml)')
     .configureHelp({ showGlobalOptions: true })
     .addHelpText('after', HELP_FOOTER)
@@ -113,6 +113,10 @@ export function createProgram(): Command {
     .option('--defaults', 'take the default of each question that has one')
     .option('--json', 'print one event per line');
 
+  program
+    .command('mcp')
+    .description('serve an AI agent over the Model Context Protocol, on stdin and stdout');
+
   for (const command of program.commands) command.action(loaderOf(command.name()));
 
   program
@@ -123,6 +127,8 @@ export function createProgram(): Command {
     .action(loaderOf('db-stop'));
 
   for (const command of addHostCommands(program)) command.action(loaderOf(`host-${command.name()}`));
+  for (const command of addTokenCommands(program)) command.action(loaderOf(`token-${command.name()}`));
+  for (const command of addAuditCommands(program)) command.action(loaderOf(`audit-${command.name()}`));
   for (const command of addSecretCommands(program)) command.action(loaderOf(`secret-${command.name()}`));
 
   return program;

@@ -1,3 +1,4 @@
+import type { AdminApi } from '../protocol/admin-api.js';
 import type { PlaybookApi, RerunRequest, StartedRun, StartRunRequest } from '../protocol/api.js';
 import { type ClientOptions, Transport } from './transport.js';
 import { watchEvents } from './watch.js';
@@ -10,13 +11,13 @@ import { watchEvents } from './watch.js';
  * const { run_id } = await api.startRun({ playbook: 'service_runbook:host-health' });
  * for await (const event of api.watch(run_id)) if (event.event === 'stdout') console.log(event.line);
  */
-export function createClient(options: ClientOptions): PlaybookApi {
+export function createClient(options: ClientOptions): PlaybookApi & AdminApi {
   const transport = new Transport(options);
   async function start(
     path: string,
     { traceparent, ...request }: StartRunRequest | RerunRequest,
   ): Promise<StartedRun> {
-    const response = await transport.post(path, request, traceparent ? { traceparent } : {});
+    const response = await transport.change('POST', path, request, traceparent ? { traceparent } : {});
     const run = await transport.read<Omit<StartedRun, 'created'>>(response);
     return { ...run, created: response.status === 201 };
   }
@@ -26,16 +27,28 @@ export function createClient(options: ClientOptions): PlaybookApi {
     getRun: (runId, page) => transport.get(runPath(runId), page),
     listRuns: (query) => transport.get('/playbook-runs', query),
     async answer(runId, request) {
-      const response = await transport.post(`${runPath(runId)}/input`, request);
+      const response = await transport.change('POST', `${runPath(runId)}/input`, request);
       if (response.status !== 204) throw transport.unexpected(response);
     },
     async cancel(runId) {
-      const response = await transport.post(`${runPath(runId)}/cancel`);
+      const response = await transport.change('POST', `${runPath(runId)}/cancel`);
       if (response.status !== 202) throw transport.unexpected(response);
     },
     watch: (runId, watch = {}) => watchEvents(transport, `${runPath(runId)}/events`, watch),
     listPlaybooks: () => transport.get('/playbooks'),
     getPlaybook: (ref) => transport.get(`/playbooks/${segment(ref)}`),
+    createToken: async (request) => transport.read(await transport.change('POST', '/tokens', request)),
+    listTokens: () => transport.get('/tokens'),
+    revokeTokens: async (name) =>
+      transport.read(await transport.change('DELETE', `/tokens/${segment(name)}`)),
+    setSecret: async (name, value) =>
+      transport.read(await transport.change('PUT', `/secrets/${segment(name)}`, { value })),
+    listSecrets: () => transport.get('/secrets'),
+    async removeSecret(name) {
+      const response = await transport.change('DELETE', `/secrets/${segment(name)}`);
+      if (response.status !== 204) throw transport.unexpected(response);
+    },
+    readAudit: (page) => transport.get('/audit', page),
   };
 }
 

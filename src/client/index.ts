@@ -1,6 +1,7 @@
 export { createClient } from './create-client.js';
 export type { ClientOptions } from './transport.js';
 export { ApiError, type ApiErrorCode, type Failure, type StepErrorCode } from '../protocol/errors.js';
+export type { AdminApi } from '../protocol/admin-api.js';
 export type {
   AnswerRequest,
   Diagnostic,
@@ -9,6 +10,7 @@ export type {
   PlaybookDetail,
   PlaybookListing,
   PlaybookSummary,
+  RerunRequest,
   RunDetail,
   RunPage,
   RunQuery,

@@ -1,4 +1,4 @@
-import { API_PREFIX } from '../protocol/api.js';
+import { API_PREFIX, CSRF } from '../protocol/api.js';
 import { ApiError, type ApiErrorCode, messageOf } from '../protocol/errors.js';
 import { isJsonObject, type Json, parseJson, stringifyJson } from '../protocol/json.js';
 
@@ -7,6 +7,8 @@ export interface ClientOptions {
   readonly url: string;
   /** Sent as a bearer token. */
   readonly token?: string;
+  /** Sent with every request. */
+  readonly headers?: Readonly<Record<string, string>>;
 }
 
 /** What a proxy means when it answers with a page of its own. */
@@ -22,7 +24,7 @@ export class Transport {
   readonly #url: string;
   readonly #headers: Readonly<Record<string, string>>;
 
-  constructor({ url, token }: ClientOptions) {
+  constructor({ url, token, headers }: ClientOptions) {
     this.#url = url
       .trim()
       .replace(/\/+$/, '')
@@ -48,7 +50,7 @@ export class Transport {
         'A token is one line of ASCII, and this one is not. Copy it again.',
       );
     }
-    this.#headers = bearer ? { Authorization: `Bearer ${bearer}` } : {};
+    this.#headers = { ...headers, ...(bearer && { Authorization: `Bearer ${bearer}` }) };
   }
 
   async get<T>(path: string, query: object = {}): Promise<T> {
@@ -57,10 +59,15 @@ export class Transport {
     return this.read(await this.send(path + search, {}));
   }
 
-  post(path: string, body?: object, headers: Record<string, string> = {}): Promise<Response> {
+  change(
+    method: 'POST' | 'PUT' | 'DELETE',
+    path: string,
+    body?: object,
+    headers: Record<string, string> = {},
+  ): Promise<Response> {
     return this.send(path, {
-      method: 'POST',
-      headers: { 'Content-Type': 'application/json', ...headers },
+      method,
+      headers: { 'Content-Type': 'application/json', ...csrfHeader(), ...headers },
       body: body && stringifyJson(body),
       // Following a 301 or 302 would make it a GET, whose 200 would pass for success.
       redirect: 'manual',
@@ -120,4 +127,11 @@ export class Transport {
       );
     }
   }
+}
+
+/** In a browser that has signed in. Only a page of the server's own site can read the cookie. */
+function csrfHeader(): Record<string, string> {
+  const cookies = (globalThis as { document?: { cookie: string } }).document?.cookie ?? '';
+  const token = new RegExp(`(?:^|; )${CSRF.cookie}=(\\w+)`).exec(cookies)?.[1];
+  return token ? { [CSRF.header]: token } : {};
 }

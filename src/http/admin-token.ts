@@ -1,10 +1,6 @@
-import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { dataDirOf, ensurePrivateFile } from '../persistence/private-postgres/data-dir.js';
-import type { Actor } from '../protocol/actor.js';
 import { SetupError } from '../protocol/errors.js';
-import { type Authenticate, bearerTokenOf } from './authenticate.js';
-
-const ADMIN: Actor = { name: 'admin', role: 'admin' };
 
 /** `PLAYBOOK_ADMIN_TOKEN`, or else a token that is generated once and kept in `file`. */
 export async function loadAdminToken(
@@ -21,18 +17,4 @@ export async function loadAdminToken(
     );
   }
   return { token, file };
-}
-
-/** Knows the bearer of this token as `admin`, and nobody else. */
-export function bearerAuth(adminToken: string): Authenticate {
-  // Digests are of equal length, so the comparison's time tells nothing of the token's length either.
-  const expected = digest(adminToken);
-  return (ctx) => {
-    const token = bearerTokenOf(ctx);
-    return token !== undefined && timingSafeEqual(digest(token), expected) ? ADMIN : undefined;
-  };
-}
-
-function digest(token: string): Buffer {
-  return createHash('sha256').update(token).digest();
 }

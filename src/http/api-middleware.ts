@@ -1,48 +1,103 @@
-import type { RouterContext } from '@koa/router';
+import { Router } from '@koa/router';
 import type Koa from 'koa';
 import type { Logger } from 'pino';
+import type { Identity } from '../actors/identities.js';
+import type { Core } from '../core.js';
 import { isOutage } from '../persistence/database.js';
 import { API_PREFIX } from '../protocol/api.js';
 import { ApiError, messageOf } from '../protocol/errors.js';
-import type { Core } from '../runtime.js';
 import { type Authenticate, requireActor } from './authenticate.js';
-import { sendProblem } from './responses.js';
-import { createRoutes, EVENTS_ROUTE, type RouteState } from './routes.js';
+import { readBody } from './read-body.js';
+import { check, checkParameters } from './requests.js';
+import { sendEmpty, sendJson, sendProblem } from './responses.js';
+import type { Call, Route } from './route.js';
+import { adminRoutes } from './routes/admin.js';
+import { openApiRoute } from './routes/openapi.js';
+import { playbookRoutes } from './routes/playbooks.js';
+import { runRoutes } from './routes/runs.js';
+import { whoAmI } from './routes/session.js';
+import { triggerRoutes } from './routes/triggers.js';
 import { Viewers } from './viewers.js';
 
 export interface ApiOptions {
-  readonly core: Pick<Core, 'as' | 'openStream' | 'isReady'>;
+  /** A host app mounts the routes before it has started the runtime, and may start it again. */
+  readonly core: Core | (() => Promise<Core>);
   readonly authenticate: Authenticate;
   readonly logger: Logger;
   readonly viewers?: Viewers;
+  /** Beside those that every host has. */
+  readonly routes?: readonly Route[];
 }
 
-/** Answers every request under `/api/v1`, and passes the rest on. */
+export function allRoutes(further: readonly Route[] = []): Route[] {
+  const routes = [...runRoutes, ...playbookRoutes, ...triggerRoutes, ...adminRoutes, whoAmI, ...further];
+  return [...routes, openApiRoute(routes)];
+}
+
+/** Answers its routes and every other request under `/api/v1`, and passes the rest on. */
 export function apiMiddleware(options: ApiOptions): Koa.Middleware {
-  const { core, authenticate, viewers = new Viewers() } = options;
-  const router = createRoutes(core, viewers);
-  const dispatch = router.routes();
+  const { authenticate, logger, viewers = new Viewers() } = options;
+  const routes = new Map(allRoutes(options.routes).map((route) => [route.id, route]));
+  const router = new Router({ sensitive: true });
+  for (const { id, path, method } of routes.values()) router.register(path, [method], () => {}, { name: id });
 
   return async (ctx, next) => {
-    if (!ctx.path.startsWith(`${API_PREFIX}/`)) return next();
-    const match = router.match(ctx.path, ctx.method);
+    const {
+      path: onPath,
+      pathAndMethod: [layer],
+    } = router.match(ctx.path, ctx.method);
+    if (onPath.length === 0 && !ctx.path.startsWith(`${API_PREFIX}/`)) return next();
+    const route = routes.get(layer?.name ?? '');
+    let core: Core | undefined;
     try {
       ctx.set('Cache-Control', 'no-store');
-      ctx.state.playbookApi = core.as(await requireActor(ctx, authenticate));
-      if (!match.route)
+      core = typeof options.core === 'function' ? await options.core() : options.core;
+      const params = (layer?.params(ctx.path, layer.captures(ctx.path)) ?? {}) as Call['params'];
+      const actor =
+        route?.access === 'open'
+          ? undefined
+          : await identify(ctx, core, authenticate, route?.access && params.id);
+      if (!route)
         throw unrouted(
           ctx,
-          match.path.flatMap((route) => route.methods),
+          onPath.flatMap(({ methods }) => methods),
         );
-      await dispatch(ctx as RouterContext<RouteState>, async () => {});
+      await answer(route, { ctx, core, viewers, params, actor, api: actor && core.as(actor) } as Call);
     } catch (error) {
-      const problem = error instanceof ApiError ? error : await faultOf(error, ctx, options);
+      const problem = error instanceof ApiError ? error : await faultOf(error, ctx, core, logger);
       if (ctx.headerSent) return;
-      const isStream = match.pathAndMethod.some((route) => route.name === EVENTS_ROUTE);
-      if (isStream && problem.status >= 500) viewers.sendAway(ctx);
+      if (route?.access === 'stream' && problem.status >= 500) viewers.sendAway(ctx);
       else sendProblem(ctx, problem);
     }
   };
+}
+
+async function identify(
+  ctx: Koa.Context,
+  core: Core,
+  authenticate: Authenticate,
+  streamOf: string | undefined,
+): Promise<Identity> {
+  const { token } = ctx.query;
+  if (streamOf === undefined || typeof token !== 'string') return requireActor(ctx, authenticate);
+  const actor = await core.identities.ofPass('stream', token, streamOf.toLowerCase());
+  if (actor) return actor;
+  throw new ApiError(
+    'unauthenticated',
+    "That token has expired, or is not for this run's stream. Ask events-token for another.",
+  );
+}
+
+async function answer(route: Route, call: Omit<Call, 'body' | 'query'>): Promise<void> {
+  const { ctx } = call;
+  const query = route.query && checkParameters(route.query, ctx.query);
+  const body =
+    route.body &&
+    check(route.body, await readBody(ctx, { ifEmpty: route.body.safeParse({}).data ?? undefined }));
+  const result = await route.handle({ ...call, query, body });
+  const status = Number(Object.keys(route.replies)[0]);
+  if (result !== undefined) sendJson(ctx, status, result);
+  else if (status === 202 || status === 204) sendEmpty(ctx, status);
 }
 
 /** The refusal for a path that takes only these methods, or none. */
@@ -59,12 +114,17 @@ export function unrouted(ctx: Koa.Context, methods: readonly string[]): ApiError
 }
 
 /** Logs an unexpected error, and gives a problem that says nothing of it. */
-async function faultOf(error: unknown, ctx: Koa.Context, { core, logger }: ApiOptions): Promise<ApiError> {
+async function faultOf(
+  error: unknown,
+  ctx: Koa.Context,
+  core: Core | undefined,
+  logger: Logger,
+): Promise<ApiError> {
   const request = { method: ctx.method, path: ctx.path };
   const isAway = isOutage(error);
   if (isAway) logger.warn({ ...request, reason: messageOf(error) }, 'request met a database outage');
   else logger.error({ ...request, err: error }, 'request failed');
-  return !isAway && (await core.isReady().catch(() => false))
+  return !isAway && (await core?.isReady().catch(() => false))
     ? new ApiError('internal', "The server met an unexpected fault. The cause is in the server's log.")
     : new ApiError('unavailable', 'The server is stopping, or cannot reach its database. Try again shortly.');
 }

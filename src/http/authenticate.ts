@@ -1,6 +1,8 @@
 import type Koa from 'koa';
 import type { Actor } from '../protocol/actor.js';
+import { CSRF, ROLE_HEADER } from '../protocol/api.js';
 import { ApiError } from '../protocol/errors.js';
+import { asAgent } from '../security/permissions.js';
 
 /** Says who sent a request. Undefined gives a 401. */
 export type Authenticate = (ctx: Koa.Context) => Actor | undefined | Promise<Actor | undefined>;
@@ -16,17 +18,17 @@ export async function requireActor(ctx: Koa.Context, authenticate: Authenticate)
       bearerTokenOf(ctx) === undefined ? 'This request has no token.' : 'This token is not valid.';
     throw new ApiError('unauthenticated', `${problem} Send the header "Authorization: Bearer <token>".`);
   }
-  if (couldBeCrossSiteForm(ctx)) {
-    throw new ApiError('forbidden', 'From a browser, send the header "Content-Type: application/json".');
-  }
-  return actor;
+  refuseIfCrossSiteForm(ctx);
+  return ctx.get(ROLE_HEADER) === 'agent' ? asAgent(actor) : actor;
 }
 
 /**
  * Bodies are read as JSON whatever their declared type, and a host app may authenticate by cookie. Any site can make
- * a browser post a form with that cookie, but it cannot set either of these headers without the host's consent.
+ * a browser post a form with that cookie, but it cannot set any of these headers without the host's consent.
  */
-function couldBeCrossSiteForm(ctx: Koa.Context): boolean {
-  if (ctx.method !== 'POST' || ctx.get('Origin') === '') return false;
-  return bearerTokenOf(ctx) === undefined && ctx.request.type.trim().toLowerCase() !== 'application/json';
+export function refuseIfCrossSiteForm(ctx: Koa.Context): void {
+  if (ctx.method !== 'POST' || ctx.get('Origin') === '' || ctx.get(CSRF.header) !== '') return;
+  if (bearerTokenOf(ctx) !== undefined || ctx.request.type.trim().toLowerCase() === 'application/json')
+    return;
+  throw new ApiError('forbidden', 'From a browser, send the header "Content-Type: application/json".');
 }

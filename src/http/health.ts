@@ -1,6 +1,6 @@
 import type Koa from 'koa';
 import { ApiError } from '../protocol/errors.js';
-import type { Core } from '../runtime.js';
+import type { Core } from '../core.js';
 import { unrouted } from './api-middleware.js';
 import { sendJson, sendProblem } from './responses.js';
 

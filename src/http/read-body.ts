@@ -1,7 +1,7 @@
 import type Koa from 'koa';
 import getRawBody from 'raw-body';
 import { ApiError } from '../protocol/errors.js';
-import { parseJson } from '../protocol/json.js';
+import { parseJson, type Json } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 
 /** What Koa's body parsers leave on a request. */
@@ -25,6 +25,31 @@ function takeFromHost({ body, rawBody }: ParsedRequest, read: (bytes: Uint8Array
   if (typeof rawBody !== 'string') return body;
   if (Buffer.byteLength(rawBody) > LIMITS.requestBytes) throw tooLarge();
   return read(Buffer.from(rawBody));
+}
+
+/** The body as it was sent, for checking a signature. */
+export async function readBytes(ctx: Koa.Context): Promise<Uint8Array> {
+  if (!ctx.req.readableEnded) return receive(ctx);
+  const { rawBody } = ctx.request as ParsedRequest;
+  if (typeof rawBody === 'string') return Buffer.from(rawBody);
+  throw new ApiError(
+    'invalid_request',
+    'The host app has parsed the body and not kept it. Mount the runtime before its body parser.',
+  );
+}
+
+/** A webhook's payload: JSON, also in the form field `payload` as GitHub may send it, or else plain text. */
+export function payloadOf(bytes: Uint8Array): Json {
+  const text = new TextDecoder().decode(bytes);
+  const field = text.startsWith('payload=') ? new URLSearchParams(text).get('payload') : null;
+  let payload: Json;
+  try {
+    payload = parseJson(field ?? text);
+  } catch {
+    return text;
+  }
+  checkValues(payload, 0);
+  return payload;
 }
 
 async function receive({ req }: Koa.Context): Promise<Uint8Array> {

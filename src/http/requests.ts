@@ -1,5 +1,6 @@
 import type Koa from 'koa';
 import { z } from 'zod';
+import { ROLES } from '../protocol/actor.js';
 import { ApiError } from '../protocol/errors.js';
 import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -54,6 +55,29 @@ export const answerBody = only({
 
 export const rerunBody = only({ from: optional(name), force: optional(z.boolean()) });
 
+export const tokenBody = only({
+  name,
+  role: z.enum(ROLES),
+  groups: optional(z.array(name)),
+  expires: optional(name),
+});
+
+export const secretBody = only({ value: z.string() });
+
+export const signInBody = only({ token: optional(name), code: optional(name) });
+
+/** Alertmanager's webhook, version 4. Whatever else is in an alert is there for a trigger's expressions. */
+export const alertsBody = z.object({
+  alerts: z.array(
+    z.looseObject({
+      status: name,
+      labels: z.record(z.string(), z.string()),
+      fingerprint: name,
+      startsAt: name,
+    }),
+  ),
+});
+
 export const listRunsQuery = only({
   kind: name.optional(),
   status: z.enum(RUN_STATES).optional(),
@@ -64,7 +88,7 @@ export const listRunsQuery = only({
 
 export const getRunQuery = z.object({ steps_cursor: name.optional() });
 
-export const eventsQuery = z.object({ after: wholeNumber.optional() });
+export const afterQuery = z.object({ after: wholeNumber.optional() });
 
 export const eventsHeaders = z.object({ 'last-event-id': wholeNumber.optional() });
 

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import type Koa from 'koa';
+import { API_PREFIX, type StartedRun } from '../protocol/api.js';
 import type { ApiError } from '../protocol/errors.js';
 import { stringifyJson } from '../protocol/json.js';
 
@@ -13,6 +14,11 @@ export function sendEmpty(ctx: Koa.Context, status: number): void {
   // In this order, or Koa turns the status into 204 or writes its name as the body.
   ctx.body = null;
   ctx.status = status;
+}
+
+export function sendStarted(ctx: Koa.Context, { created, ...run }: StartedRun): void {
+  ctx.set('Location', `${API_PREFIX}/playbook-runs/${run.run_id}`);
+  sendJson(ctx, created ? 201 : 200, run);
 }
 
 /** RFC 9457. With no `type`, the title is the status's name, and `code` is what tells problems apart. */

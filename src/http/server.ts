@@ -4,10 +4,9 @@ import { type AddressInfo, isIPv6 } from 'node:net';
 import Koa from 'koa';
 import helmet from 'koa-helmet';
 import { messageOf, SetupError } from '../protocol/errors.js';
-import type { Core } from '../runtime.js';
+import type { Core } from '../core.js';
 import { apiMiddleware, type ApiOptions, unrouted } from './api-middleware.js';
 import { healthRoutes } from './health.js';
-import { metricsRoute } from './metrics.js';
 import { sendProblem } from './responses.js';
 import { Viewers } from './viewers.js';
 
@@ -24,7 +23,7 @@ const LISTEN_ADVICE: Readonly<Record<string, string>> = {
 };
 
 interface ServerOptions extends ApiOptions {
-  readonly core: ApiOptions['core'] & Pick<Core, 'metrics'>;
+  readonly core: Core;
   readonly host: string;
   /** 0 picks a free one. */
   readonly port: number;
@@ -38,7 +37,6 @@ export async function startServer(options: ServerOptions): Promise<{ url: string
   // TLS ends at a proxy, and whether a domain insists on it is for that proxy to say.
   app.use(helmet({ strictTransportSecurity: false }));
   app.use(healthRoutes(core));
-  app.use(metricsRoute(core, options.authenticate));
   app.use(apiMiddleware({ ...options, viewers }));
   app.use((ctx) => sendProblem(ctx, unrouted(ctx, [])));
 

@@ -113,9 +113,24 @@ export class Journal {
   asked(
     step: StepRecord,
     { approval, ...question }: Question,
-    { promptId, ...terms }: Pick<PromptRecord, 'expiresAt' | 'secretNames'> & { promptId: string },
+    {
+      promptId,
+      destructive = [],
+      ...terms
+    }: Pick<PromptRecord, 'expiresAt' | 'secretNames'> & {
+      promptId: string;
+      destructive?: readonly string[];
+    },
   ): StepRecord {
-    const prompt = { step_id: step.stepId, prompt_id: promptId, ...question };
+    const rules = approval && {
+      approval: {
+        approvers: approval.approvers,
+        min_approvals: approval.minApprovals,
+        allow_self: approval.allowSelf,
+        destructive_steps: destructive,
+      },
+    };
+    const prompt = { step_id: step.stepId, prompt_id: promptId, ...question, ...rules };
     this.#lists.events.push({ event: 'awaiting_input', ...prompt });
     this.#lists.openPrompts.push({ ...attemptOf(step), prompt, approval: approval ?? null, ...terms });
     return question.reason === 'recovery' ? step : this.#write({ ...step, state: 'awaiting_input' });

@@ -52,6 +52,17 @@ export function placeOfPath(procedure: Procedure, path: string): Place | undefin
   return placeAt(procedure, indexes.join('.'));
 }
 
+/** The steps that are written after this one, at any depth, by their paths without the indexes of loops. */
+export function stepsAfter(procedure: Procedure, { step }: Place): { path: string; step: Step }[] {
+  const within = (block: Block | undefined, around: string): { path: string; step: Step }[] =>
+    [...(block?.steps ?? []), ...(block?.finally ?? [])].flatMap((each) => [
+      { path: around + each.id, step: each },
+      ...within(each.group, `${around}${each.id}/`),
+    ]);
+  const all = within(procedure, '');
+  return all.slice(all.findIndex((each) => each.step === step) + 1);
+}
+
 /** The position of the step around this one: nothing for a step of the run's body. */
 export function ownerOf(position: string): string {
   return position.slice(0, Math.max(0, position.lastIndexOf('.')));

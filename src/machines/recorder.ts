@@ -1,12 +1,12 @@
 import type { Failure } from '../protocol/errors.js';
 import { isJsonObject, stringifyJson } from '../protocol/json.js';
-import { yieldsSecret } from '../spec/playbook.js';
+import { yieldsSecret, type Step } from '../spec/playbook.js';
 import type { Conclusion } from './conclude-run.js';
 import type { Launch, StepRecord } from './decision.js';
 import { attemptOf, type Act, type Attempt, type RunFailure } from './effects.js';
 import type { Evaluator } from './evaluator.js';
 import { Journal } from './journal.js';
-import { holdsBlock, type Place } from './outline.js';
+import { holdsBlock, stepsAfter, type Place } from './outline.js';
 import type { Plan } from './plan-step.js';
 import { recoveryQuestion } from './recovery-question.js';
 
@@ -78,6 +78,7 @@ export class Recorder {
         return journal.asked(record, question, {
           promptId: this.#newId(),
           expiresAt: act.deadline,
+          destructive: question.approval && this.#later(place, ({ destructive }) => destructive),
           secretNames,
         });
       }
@@ -127,6 +128,12 @@ export class Recorder {
       this.#evaluator.resultBytes += Buffer.byteLength(stringifyJson(result));
     this.#evaluator.scopes.remember(place, record);
     return record;
+  }
+
+  #later(place: Place, isWanted: (step: Step) => boolean): string[] {
+    return stepsAfter(this.#evaluator.facts.procedure, place).flatMap(({ path, step }) =>
+      isWanted(step) ? path : [],
+    );
   }
 
   #planOf<Action extends Plan['action']>(

@@ -6,6 +6,7 @@ import { deleteLetters, readInbox, type Letter } from './inbox.js';
 import type { Lineage } from './lineage.js';
 import { LOCKED_COLUMNS, type LockedRun } from './locked-run.js';
 import { closePromptIfOpen } from './prompts.js';
+import { enqueueNotice, type Notice } from './queue.js';
 import type { Vault } from './vault/vault.js';
 import { callForWorker } from './wake-run.js';
 import { lockAddressees, writeChanges, type StorableChanges } from './write-changes.js';
@@ -30,6 +31,7 @@ export type Write =
   | { readonly output: readonly LogEntry[] }
   | {
       readonly changes: StorableChanges;
+      readonly notices?: readonly Notice[];
       /** The mail that the decision acted on. */
       readonly consumed: readonly number[];
       /** Gives the run up until then, unless more mail has come. */
@@ -70,6 +72,7 @@ export function commitIfOwned(
     if (!run) return receiptOfLanded(transaction, owner, id);
     await deleteLetters(transaction, runId, write.consumed);
     const head = await writeChanges({ db: transaction, vault }, { run, addressees }, write.changes);
+    for (const notice of write.notices ?? []) await enqueueNotice(transaction, notice);
     const inbox = await readInbox(transaction, runId);
     if (write.changes.ending) {
       await deleteLetters(

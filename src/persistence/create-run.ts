@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import type { RunState } from '../protocol/states.js';
+import { appendAudit } from './audit.js';
 import type { Db } from './database.js';
 import type { Home } from './home.js';
 import { insertRun, type NewRun } from './insert-run.js';
@@ -22,7 +23,8 @@ export function createRunUnlessRepeat(
 ): Promise<{ id: string; state: RunState }> {
   const { actor, idempotencyHash, home } = run;
   return db.transaction().execute(async (transaction) => {
-    const earlier = idempotencyHash && (await findRecentRun(transaction, idempotencyHash));
+    const earlier =
+      idempotencyHash && (await findRepeated(transaction, idempotencyHash, run.trigger !== undefined));
     if (earlier) return earlier;
     await insertRun(transaction, vault, run, {
       actor,
@@ -36,17 +38,30 @@ export function createRunUnlessRepeat(
       is_named: run.isNamed,
       traceparent: run.traceparent ?? null,
     });
+    const { playbook, rerunOf, trigger } = run;
+    const detail = {
+      playbook: playbook.ref,
+      version: playbook.version,
+      ...(rerunOf && { rerun_of: rerunOf }),
+      ...(trigger && { cause: trigger.cause }),
+    };
+    await appendAudit(transaction, { actor, action: 'run.started', run_id: run.id, detail });
     return { id: run.id, state: 'pending' };
   });
 }
 
-async function findRecentRun(db: Db, hash: string): Promise<{ id: string; state: RunState } | undefined> {
+/** What set a trigger off starts one run for ever. A caller's key holds for five minutes. */
+async function findRepeated(
+  db: Db,
+  hash: string,
+  isForEver: boolean,
+): Promise<{ id: string; state: RunState } | undefined> {
   // A unique index cannot express the five minutes, so simultaneous repeats take turns on a lock.
   await sql`select pg_advisory_xact_lock(hashtextextended(${hash}, 0))`.execute(db);
   return db
     .selectFrom('playbook_runs')
     .select(['id', 'state'])
     .where('idempotency_hash', '=', hash)
-    .where('created_at', '>', sql<Date>`now() - interval '5 minutes'`)
+    .where(sql<boolean>`(${isForEver} or created_at > now() - interval '5 minutes')`)
     .executeTakeFirst();
 }

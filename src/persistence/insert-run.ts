@@ -2,6 +2,7 @@ import { sql } from 'kysely';
 import { SNAPSHOT_FORMAT } from '../machines/actor-tree.js';
 import type { Caller } from '../machines/decision.js';
 import type { KeptStep } from '../machines/run-facts.js';
+import type { Firing } from '../protocol/api.js';
 import { stringifyJson, type Json, type JsonObject } from '../protocol/json.js';
 import { allSteps, type Playbook } from '../spec/playbook.js';
 import { jsonOrNull, NOW, type Db } from './database.js';
@@ -23,6 +24,7 @@ export interface NewRun {
   readonly inputs: JsonObject;
   readonly sealed: readonly SealedEntry[];
   readonly rerunOf?: string;
+  readonly trigger?: Firing | undefined;
   /** For a rerun of a run that had no secrets. Otherwise they are in `sealed`. */
   readonly kept?: readonly KeptStep[];
 }
@@ -79,6 +81,7 @@ export async function insertRun(db: Db, vault: Vault, run: NewRun, origin: Origi
       traceparent: origin.traceparent,
       initial_inputs: stringifyJson(run.inputs),
       rerun_of: run.rerunOf,
+      trigger: jsonOrNull(run.trigger),
       kept: jsonOrNull(run.kept),
       snapshot_format: SNAPSHOT_FORMAT,
       events_after: sql`coalesce((select last_event_id from playbook_event_logs where id = ${rootRunId}), 0)`,

@@ -59,3 +59,12 @@ export async function loadSource(db: Db, version: string): Promise<PlaybookSourc
     .executeTakeFirstOrThrow();
   return row.source;
 }
+
+export async function loadRef(db: Db, runId: string): Promise<string> {
+  const query = db
+    .selectFrom('playbook_runs')
+    .select(['playbook_kind', 'playbook_id'])
+    .where('id', '=', runId);
+  const run = await query.executeTakeFirstOrThrow();
+  return `${run.playbook_kind}:${run.playbook_id}`;
+}

@@ -1,12 +1,14 @@
 import type { ColumnType, Generated } from 'kysely';
 import type { Caller, Mail, RunSnapshot } from '../machines/decision.js';
 import type { KeptStep } from '../machines/run-facts.js';
+import type { Firing } from '../protocol/api.js';
 import type { Failure } from '../protocol/errors.js';
 import type { EventBody, Prompt } from '../protocol/events.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { RunState, StepState } from '../protocol/states.js';
 import type { ApprovalRules, Reply } from '../protocol/step-type.js';
 import type { PlaybookSource } from '../spec/playbook.js';
+import type { AccessTables } from './access-tables.js';
 import type { VaultTables } from './vault/vault-tables.js';
 
 /** Read as a value and written as JSON text. */
@@ -15,7 +17,7 @@ type DefaultedJsonColumn<Value> = ColumnType<Value, string | undefined, string>;
 type NullableJsonColumn<Value> = ColumnType<Value | null, string | null | undefined, string | null>;
 
 /** The schema that migrations/ builds, where each column is explained. */
-export interface Tables extends VaultTables {
+export interface Tables extends VaultTables, AccessTables {
   playbook_workers: {
     id: string;
     host: string;
@@ -59,6 +61,7 @@ export interface Tables extends VaultTables {
     error: NullableJsonColumn<Failure>;
     report: NullableJsonColumn<string>;
     rerun_of: string | null;
+    trigger: NullableJsonColumn<Firing>;
     traceparent: string | null;
     has_events: Generated<boolean>;
     kept: NullableJsonColumn<readonly KeptStep[]>;

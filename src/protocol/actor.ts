@@ -1,4 +1,6 @@
-export type Role = 'viewer' | 'operator' | 'agent' | 'admin';
+export const ROLES = ['viewer', 'operator', 'agent', 'admin'] as const;
+
+export type Role = (typeof ROLES)[number];
 
 /** Who is asking: a person or a program. */
 export interface Actor {

@@ -5,6 +5,12 @@ import type { RunState, StepState } from './states.js';
 
 export const API_PREFIX = '/api/v1';
 
+/** A request with this header set to `agent` has no more than that role, whatever its token's. */
+export const ROLE_HEADER = 'Playbook-Role';
+
+/** A browser that has signed in repeats this cookie in this header. */
+export const CSRF = { cookie: 'playbook_csrf', header: 'X-CSRF-Token' } as const;
+
 /** An event stream is never silent for longer. Proxies commonly cut a connection after 60 s. */
 export const HEARTBEAT_MS = 15_000;
 
@@ -42,6 +48,14 @@ export interface RerunRequest extends Pick<StartRunRequest, 'traceparent'> {
   readonly force?: boolean | undefined;
 }
 
+/** The trigger that started a run, and what set it off. */
+export interface Firing {
+  readonly id: string;
+  readonly type: 'cron' | 'webhook' | 'alert';
+  /** The time of the tick, the id of the delivery, or the alert's fingerprint and `startsAt`. */
+  readonly cause: string;
+}
+
 export interface RunSummary {
   readonly run_id: string;
   readonly playbook: string;
@@ -51,6 +65,7 @@ export interface RunSummary {
   readonly parent_run_id: string | null;
   /** The run whose inputs and results this one took over. */
   readonly rerun_of: string | null;
+  readonly trigger: Firing | null;
   readonly error: Failure | null;
   readonly created_at: string;
   readonly started_at: string | null;
@@ -140,6 +155,7 @@ export interface PlaybookSummary {
 export interface PlaybookDetail extends PlaybookSummary {
   readonly guide: string | null;
   readonly metadata: JsonObject;
+  readonly triggers: readonly Pick<Firing, 'id' | 'type'>[];
   /** All of them, in the order in which they are written. */
   readonly steps: readonly StepOutline[];
   /** The steps that ask something in its sub-playbooks, at any depth. */

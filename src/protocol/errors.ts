@@ -71,6 +71,7 @@ const STATUS_OF = {
   events_expired: 410,
   too_large: 413,
   too_many_viewers: 429,
+  too_many_attempts: 429,
   internal: 500,
   vault_locked: 500,
   unavailable: 503,

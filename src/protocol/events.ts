@@ -15,6 +15,13 @@ export interface Prompt {
   readonly schema: JsonObject;
   readonly default?: Json;
   readonly reason: PromptReason;
+  /** For an approval: its rules, and the destructive steps that come after it. */
+  readonly approval?: {
+    readonly approvers: readonly string[];
+    readonly min_approvals: number;
+    readonly allow_self: boolean;
+    readonly destructive_steps: readonly string[];
+  };
 }
 
 interface RunStarted {

@@ -31,11 +31,28 @@ export function requireMayAnswer(
   if (approval && !isInAny(actor, approval.approvers)) {
     refuse(`Only members of ${approval.approvers.join(', ')} may answer this approval.`);
   }
-  if (approval && !approval.allowSelf && actor.name === initiator) {
+  if (approval && !approval.allowSelf && isSameActor(actor.name, initiator)) {
     refuse(
       `${actor.name} started this run, and the step has allow_self: false. Someone else must answer, or cancel the run.`,
     );
   }
+}
+
+export function requireAdmin({ name, role }: Actor): void {
+  if (role !== 'admin')
+    refuse(
+      `${name} has the role ${role}. Only an admin may manage tokens and secrets, or read the audit log.`,
+    );
+}
+
+/** The same actor, acting through a program: it may do no more than before, and never approve. */
+export function asAgent<Who extends Actor>(actor: Who): Who {
+  return ['operator', 'admin'].includes(actor.role) ? { ...actor, role: 'agent' } : actor;
+}
+
+/** A proxy and a token may spell one person's name in different letter cases. */
+export function isSameActor(one: string, other: string): boolean {
+  return one.toLowerCase() === other.toLowerCase();
 }
 
 function isInAny(actor: Actor, groups: readonly string[]): boolean {

@@ -63,6 +63,14 @@ export class Catalogue {
     };
   }
 
+  /** The valid playbooks that have triggers. */
+  async triggered(): Promise<Playbook[]> {
+    await this.#refresh();
+    return [...this.#linked].flatMap(([book, { playbook }]) =>
+      playbook?.triggers.length && this.#errorsOf(book as DiskBook).length === 0 ? playbook : [],
+    );
+  }
+
   /** Throws an `ApiError`. When nothing has changed it costs one `stat` for each file that a run would pin. */
   async find(written: string): Promise<Playbook> {
     const ref = canonicalRef(written) ?? written;

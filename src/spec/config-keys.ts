@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ROLES } from '../protocol/actor.js';
 import { LIMITS } from '../protocol/limits.js';
 import { durationKey } from './duration.js';
 import { canonicalRef } from './reference.js';
@@ -57,6 +58,41 @@ export const hostKeys = z.strictObject({
   groups: z.array(text).default([]),
 });
 
+const NOTICE_KINDS = ['awaiting_input', 'completed', 'failed', 'cancelled'] as const;
+
+/** How a notification's URL reads a secret, which is all that it can read. */
+export const SECRET_IN_URL = /\{\{\s*secrets\.(\w+)\s*\}\}/g;
+
+export const notificationKeys = z.strictObject({
+  url: z
+    .string()
+    .refine((url) => /^(?:https?:\/\/|\0)[^{}\s]*$/i.test(url.replace(SECRET_IN_URL, '\0')), {
+      error:
+        'must be an http or https URL.\nAll or part of it may be "{{ secrets.NAME }}", and no other expression.',
+    })
+    .describe('A notification needs a `url`.'),
+  on: z.array(z.enum(NOTICE_KINDS)).min(1).default(['awaiting_input', 'failed', 'cancelled']),
+});
+
+const header = z
+  .string()
+  .regex(/^[\w-]+$/, { error: 'must be the name of a header, such as X-Forwarded-User.' });
+
+export const authKeys = z.strictObject({
+  trusted_proxies: z
+    .array(
+      z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()], {
+        error: 'must be an IP address, or a range such as 10.0.0.0/8.',
+      }),
+    )
+    .default([]),
+  identity_header: header.optional(),
+  groups_header: header.optional(),
+  default_role: z.enum(ROLES).default('viewer'),
+  operator_groups: z.array(text).default([]),
+  admin_groups: z.array(text).default([]),
+});
+
 export const configKeys = z.strictObject({
   playbooks: text.default('playbooks'),
   pipelines: text.default('pipelines'),
@@ -69,8 +105,6 @@ export const configKeys = z.strictObject({
     .optional(),
   runtime: runtimeConfigKeys.optional(),
   hosts: z.record(z.string(), hostKeys).optional(),
-  notifications: z
-    .array(z.unknown())
-    .max(0, { error: 'is not supported by this version.\nRemove it: nothing would be sent.' })
-    .optional(),
+  notifications: z.array(notificationKeys).optional(),
+  auth: authKeys.optional(),
 });

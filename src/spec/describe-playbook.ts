@@ -1,6 +1,8 @@
 import type { PlaybookDetail, PlaybookSummary, StepOutline } from '../protocol/api.js';
+import type { Hosts } from '../protocol/host.js';
 import { withSubplaybooks } from './playbook.js';
 import type { Block, Playbook } from './playbook.js';
+import { withHostChoices } from './value-schema.js';
 
 export function summarizePlaybook({
   ref,
@@ -28,6 +30,7 @@ export function describePlaybook(playbook: Playbook): PlaybookDetail {
     ...summarizePlaybook(playbook),
     guide: playbook.guide ?? null,
     metadata: playbook.metadata,
+    triggers: playbook.triggers.map(({ id, type }) => ({ id, type })),
     steps: outlinesOf(playbook.runtime),
     sub_questions: withSubplaybooks(playbook)
       .slice(1)
@@ -36,6 +39,14 @@ export function describePlaybook(playbook: Playbook): PlaybookDetail {
           .filter(({ asks }) => asks)
           .map((step) => ({ playbook: ref, ...step })),
       ),
+  };
+}
+
+/** Lists the aliases that each input of `type: host` may be. */
+export function withHostInputs<Summary extends PlaybookSummary>(summary: Summary, hosts: Hosts): Summary {
+  return {
+    ...summary,
+    inputs: summary.inputs.map((input) => ({ ...input, schema: withHostChoices(input.schema, hosts) })),
   };
 }
 

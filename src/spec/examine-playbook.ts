@@ -11,6 +11,7 @@ import type { Surroundings } from './pins.js';
 import { permissionKeys, playbookKeys, runtimeKeys } from './playbook-keys.js';
 import type { Playbook, PlaybookSource } from './playbook.js';
 import { readProcedure } from './readers/procedure.js';
+import { readTriggers } from './readers/triggers.js';
 import { canonicalKind, canonicalRef, KINDS } from './reference.js';
 import { SecretTally } from './secret-needs.js';
 import { cleanText, tooLarge } from './text-file.js';
@@ -115,17 +116,19 @@ function readPlaybook(
 ): Omit<Playbook, keyof ReturnType<Pins['seal']>> {
   const kind = readKind(section);
   const id = section.read(playbookKeys, 'id') ?? '';
-  section.read(playbookKeys, 'triggers');
+  const ref = `${kind}:${id}`;
+  const runnable = readRuntime(section, kind, rules);
   const guides = [section.read(playbookKeys, 'guide'), body.replace(/^\s*\n/, '').trimEnd()].filter(Boolean);
   return {
     kind,
     id,
-    ref: `${kind}:${id}`,
+    ref,
     title: section.read(playbookKeys, 'title') ?? id,
     guide: guides.length > 0 ? guides.join('\n\n') : undefined,
     metadata: readMetadata(section),
     runGroups: readRunGroups(section),
-    ...readRuntime(section, kind, rules),
+    triggers: readTriggers(section, { ref, ...runnable }, rules.hosts),
+    ...runnable,
   };
 }
 

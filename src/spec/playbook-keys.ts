@@ -5,6 +5,7 @@ import { STEP_ERROR_CODES } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { durationKey } from './duration.js';
 import { canonicalKind, KINDS, PLAYBOOK_ID } from './reference.js';
+import { TRIGGER_KEYS } from './trigger-keys.js';
 
 const name = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]{0,99}$/, {
   error:
@@ -223,10 +224,8 @@ export const playbookKeys = z.looseObject({
     .optional()
     .meta({ description: 'Who may use the playbook. The default is any operator.', minProperties: 1 }),
   triggers: z
-    .array(z.unknown())
-    .max(0, {
-      error: 'is not supported by this version.\nLeave it empty, and start runs by command or over HTTP.',
-    })
-    .optional(),
+    .array(z.union(Object.values(TRIGGER_KEYS)))
+    .optional()
+    .describe('What starts runs, besides people.'),
   runtime: runtimeKeys.optional().describe('Without it the playbook is a guide: listed, but not runnable.'),
 });

@@ -4,6 +4,7 @@ import type { Json, JsonObject } from '../protocol/json.js';
 import type { StepType } from '../protocol/step-type.js';
 import type { Target, TargetKind } from '../protocol/target.js';
 import type { Condition } from './expression/condition.js';
+import type { Schedule } from './schedule.js';
 import type { Scope } from './scope.js';
 
 /** A checked template or condition. Rendering is pure, and throws a `StepError` with the code `expression`. */
@@ -46,6 +47,7 @@ export interface Playbook {
   /** The groups that may start, answer and cancel. Empty means any operator. */
   readonly runGroups: readonly string[];
   readonly allowsLocal: boolean;
+  readonly triggers: readonly Trigger[];
   /** The playbooks that its own steps start as sub-runs, by reference. */
   readonly linked: ReadonlyMap<string, Playbook>;
   /** The longest chain of sub-runs below a run of it, as references. */
@@ -54,6 +56,22 @@ export interface Playbook {
   /** Absent from a guide. */
   readonly runtime: Procedure | undefined;
 }
+
+/** Render its templates in a scope that has `payload` and `headers`, or `alert`. */
+export type Trigger = {
+  readonly id: string;
+  readonly when: Condition | undefined;
+  readonly inputs: Template<JsonObject>;
+} & (
+  | {
+      readonly type: 'cron';
+      readonly schedule: Schedule;
+      readonly written: string;
+      readonly catchesUp: boolean;
+    }
+  | { readonly type: 'webhook'; readonly secret: string }
+  | { readonly type: 'alert'; readonly match: Readonly<Record<string, string>> }
+);
 
 /** Steps, and those that run after them however they end. */
 export interface Block {

@@ -6,6 +6,12 @@ import { configKeys, runtimeConfigKeys } from './config-keys.js';
 import { Faults, formatDiagnostic } from './diagnostics.js';
 import type { Hosts } from '../protocol/host.js';
 import { readInventory } from './readers/inventory.js';
+import {
+  readAuth,
+  readNotifications,
+  type AuthSettings,
+  type Notification,
+} from './readers/team-settings.js';
 import { cleanText, readTextFile } from './text-file.js';
 import { readYaml } from './yaml/read-yaml.js';
 import { Section } from './yaml/section.js';
@@ -22,6 +28,8 @@ export interface Project {
   /** With no slash at the end. */
   readonly publicUrl: string | undefined;
   readonly hosts: Hosts;
+  readonly auth: AuthSettings;
+  readonly notifications: readonly Notification[];
   readonly runtime: {
     /** Undefined when the config file does not say. */
     readonly localExecutionEnabled: boolean | undefined;
@@ -95,7 +103,6 @@ function readSettings(
     );
   }
   section.refuseOtherKeys([...Object.keys(configKeys.shape), ...misplaced]);
-  section.read(configKeys, 'notifications');
   const runtime = section.section('runtime') ?? Section.open(EMPTY, '`runtime`', section.faults);
   runtime?.refuseOtherKeys(runtimeKeys);
   return {
@@ -103,6 +110,8 @@ function readSettings(
     pipelinesDir: locate(section.read(configKeys, 'pipelines') ?? ''),
     publicUrl: section.read(configKeys, 'public_url'),
     hosts: readInventory(section.section('hosts'), locate),
+    auth: readAuth(section),
+    notifications: readNotifications(section),
     runtime: {
       localExecutionEnabled: runtime?.read(runtimeConfigKeys, 'local_execution_enabled'),
       localExecutionAllowlist: runtime?.read(runtimeConfigKeys, 'local_execution_allowlist') ?? [],

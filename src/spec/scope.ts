@@ -112,6 +112,11 @@ export class Scope {
     return this.adding({ result: toCel(result) });
   }
 
+  /** The same, for what has set a trigger off. */
+  withCause(cause: JsonObject): Scope {
+    return this.adding(Object.fromEntries(toCel(cause) as CelMap));
+  }
+
   get withValues(): JsonObject {
     return fromCel(this.variables.with) as JsonObject;
   }

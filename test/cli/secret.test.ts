@@ -55,17 +55,15 @@ it.each([
   ['a value past the limit', ['a'], 'x'.repeat(2 ** 20 + 1), {}, /limit of 1 MiB/],
   ['bytes that are not text', ['a'], Buffer.of(0xff, 0xfe), {}, /base64/],
   ['to work without a key', ['a'], 'hunter2', { PLAYBOOK_VAULT_KEY: '' }, /openssl rand/],
-  [
-    'a server without its database',
-    ['a'],
-    'hunter2',
-    { DATABASE_URL: '', PLAYBOOK_URL: 'unused' },
-    /Set DATABASE_URL/,
-  ],
 ])('refuses %s', async (_name, args, stdin, more, message) => {
   const { code, stderr } = await secret(['set', ...args], stdin, more);
   expect([code, stderr]).toEqual([2, expect.stringMatching(message)]);
   expect(stderr).not.toContain('hunter2');
+});
+
+it('never sends a key to a server', async () => {
+  const { code, stderr } = await secret(['rotate-key'], '', { DATABASE_URL: '', PLAYBOOK_URL: 'unused' });
+  expect([code, stderr]).toEqual([2, expect.stringContaining('Set DATABASE_URL')]);
 });
 
 it('asks on a terminal without showing what is typed', async (context) => {

@@ -4,7 +4,6 @@ import { text } from 'node:stream/consumers';
 import Koa from 'koa';
 import { pino } from 'pino';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { bearerAuth } from '../../src/http/admin-token.js';
 import { apiMiddleware } from '../../src/http/api-middleware.js';
 import { scriptedCore } from './scripted-core.js';
 import { logger, serve } from './serving.js';
@@ -27,14 +26,6 @@ test('without its database a server is alive but not ready', async () => {
   expect((await fetch(`${server.url}/healthz`)).status).toBe(200);
   expect((await fetch(`${server.url}/readyz`)).status).toBe(503);
   await expect(server.api.listRuns()).rejects.toMatchObject({ status: 503, code: 'unavailable' });
-});
-
-test('only the whole admin token is accepted, under any letter case of the scheme', async () => {
-  const core = scriptedCore({ api: { listRuns: async () => ({ runs: [], next_cursor: null }) } });
-  const { request } = await serve(core, { authenticate: bearerAuth('s3cret') });
-  const headers = ['Bearer s3cret', 'bearer  s3cret', 'Bearer s3cre', 'Bearer s3cretx', 'Bearer', 's3cret'];
-  const responses = headers.map((Authorization) => request('/playbook-runs', { headers: { Authorization } }));
-  expect((await Promise.all(responses)).map(({ status }) => status)).toEqual([200, 200, 401, 401, 401, 401]);
 });
 
 test('a port in use says what to do', async () => {

@@ -5,7 +5,7 @@ import { type Authenticate, bearerTokenOf } from '../../src/http/authenticate.js
 import { startServer } from '../../src/http/server.js';
 import type { Actor } from '../../src/protocol/actor.js';
 import type { RunEvent } from '../../src/protocol/events.js';
-import type { Core } from '../../src/runtime.js';
+import type { Core } from '../../src/core.js';
 
 const ACTORS: Actor[] = [
   { name: 'initiator', role: 'operator' },

@@ -129,13 +129,13 @@ describe('the key', () => {
     await expect(stray.writeSealed(db, await createRun(), [{ slot: 'a', value: 1 }])).rejects.toThrow(
       /not this database's/,
     );
-    await expect(stray.rotateKey(db)).rejects.toThrow(/PLAYBOOK_VAULT_OLD_KEYS/);
+    await expect(stray.rotateKey(db, 'admin')).rejects.toThrow(/PLAYBOOK_VAULT_OLD_KEYS/);
     expect(await run('select from playbook_secrets union all select from playbook_run_sealed')).toHaveLength(
       1,
     );
 
     await run('delete from playbook_secrets');
-    expect(await stray.rotateKey(db)).toMatchObject({ isNewKey: true, resealed: 0 });
+    expect(await stray.rotateKey(db, 'admin')).toMatchObject({ isNewKey: true, resealed: 0 });
     expect(await stray.setSecret(db, 'a', 'v')).toBe(true);
   });
 
@@ -144,7 +144,7 @@ describe('the key', () => {
     const file = join(env.PLAYBOOK_DATA_DIR, 'vault-key');
     const [server, other] = [new Vault(env), new Vault(env)];
     await Promise.all([server.setSecret(db, 'a', '1'), other.setSecret(db, 'b', '2')]);
-    await Promise.all([new Vault(env).rotateKey(db), new Vault(env).rotateKey(db)]);
+    await Promise.all([new Vault(env).rotateKey(db, 'admin'), new Vault(env).rotateKey(db, 'admin')]);
     await server.setSecret(db, 'c', '3');
     const keys = (await readFile(file, 'utf8')).trim().split('\n');
     expect([keys.length, (await stat(file)).mode & 0o777]).toEqual([3, 0o600]);
@@ -168,7 +168,7 @@ describe('rotation', () => {
     let rotation;
     await db.transaction().execute(async (trx) => {
       await vaultWith(OLD).writeSealed(trx, owner, entries);
-      rotation = changing().rotateKey(db);
+      rotation = changing().rotateKey(db, 'admin');
       const waiting = `select from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`;
       await vi.waitFor(async () => expect(await run(waiting)).toHaveLength(1), 30_000);
     });
@@ -183,10 +183,10 @@ describe('rotation', () => {
     await run(`create function cut() returns trigger language plpgsql as
         'begin perform pg_terminate_backend(pg_backend_pid()); return new; end';
       create trigger cut before update on playbook_run_sealed for each row when (new.slot = 's70') execute function cut()`);
-    await expect(changing().rotateKey(db)).rejects.toThrow(/connection/i);
+    await expect(changing().rotateKey(db, 'admin')).rejects.toThrow(/connection/i);
     await run('drop function cut cascade');
     expect(await valuesOf(changing(), owner)).toEqual(all);
-    expect(await changing().rotateKey(db)).toMatchObject({ isNewKey: false, resealed: 70 });
+    expect(await changing().rotateKey(db, 'admin')).toMatchObject({ isNewKey: false, resealed: 70 });
     expect(await valuesOf(vaultWith(NEW), owner)).toEqual(all);
   });
 
@@ -197,7 +197,7 @@ describe('rotation', () => {
     let rotation;
     await db.transaction().execute(async (trx) => {
       await sql`select from playbook_run_sealed where slot = 's0' for update`.execute(trx);
-      rotation = changing().rotateKey(db);
+      rotation = changing().rotateKey(db, 'admin');
       await vi.waitFor(() => valuesOf(vaultWith(NEW), { ...owner, slotPrefix: 's2' }), 30_000);
     });
     expect(await rotation).toMatchObject({

@@ -31,7 +31,6 @@ describe('the top level', () => {
     ['permissions: { start: [ops] }', 'unknown key `start`'],
     ['permissions: { run: ops }', '`run` must be a list'],
     ['allow_local: yes', 'must be true or false'],
-    ['triggers: [{ type: cron }]', '`triggers` is not supported'],
     ['runtime: { timeout: 5m }', 'has no steps'],
     ['runtime: { steps: [], lock: { key: x, on_busy: queue } }', '`on_busy` must be one of'],
     ['runtime: { steps: [], timeout: 30 }', 'must be a duration with a unit'],

@@ -90,7 +90,7 @@ hosts:
       error.message.matchAll(/config\.yaml:(\d+:\d+)/g),
       (match: string[]) => match[1],
     );
-    expect(places.join(' ')).toBe('1:1 2:1 3:16 5:28 6:31 6:39 7:10 8:20 10:17 10:43 11:6 11:14 11:47');
+    expect(places.join(' ')).toBe('1:1 2:1 3:24 5:28 6:31 6:39 7:10 8:20 10:17 10:43 11:6 11:14 11:47');
   });
 });
 

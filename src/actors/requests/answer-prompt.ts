@@ -1,5 +1,6 @@
 import type { Mail, RecoveryChoice } from '../../machines/decision.js';
 import { attemptOf } from '../../machines/effects.js';
+import { appendAudit } from '../../persistence/audit.js';
 import type { Store } from '../../persistence/commit.js';
 import type { Db } from '../../persistence/database.js';
 import { appendEvents } from '../../persistence/event-log.js';
@@ -14,7 +15,7 @@ import { stringifyJson } from '../../protocol/json.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { hasEnded } from '../../protocol/states.js';
 import type { Reply } from '../../protocol/step-type.js';
-import { requireMayAnswer, requireMayOperate } from '../../security/permissions.js';
+import { isSameActor, requireMayAnswer, requireMayOperate } from '../../security/permissions.js';
 import { checkSecret, checkValue } from '../../spec/value-schema.js';
 import { requireRunId, runNotFound } from '../run-id.js';
 import { newSecretId, SLOTS, type RunSecret } from '../secrets/slots.js';
@@ -58,6 +59,12 @@ export async function answerPrompt(
     await appendEvents(transaction, run.lineage, [
       { event: 'input_received', ...received, ts: new Date().toISOString() },
     ]);
+    // The entry is kept for ever, so it holds no free text: that might be a secret.
+    const isChoice = reason === 'approval' || reason === 'recovery';
+    const detail = { step_id, prompt_id, reason, ...(isChoice && { value: reply.value }) };
+    const action =
+      reason !== 'approval' ? 'run.answered' : reply.value === 'approve' ? 'run.approved' : 'run.rejected';
+    await appendAudit(transaction, { actor: actor.name, action, run_id: run.id, detail });
   });
 }
 
@@ -95,7 +102,7 @@ function replyTo({ prompt, replies }: OpenPrompt, actor: Actor, request: AnswerR
   if (misfit)
     throw new ApiError('invalid_answer', `The answer does not fit step ${prompt.step_id}: it ${misfit}.`);
   // Someone who has approved may still think again and reject.
-  if (value === 'approve' && replies.some((earlier) => earlier.actor === actor.name)) {
+  if (value === 'approve' && replies.some((earlier) => isSameActor(earlier.actor, actor.name))) {
     throw new ApiError(
       'already_approved',
       `${actor.name} has already approved. The step needs someone else's approval.`,

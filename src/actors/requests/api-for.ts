@@ -3,7 +3,7 @@ import type { Home } from '../../persistence/home.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { PlaybookApi } from '../../protocol/api.js';
 import type { Catalogue } from '../../spec/catalogue.js';
-import { describePlaybook } from '../../spec/describe-playbook.js';
+import { describePlaybook, withHostInputs } from '../../spec/describe-playbook.js';
 import type { Playbook } from '../../spec/playbook.js';
 import type { Project } from '../../spec/project.js';
 import type { EventStreams } from '../event-streams.js';
@@ -14,7 +14,7 @@ import { getRun, listRuns } from './find-runs.js';
 import { orderRerun } from './rerun.js';
 import { startRun } from './start-run.js';
 
-interface RequestServices extends Store {
+export interface RequestServices extends Store {
   readonly project: Project;
   /** Given to the runs that it starts, when other projects share the database. */
   readonly home: Home | undefined;
@@ -51,7 +51,10 @@ export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
       });
     },
     watch: (runId, options = {}) => streams.watch(runId, options),
-    listPlaybooks: () => catalogue.list(),
-    getPlaybook: async (ref) => describePlaybook(await catalogue.find(ref)),
+    async listPlaybooks() {
+      const { playbooks, invalid } = await catalogue.list();
+      return { playbooks: playbooks.map((each) => withHostInputs(each, project.hosts)), invalid };
+    },
+    getPlaybook: async (ref) => withHostInputs(describePlaybook(await catalogue.find(ref)), project.hosts),
   };
 }

@@ -1,3 +1,4 @@
+import { appendAudit } from '../../persistence/audit.js';
 import type { Db } from '../../persistence/database.js';
 import { postMail } from '../../persistence/inbox.js';
 import { withLockedRun } from '../../persistence/locked-run.js';
@@ -14,5 +15,6 @@ export async function cancelRun(db: Db, actor: Actor, runId: string): Promise<vo
     requireMayOperate(actor, run.run_groups);
     if (hasEnded(run.state)) throw new ApiError('run_ended', `The run has already ended as ${run.state}.`);
     await postMail(transaction, run, { type: 'cancel', actor: actor.name });
+    await appendAudit(transaction, { actor: actor.name, action: 'run.cancelled', run_id: run.id });
   });
 }

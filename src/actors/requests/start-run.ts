@@ -5,7 +5,7 @@ import { createRunUnlessRepeat } from '../../persistence/create-run.js';
 import type { Home } from '../../persistence/home.js';
 import type { SealedEntry } from '../../persistence/insert-run.js';
 import type { Actor } from '../../protocol/actor.js';
-import { API_PREFIX, type StartedRun, type StartRunRequest } from '../../protocol/api.js';
+import { API_PREFIX, type Firing, type StartedRun, type StartRunRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
 import type { Json } from '../../protocol/json.js';
 import { fingerprint } from '../../security/fingerprint.js';
@@ -26,8 +26,11 @@ export interface StartOrder extends Omit<StartRunRequest, 'playbook'> {
   readonly playbook: Playbook;
   /** Without one, any server may execute the run. */
   readonly home?: Home | undefined;
-  /** From `playbook run`, which named the playbook: the id that its worker is already attached to. */
-  readonly named?: { readonly runId: string };
+  /** From a command, whose worker is already attached to this id. */
+  readonly id?: string;
+  /** From `playbook run`, which vouches for the playbook at the local gate. */
+  readonly named?: boolean;
+  readonly trigger?: Firing;
   /** `secrets` are there if the earlier run had any. */
   readonly rerun?: {
     readonly of: string;
@@ -38,7 +41,7 @@ export interface StartOrder extends Omit<StartRunRequest, 'playbook'> {
 
 /** Every way of starting a run comes through here. */
 export async function startRun(store: Store, project: Project, order: StartOrder): Promise<StartedRun> {
-  const { actor, playbook, home, named, rerun, idempotency_key: key } = order;
+  const { actor, playbook, home, named = false, trigger, rerun, idempotency_key: key } = order;
   requireMayOperate(
     actor,
     withSubplaybooks(playbook).map(({ runGroups }) => runGroups),
@@ -50,7 +53,7 @@ export async function startRun(store: Store, project: Project, order: StartOrder
       `${playbook.ref} is a guide: it has no runtime section, so it cannot be run.`,
     );
   }
-  const refusal = localExecutionRefusal(playbook, project, { named: named !== undefined });
+  const refusal = localExecutionRefusal(playbook, project, { named });
   if (refusal) throw new ApiError('local_execution_refused', refusal);
   const given = resolveInputs(runtime, order.inputs ?? {}, project.hosts);
   const redactor = await redactorFor(store, playbook);
@@ -61,8 +64,11 @@ export async function startRun(store: Store, project: Project, order: StartOrder
   const compared = runtime.inputs.map(({ name, sensitive }) =>
     sensitive ? null : [name, inputs[name] ?? null],
   );
+  // A repeated alert is the same alert, even if its annotations, and so the inputs, have changed.
+  const keyed = key === undefined ? undefined : [compared, key];
+  const identity = trigger ? [trigger.cause, home?.dir ?? null] : keyed;
 
-  const id = named?.runId ?? randomUUID();
+  const id = order.id ?? randomUUID();
   const run = await createRunUnlessRepeat(store.db, store.vault, {
     id,
     playbook,
@@ -72,10 +78,11 @@ export async function startRun(store: Store, project: Project, order: StartOrder
     usesSecrets: playbook.secrets.used || inherited.length > 0,
     rerunOf: rerun?.of,
     kept: rerun?.secrets ? undefined : rerun?.kept,
-    idempotencyHash: key === undefined ? undefined : fingerprint([actor.name, playbook.ref, compared, key]),
+    trigger,
+    idempotencyHash: identity === undefined ? undefined : fingerprint([actor.name, playbook.ref, identity]),
     home,
     traceparent: readTraceparent(order.traceparent) && order.traceparent,
-    isNamed: named !== undefined,
+    isNamed: named,
   });
   return {
     run_id: run.id,

@@ -1,5 +1,5 @@
 import { ApiError } from '../../protocol/errors.js';
-import { localActor, withConnection } from '../connection.js';
+import { withConnection } from '../connection.js';
 import { UsageError } from '../exit-codes.js';
 import { findRunId } from '../find-run.js';
 import { followRun } from '../follow/follow-run.js';
@@ -22,7 +22,7 @@ export default function rerun(typed: string, options: RerunOptions): Promise<num
     const { api, core } = connection;
     const runId = await findRunId(api, typed);
     const starting = core
-      ? core.rerunHere(localActor(), runId, { from, force })
+      ? core.rerunHere(connection.actor, runId, { from, force })
       : api.rerun(runId, { from, force });
     const started = await starting.catch((error: unknown) => {
       if (!(error instanceof ApiError) || error.code !== 'force_needed') throw error;

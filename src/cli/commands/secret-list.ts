@@ -1,14 +1,14 @@
-import { listSecrets } from '../../persistence/vault/named-secrets.js';
+import { withConnection } from '../connection.js';
 import { plainLine } from '../display/safe-text.js';
 import { screen } from '../display/screen.js';
 import { table } from '../display/table.js';
 import { localTime } from '../display/wording.js';
 import { EXIT } from '../exit-codes.js';
-import { withVault } from '../open-vault.js';
+import type { GlobalOptions } from '../program.js';
 
-export default function secretList(options: { readonly json?: boolean }): Promise<number> {
-  return withVault(async (_vault, db) => {
-    const secrets = await listSecrets(db);
+export default function secretList(options: GlobalOptions & { readonly json?: boolean }): Promise<number> {
+  return withConnection(options, async ({ api }) => {
+    const { secrets } = await api.listSecrets();
     if (options.json) {
       screen.printJson({ secrets });
     } else if (secrets.length === 0) {

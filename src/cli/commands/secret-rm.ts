@@ -1,15 +1,11 @@
-import { removeSecret } from '../../persistence/vault/named-secrets.js';
+import { withConnection } from '../connection.js';
 import { screen } from '../display/screen.js';
-import { EXIT, UsageError } from '../exit-codes.js';
-import { withVault } from '../open-vault.js';
+import { EXIT } from '../exit-codes.js';
+import type { GlobalOptions } from '../program.js';
 
-export default function secretRm(name: string): Promise<number> {
-  return withVault(async (_vault, db) => {
-    if (!(await removeSecret(db, name))) {
-      throw new UsageError(
-        `The vault has no secret named ${name}. \`playbook secret list\` shows those it has.`,
-      );
-    }
+export default function secretRm(name: string, options: GlobalOptions): Promise<number> {
+  return withConnection(options, async ({ api }) => {
+    await api.removeSecret(name);
     screen.print(`Removed secrets.${name}.`);
     return EXIT.completed;
   });

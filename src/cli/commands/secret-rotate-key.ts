@@ -1,10 +1,11 @@
+import { localActor } from '../connection.js';
 import { screen } from '../display/screen.js';
 import { EXIT } from '../exit-codes.js';
 import { withVault } from '../open-vault.js';
 
 export default function secretRotateKey(): Promise<number> {
   return withVault(async (vault, db) => {
-    const { keyId, isNewKey, resealed, problems } = await vault.rotateKey(db);
+    const { keyId, isNewKey, resealed, problems } = await vault.rotateKey(db, localActor().name);
     screen.print(
       `The vault's key is ${isNewKey ? 'now' : 'still'} ${keyId}. Sealed ${values(resealed)} again.`,
     );

@@ -1,39 +1,22 @@
-import { findSecrets, variableOf } from '../../persistence/vault/named-secrets.js';
+import { variableOf } from '../../persistence/vault/named-secrets.js';
 import { LIMITS } from '../../protocol/limits.js';
+import { requireSecretName } from '../../protocol/secret-name.js';
+import { withConnection } from '../connection.js';
 import { screen } from '../display/screen.js';
 import { EXIT, UsageError } from '../exit-codes.js';
 import { withVault } from '../open-vault.js';
+import type { GlobalOptions } from '../program.js';
 import { canAsk, withKeyboard } from '../questions/keyboard.js';
 
-/** CEL takes these four words for a literal or an operator, even after a dot. */
-const NAME = /^(?!(?:true|false|null|in)$)[A-Za-z_]\w{0,127}$/;
-
-export default async function secretSet(name: string): Promise<number> {
-  if (!NAME.test(name)) {
-    // It is not repeated, since it may be NAME=value.
-    throw new UsageError(
-      "That is not a secret's name. Use up to 128 letters, digits and underscores, not starting with a digit, " +
-        'and not true, false, null or in.\n  The value goes on stdin: playbook secret set NAME < FILE',
-    );
-  }
-  return withVault(async (vault, db) => {
-    // Before anyone types a secret in vain.
-    await vault.requireKey(db);
-    const value = process.stdin.isTTY ? await askValue(name) : await readValue();
-    if (value.trim() === '') {
-      throw new UsageError(
-        `The value is empty, so nothing was stored. Give it on stdin: playbook secret set ${name} < FILE`,
-      );
-    }
-    if (Buffer.byteLength(value) > LIMITS.secretBytes) throw tooLarge();
-    const [old] = await findSecrets(db, [name]);
-    if (!(await vault.setSecret(db, name, value))) {
-      throw new UsageError(
-        `The vault has ${old?.name ?? 'this name'} already, and letter case does not tell secrets apart.\n` +
-          '  Use that spelling to replace it, or choose another name.',
-      );
-    }
-    screen.print(`${old ? 'Replaced' : 'Stored'} secrets.${name}.`);
+export default async function secretSet(name: string, options: GlobalOptions): Promise<number> {
+  requireSecretName(name);
+  // Before anyone types a secret in vain.
+  if (process.stdin.isTTY && !process.env.PLAYBOOK_URL)
+    await withVault((vault, db) => vault.requireKey(db).then(() => 0));
+  const value = process.stdin.isTTY ? await askValue(name) : await readValue();
+  return withConnection(options, async ({ api }) => {
+    const { replaced } = await api.setSecret(name, value);
+    screen.print(`${replaced ? 'Replaced' : 'Stored'} secrets.${name}.`);
     if (process.env[variableOf(name)])
       screen.note(`${variableOf(name)} is set, and runs that see it use it instead.`);
     return EXIT.completed;

@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { destination, pino } from 'pino';
-import { bearerAuth, loadAdminToken } from '../../http/admin-token.js';
+import { loadAdminToken } from '../../http/admin-token.js';
+import { Gatekeeper } from '../../http/gatekeeper.js';
+import { serverRoutes } from '../../http/routes/server-routes.js';
 import { startServer } from '../../http/server.js';
 import { openCore } from '../../runtime.js';
 import { screen } from '../display/screen.js';
@@ -24,8 +26,11 @@ export default async function serve(options: ServeOptions): Promise<number> {
   try {
     // Listening comes first: a port that is taken must stop this process before it has claimed a run.
     const { host, port } = options;
-    server = await startServer({ core, host, port, logger, authenticate: bearerAuth(token) });
-    await core.serve();
+    core.identities.acceptAsAdmin(token);
+    const gatekeeper = new Gatekeeper(core.identities, project);
+    const { authenticate } = gatekeeper;
+    server = await startServer({ core, host, port, logger, authenticate, routes: serverRoutes(gatekeeper) });
+    await core.serve({ url: server.url });
     screen.print(`Serving at ${server.url}${file ? ` (the admin token is in ${file})` : ''}`);
     logger.info({ url: server.url, playbooks: project.playbooksDir }, 'ready');
     if (!signals.either.aborted) await once(signals.either, 'abort');

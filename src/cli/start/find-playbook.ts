@@ -18,16 +18,13 @@ export async function findPlaybook(name: string, options: GlobalOptions): Promis
   const server = isFile ? undefined : await serverApi();
   if (server) return { detail: await server.getPlaybook(name) };
 
-  const [{ openWorkspace }, { describePlaybook }, { withHostChoices }] = await Promise.all([
+  const [{ openWorkspace }, { describePlaybook, withHostInputs }] = await Promise.all([
     import('../workspace.js'),
     import('../../spec/describe-playbook.js'),
-    import('../../spec/value-schema.js'),
   ]);
   const { catalogue, hosts } = await openWorkspace(options);
   const local = isFile ? await readFile(name, options) : await catalogue.find(name);
-  const detail = describePlaybook(local);
-  const inputs = detail.inputs.map((input) => ({ ...input, schema: withHostChoices(input.schema, hosts) }));
-  return { local, detail: { ...detail, inputs } };
+  return { local, detail: withHostInputs(describePlaybook(local), hosts) };
 }
 
 async function readFile(file: string, options: GlobalOptions): Promise<Playbook> {

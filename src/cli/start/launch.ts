@@ -1,7 +1,7 @@
 import type { StartedRun } from '../../protocol/api.js';
 import type { JsonObject } from '../../protocol/json.js';
 import type { Playbook } from '../../spec/playbook.js';
-import { localActor, type Connection } from '../connection.js';
+import type { Connection } from '../connection.js';
 
 export interface Launch {
   readonly ref: string;
@@ -10,8 +10,11 @@ export interface Launch {
   readonly request: { readonly inputs: JsonObject; readonly idempotency_key?: string | undefined };
 }
 
-export function launch({ api, core }: Connection, { ref, local, request }: Launch): Promise<StartedRun> {
+export function launch(
+  { api, core, actor }: Connection,
+  { ref, local, request }: Launch,
+): Promise<StartedRun> {
   return core && local
-    ? core.startHere(localActor(), local, request)
+    ? core.startHere(actor, local, { ...request, named: true })
     : api.startRun({ playbook: ref, ...request });
 }

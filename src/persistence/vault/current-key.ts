@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import type { SealingKey } from '../../security/sealing.js';
+import { appendAudit } from '../audit.js';
 import type { Db } from '../database.js';
 import type { Keyring } from './keyring.js';
 
@@ -22,7 +23,11 @@ export function withCurrentKey<T>(
 }
 
 /** Makes the keyring's next key the database's, once all that is being sealed with the last one has landed. */
-export function switchKey(db: Db, keyring: Keyring): Promise<{ from: string | undefined; to: string }> {
+export function switchKey(
+  db: Db,
+  keyring: Keyring,
+  actor: string,
+): Promise<{ from: string | undefined; to: string }> {
   return db.transaction().execute(async (trx) => {
     await sql`select pg_advisory_xact_lock(${LOCK})`.execute(trx);
     const from = await storedKeyId(trx);
@@ -34,6 +39,7 @@ export function switchKey(db: Db, keyring: Keyring): Promise<{ from: string | un
       .values({ key_id: to })
       .onConflict((conflict) => conflict.column('only_row').doUpdateSet({ key_id: to }))
       .execute();
+    if (from !== to) await appendAudit(trx, { actor, action: 'vault.rotated', detail: { key_id: to } });
     return { from, to };
   });
 }

@@ -1,11 +1,6 @@
 import { sql } from 'kysely';
+import type { SecretSummary } from '../../protocol/admin-api.js';
 import { NOW, type Db } from '../database.js';
-
-export interface SecretSummary {
-  readonly name: string;
-  readonly created_at: string;
-  readonly updated_at: string;
-}
 
 const CAPITALS = sql<string>`upper(name)`;
 

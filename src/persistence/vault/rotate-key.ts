@@ -35,8 +35,8 @@ interface Tally {
  * Switches the database to the next key, then seals every value again in short transactions. Each value names its
  * own key, so all of them open at every moment, and a rotation that was cut short is finished by another.
  */
-export async function rotateKey(db: Db, keyring: Keyring): Promise<Rotation> {
-  const { from, to } = await switchKey(db, keyring);
+export async function rotateKey(db: Db, keyring: Keyring, actor: string): Promise<Rotation> {
+  const { from, to } = await switchKey(db, keyring, actor);
   const tally: Tally = { resealed: 0, problems: [], unopened: [] };
   for (const table of ['playbook_secrets', 'playbook_run_sealed'] as const) {
     tally.unopened = [];

@@ -109,7 +109,7 @@ export class Vault {
     return values;
   }
 
-  rotateKey(db: Db): Promise<Rotation> {
-    return rotateKey(db, this.#keyring);
+  rotateKey(db: Db, actor: string): Promise<Rotation> {
+    return rotateKey(db, this.#keyring, actor);
   }
 }

@@ -19,15 +19,16 @@ import type { Site } from './templates.js';
 
 type Value = Compiled<Json> & { readonly type?: string };
 
-/** Reads a step's `with`. If the step calls a playbook, these are that playbook's inputs. */
+/** Reads a step's `with`, or a trigger's `inputs`. If there is a callee, these are that playbook's inputs. */
 export function readWith(
   site: Site,
-  callee: Callee | undefined,
+  callee: Pick<Callee, 'ref' | 'runtime'> | undefined,
   hosts: Hosts | undefined,
+  key = 'with',
 ): { template: Compiled<JsonObject>; known: Known } {
-  const block = site.section.section('with', `\`with\` of ${site.section.subject}`);
+  const block = site.section.section(key, `\`${key}\` of ${site.section.subject}`);
   const inputs = new Map(callee?.runtime.inputs.map((input) => [input.name, input]));
-  if (callee !== undefined) checkNames(site.section, block, callee);
+  if (callee !== undefined) checkNames(site.section, key, block, callee);
   const entries = Array.from(block?.map.entries ?? [], ([name, { node }]) => {
     const input = inputs.get(name);
     const value = input ? valueFor(input.schema, node) : valueOf(node);
@@ -75,7 +76,12 @@ function fittedTo({ schema }: InputDetail, template: Value): Value {
   };
 }
 
-function checkNames(step: Section, block: Section | undefined, { ref, runtime }: Callee): void {
+function checkNames(
+  step: Section,
+  key: string,
+  block: Section | undefined,
+  { ref, runtime }: Pick<Callee, 'ref' | 'runtime'>,
+): void {
   const declared = runtime.inputs.map(({ name }) => name);
   const unknown = [...(block?.map.entries ?? [])].filter(([name]) => !declared.includes(name));
   for (const [name, { keyAt }] of unknown) {
@@ -85,6 +91,6 @@ function checkNames(step: Section, block: Section | undefined, { ref, runtime }:
   const meant = new Set(unknown.map(([name]) => nearMatch(name, declared)));
   for (const { name, default: fallback } of runtime.inputs) {
     if (fallback !== undefined || block?.node(name) || meant.has(name)) continue;
-    step.error(step.at('with'), `${ref} needs the input \`${name}\`.`, `Add \`${name}:\` under \`with\`.`);
+    step.error(step.at(key), `${ref} needs the input \`${name}\`.`, `Add \`${name}:\` under \`${key}\`.`);
   }
 }

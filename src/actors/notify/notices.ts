@@ -1,0 +1,59 @@
+import type { Changes } from '../../machines/decision.js';
+import { rootOf, runIdOf, type Lineage } from '../../persistence/lineage.js';
+import type { Notice } from '../../persistence/queue.js';
+import type { JsonObject } from '../../protocol/json.js';
+import { hashOf } from '../../security/credentials.js';
+import type { Project } from '../../spec/project.js';
+import type { Notification } from '../../spec/readers/team-settings.js';
+
+const LONGEST_DETAIL = 1_000;
+
+/** A hook's URL is often its password, so the queue knows it only by a hash. */
+export function taskOf({ url }: Notification): string {
+  return `notify_${hashOf(url).slice(0, 32)}`;
+}
+
+/** What a commit's redacted events are to tell the hooks. A sub-run's questions are its root's, and its end is no news. */
+export function noticesOf(
+  { notifications, publicUrl }: Project,
+  run: { readonly lineage: Lineage; readonly playbook: string },
+  { events, now }: Pick<Changes, 'events' | 'now'>,
+): Notice[] {
+  if (notifications.length === 0) return [];
+  const { lineage, playbook } = run;
+  const run_id = rootOf(lineage);
+  const url = `${publicUrl ?? ''}/runs/${run_id}`;
+  const tell = (
+    event: Notification['on'][number],
+    what: string,
+    detail: string | undefined,
+    more: JsonObject,
+  ): Notice[] => {
+    const lines = [`${playbook} ${what}.`, ...(detail ? [detail.slice(0, LONGEST_DETAIL)] : [])];
+    const text = `${escaped(lines.join('\n'))}\n${publicUrl ? url : `playbook show ${run_id}`}`;
+    const payload = { text, event, run_id, playbook, url, ts: new Date(now).toISOString(), ...more };
+    const tasks = new Set(notifications.filter(({ on }) => on.includes(event)).map(taskOf));
+    return Array.from(tasks, (task) => ({ task, payload }));
+  };
+  return events.flatMap((event) => {
+    if (event.event === 'awaiting_input') {
+      const { prompt_id, reason, question } = event;
+      const step_id = lineage.length > 1 ? `${runIdOf(lineage)}/${event.step_id}` : event.step_id;
+      const what = `waits for ${reason === 'approval' ? 'approval' : 'an answer'} at step ${event.step_id}`;
+      return tell('awaiting_input', what, question, { step_id, prompt_id, reason });
+    }
+    if (event.event !== 'run_completed' || lineage.length > 1) return [];
+    const { state, error } = event;
+    return tell(
+      state,
+      state === 'cancelled' ? 'was cancelled' : state,
+      error?.message,
+      error ? { error: { ...error } } : {},
+    );
+  });
+}
+
+/** Slack reads `<!channel>` and `<url|words>` as markup, and a question may quote a step's output. */
+function escaped(text: string): string {
+  return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+}

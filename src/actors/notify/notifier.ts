@@ -1,0 +1,70 @@
+import type { Logger } from 'pino';
+import type { Store } from '../../persistence/commit.js';
+import { createPool, type ConnectionOptions } from '../../persistence/database.js';
+import { emptyQueue, noticeTask, unlockAbandonedJobs, type Tasks } from '../../persistence/queue.js';
+import { stringifyJson, type JsonObject } from '../../protocol/json.js';
+import { SECRET_IN_URL } from '../../spec/config-keys.js';
+import type { Notification } from '../../spec/readers/team-settings.js';
+import { keepQueue } from '../keep-queue.js';
+import { startTicker, type Ticker } from '../ticker.js';
+import { taskOf } from './notices.js';
+
+const SEND_MS = 10_000;
+const UNLOCK_EVERY_MS = 30_000;
+const POOL_SIZE = 3;
+
+/** Sends notices on a queue of its own, so that a slow hook delays no run. When it stops, it sends those that are due. */
+export async function startNotifier(
+  services: Store & { readonly connection: ConnectionOptions; readonly log: Logger },
+  notifications: readonly Notification[],
+): Promise<Ticker> {
+  const { db, connection, log } = services;
+  const tasks: Tasks = Object.assign(
+    {},
+    ...notifications.map((hook, index) =>
+      noticeTask(taskOf(hook), (payload) => send(services, hook, index + 1, payload)),
+    ),
+  );
+  const pool = createPool(connection, POOL_SIZE);
+  const queue = await keepQueue(pool, log, tasks);
+  const unlocker = startTicker(
+    UNLOCK_EVERY_MS,
+    () => unlockAbandonedJobs(db),
+    (err) => log.warn({ err }, 'Could not free abandoned jobs.'),
+  );
+  return {
+    async stop() {
+      await Promise.all([queue.stop(), unlocker.stop()]);
+      await emptyQueue(pool, log, tasks).finally(() => pool.end());
+    },
+  };
+}
+
+/** Its errors are logged and stored, so none of them quotes the URL or the reply. */
+async function send(
+  { db, vault }: Store,
+  hook: Notification,
+  place: number,
+  payload: JsonObject,
+): Promise<void> {
+  const fail = (why: string): never => {
+    throw new Error(`Notification ${place} was not sent: ${why}.`);
+  };
+  const secrets = await vault.readSecrets(
+    db,
+    Array.from(hook.url.matchAll(SECRET_IN_URL), ([, name = '']) => name),
+  );
+  const url = hook.url.replace(
+    SECRET_IN_URL,
+    (_, name: string) => secrets.get(name)?.trim() ?? fail(`the secret ${name} is not set`),
+  );
+  const response = await fetch(url, {
+    method: 'POST',
+    headers: { 'Content-Type': 'application/json' },
+    body: stringifyJson(payload),
+    redirect: 'manual',
+    signal: AbortSignal.timeout(SEND_MS),
+  }).catch((error: Error) => fail((error.cause as NodeJS.ErrnoException | undefined)?.code ?? error.name));
+  await response.body?.cancel();
+  if (!response.ok) fail(`the hook answered ${response.status}`);
+}

@@ -1,0 +1,64 @@
+import type { Logger } from 'pino';
+import type { Actor } from '../../protocol/actor.js';
+import { ApiError } from '../../protocol/errors.js';
+import type { JsonObject } from '../../protocol/json.js';
+import { requireMayOperate } from '../../security/permissions.js';
+import type { RequestServices } from '../requests/api-for.js';
+import { fire } from './fire.js';
+
+/** One of the alerts in Alertmanager's webhook. */
+export type Alert = JsonObject & {
+  readonly status: string;
+  readonly labels: Readonly<Record<string, string>>;
+  readonly fingerprint: string;
+  readonly startsAt: string;
+};
+
+interface Match {
+  readonly playbook: string;
+  readonly trigger: string;
+}
+
+export interface AlertReceipt {
+  readonly runs: readonly (Match & { readonly run_id: string; readonly created: boolean })[];
+  readonly refused: readonly (Match & { readonly code: string; readonly detail: string })[];
+}
+
+/**
+ * One alert that is refused does not hold up the others. A fault that may pass is thrown, so that Alertmanager sends
+ * them all again, which starts no second run.
+ */
+export async function receiveAlerts(
+  services: RequestServices,
+  log: Logger,
+  sender: Actor,
+  alerts: readonly Alert[],
+): Promise<AlertReceipt> {
+  requireMayOperate(sender, []);
+  const receipt = {
+    runs: [] as AlertReceipt['runs'][number][],
+    refused: [] as AlertReceipt['refused'][number][],
+  };
+  const triggers = (await services.catalogue.triggered()).flatMap((playbook) =>
+    playbook.triggers.flatMap((trigger) => (trigger.type === 'alert' ? { playbook, trigger } : [])),
+  );
+  for (const alert of alerts.filter(({ status }) => status === 'firing')) {
+    for (const { playbook, trigger } of triggers) {
+      if (Object.entries(trigger.match).some(([label, value]) => (alert.labels[label] ?? '') !== value))
+        continue;
+      const match = { playbook: playbook.ref, trigger: trigger.id };
+      try {
+        // Or any operator could get round a playbook's permissions by making up an alert.
+        requireMayOperate(sender, [playbook.runGroups]);
+        const cause = `${alert.fingerprint} ${alert.startsAt}`;
+        const run = await fire(services, { playbook, trigger, cause, values: { alert } });
+        if (run) receipt.runs.push({ ...match, run_id: run.run_id, created: run.created });
+      } catch (error) {
+        if (!(error instanceof ApiError) || error.status >= 500) throw error;
+        log.error({ ...match, reason: error.message }, 'An alert could not start its run.');
+        receipt.refused.push({ ...match, code: error.code, detail: error.message });
+      }
+    }
+  }
+  return receipt;
+}

@@ -1,0 +1,31 @@
+import { ChainChecker } from '../../security/audit-chain.js';
+import { auditPages } from '../audit-pages.js';
+import { withConnection } from '../connection.js';
+import { screen } from '../display/screen.js';
+import { EXIT } from '../exit-codes.js';
+import type { GlobalOptions } from '../program.js';
+
+export default function auditVerify(options: GlobalOptions & { readonly expect?: string }): Promise<number> {
+  return withConnection(options, async ({ api, signals }) => {
+    const chain = new ChainChecker();
+    let unseen = options.expect?.trim().toLowerCase();
+    let fault: string | undefined;
+    for await (const { entries, head } of auditPages(api)) {
+      for (const entry of entries) fault ??= chain.check(entry);
+      if (entries.some(({ hash }) => hash === unseen)) unseen = undefined;
+      if (entries.length === 0) fault ??= chain.checkEnd(head);
+      if (signals.exitCode) return signals.exitCode;
+      if (fault) break;
+    }
+    if (unseen)
+      fault ??= `No audit entry has the hash ${unseen}. The log has been cut short or written anew.`;
+    const { seq, hash } = chain.last;
+    screen.print(
+      fault ??
+        (seq === 0
+          ? 'The audit log is empty.'
+          : `The audit log is whole. It ends at entry ${seq}, with the hash ${hash}.`),
+    );
+    return fault ? EXIT.failed : EXIT.completed;
+  });
+}

@@ -1,0 +1,36 @@
+import type { TokenSummary } from '../../protocol/admin-api.js';
+import { withConnection } from '../connection.js';
+import { plainLine } from '../display/safe-text.js';
+import { screen } from '../display/screen.js';
+import { table } from '../display/table.js';
+import { localTime } from '../display/wording.js';
+import { EXIT } from '../exit-codes.js';
+import type { GlobalOptions } from '../program.js';
+
+export default function tokenList(options: GlobalOptions & { readonly json?: boolean }): Promise<number> {
+  return withConnection(options, async ({ api }) => {
+    const { tokens } = await api.listTokens();
+    if (options.json) screen.printJson({ tokens });
+    else if (tokens.length === 0)
+      screen.note('There are no tokens yet. Add one with `playbook token create NAME --role ROLE`.');
+    else screen.print(table(['NAME', 'ROLE', 'GROUPS', 'CREATED', 'STATUS', 'ID'], tokens.map(rowOf)));
+    return EXIT.completed;
+  });
+}
+
+function rowOf(token: TokenSummary): string[] {
+  return [
+    token.name,
+    token.role,
+    token.groups.join(',') || '-',
+    localTime(token.created_at),
+    statusOf(token),
+    token.id,
+  ].map(plainLine);
+}
+
+function statusOf({ revoked_at, expires_at }: TokenSummary): string {
+  if (revoked_at) return 'revoked';
+  if (!expires_at) return 'live';
+  return Date.parse(expires_at) > Date.now() ? `live until ${localTime(expires_at)}` : 'expired';
+}

@@ -1,0 +1,56 @@
+import type { PlaybookApi } from '../../protocol/api.js';
+import type { RunEvent } from '../../protocol/events.js';
+import { hasEnded } from '../../protocol/states.js';
+
+/** A model's context is small, so it gets the end of the output and is told how much it has missed. */
+const MOST_LINES = 200;
+const LONGEST_LINE = 500;
+
+/** Returns what has happened after an event, once the run has ended, has a new question, or the time is up. */
+export async function follow(
+  api: PlaybookApi,
+  request: { readonly run_id: string; readonly after: number; readonly wait_seconds: number },
+  cancelled: AbortSignal,
+): Promise<object> {
+  const { run_id, after, wait_seconds } = request;
+  const before = await api.getRun(run_id);
+  const log: string[] = [];
+  let [cursor, omitted, hasNewQuestion] = [after, 0, false];
+  const timer = new AbortController();
+  const timeout = setTimeout(() => timer.abort(), wait_seconds * 1000);
+  try {
+    for await (const event of api.watch(run_id, {
+      after,
+      signal: AbortSignal.any([timer.signal, cancelled]),
+    })) {
+      cursor = event.id;
+      const line = lineOf(event);
+      if (line !== undefined && log.push(line.slice(0, LONGEST_LINE)) > MOST_LINES && log.shift()) omitted++;
+      if (event.event === 'awaiting_input')
+        hasNewQuestion ||=
+          cursor > before.last_event_id || before.awaiting.some((open) => open.prompt_id === event.prompt_id);
+      if (hasNewQuestion && cursor >= before.last_event_id) break;
+    }
+  } finally {
+    clearTimeout(timeout);
+  }
+  const { state, awaiting, blocked_by, outputs, error, report } = await api.getRun(run_id);
+  const now = hasEnded(state) ? { outputs, error, report } : { awaiting, blocked_by };
+  return { run_id, state, ...now, log, omitted_lines: omitted, after: cursor };
+}
+
+function lineOf(event: RunEvent): string | undefined {
+  switch (event.event) {
+    case 'stdout':
+    case 'stderr':
+      return event.partial ? undefined : `${event.step_id} | ${event.line}`;
+    case 'step_started':
+      return `${event.step_id} started on ${event.target}`;
+    case 'input_received':
+      return `${event.step_id} answered by ${event.actor}`;
+    case 'step_completed':
+      return `${event.step_id} ${event.state}${event.error ? `: ${event.error.message}` : ''}`;
+    default:
+      return undefined;
+  }
+}

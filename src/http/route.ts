@@ -1,0 +1,46 @@
+import type Koa from 'koa';
+import type { z } from 'zod';
+import type { Identity } from '../actors/identities.js';
+import type { Core } from '../core.js';
+import type { AdminApi } from '../protocol/admin-api.js';
+import type { PlaybookApi } from '../protocol/api.js';
+import type { Viewers } from './viewers.js';
+
+/** What a route's handler is given. The body and the query have passed their schemas. */
+export interface Call<Body = unknown, Query = unknown> {
+  readonly ctx: Koa.Context;
+  readonly core: Core;
+  readonly viewers: Viewers;
+  readonly params: Readonly<Record<'id' | 'ref' | 'name', string>>;
+  readonly body: Body;
+  readonly query: Query;
+  readonly actor: Identity;
+  /** As that actor sees it. All permissions are checked behind this, and none in a route. */
+  readonly api: PlaybookApi & AdminApi;
+}
+
+export interface Reply {
+  readonly description: string;
+  readonly schema?: z.ZodType;
+  readonly type?: string;
+}
+
+/** One row of the table from which both the router and the OpenAPI document are made. */
+export interface Route<Body = unknown, Query = unknown> {
+  readonly id: string;
+  readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  /** In full, with `:name` for a parameter. */
+  readonly path: string;
+  readonly summary: string;
+  /** An `open` route has no `actor` or `api`. A `stream` takes `?token=` too. */
+  readonly access?: 'open' | 'stream';
+  readonly query?: z.ZodType<Query>;
+  readonly body?: z.ZodType<Body>;
+  readonly replies: Readonly<Record<number, Reply>>;
+  /** What it resolves to is sent as JSON, with the lowest status of `replies`, unless it has answered itself. */
+  handle(call: Call<Body, Query>): unknown;
+}
+
+export function route<Body = undefined, Query = undefined>(definition: Route<Body, Query>): Route {
+  return definition as Route;
+}

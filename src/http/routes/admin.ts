@@ -1,0 +1,71 @@
+import { z } from 'zod';
+import { API_PREFIX } from '../../protocol/api.js';
+import { afterQuery, secretBody, tokenBody } from '../requests.js';
+import { route } from '../route.js';
+import { auditPage, secret, token } from '../shapes.js';
+
+const tokens = z.object({ tokens: z.array(token) });
+
+export const adminRoutes = [
+  route({
+    id: 'createToken',
+    method: 'POST',
+    path: `${API_PREFIX}/tokens`,
+    summary: 'Create a token',
+    body: tokenBody,
+    replies: {
+      201: { description: 'The token, shown this once', schema: token.extend({ token: z.string() }) },
+    },
+    handle: ({ api, body }) => api.createToken(body),
+  }),
+  route({
+    id: 'listTokens',
+    method: 'GET',
+    path: `${API_PREFIX}/tokens`,
+    summary: 'List tokens',
+    replies: { 200: { description: 'All but the tokens themselves', schema: tokens } },
+    handle: ({ api }) => api.listTokens(),
+  }),
+  route({
+    id: 'revokeTokens',
+    method: 'DELETE',
+    path: `${API_PREFIX}/tokens/:name`,
+    summary: 'Revoke the tokens with this name, or the one with this id',
+    replies: { 200: { description: 'Those that were revoked', schema: tokens } },
+    handle: ({ api, params }) => api.revokeTokens(params.name),
+  }),
+  route({
+    id: 'listSecrets',
+    method: 'GET',
+    path: `${API_PREFIX}/secrets`,
+    summary: "List the vault's names",
+    replies: { 200: { description: 'Names and times', schema: z.object({ secrets: z.array(secret) }) } },
+    handle: ({ api }) => api.listSecrets(),
+  }),
+  route({
+    id: 'setSecret',
+    method: 'PUT',
+    path: `${API_PREFIX}/secrets/:name`,
+    summary: 'Store a secret',
+    body: secretBody,
+    replies: { 200: { description: 'Stored', schema: z.object({ replaced: z.boolean() }) } },
+    handle: ({ api, params, body }) => api.setSecret(params.name, body.value),
+  }),
+  route({
+    id: 'removeSecret',
+    method: 'DELETE',
+    path: `${API_PREFIX}/secrets/:name`,
+    summary: 'Remove a secret',
+    replies: { 204: { description: 'Removed' } },
+    handle: ({ api, params }) => api.removeSecret(params.name),
+  }),
+  route({
+    id: 'readAudit',
+    method: 'GET',
+    path: `${API_PREFIX}/audit`,
+    summary: 'Read the audit log, oldest first',
+    query: afterQuery,
+    replies: { 200: { description: 'Up to 1,000 entries', schema: auditPage } },
+    handle: ({ api, query }) => api.readAudit(query),
+  }),
+];

@@ -1,0 +1,14 @@
+import { route } from '../route.js';
+
+/** Any role may scrape, since a viewer can read all that the metrics tell. */
+export const metricsRoute = route({
+  id: 'metrics',
+  method: 'GET',
+  path: '/metrics',
+  summary: 'Metrics for Prometheus',
+  replies: { 200: { description: "In Prometheus's text format", type: 'text/plain' } },
+  async handle({ ctx, core }) {
+    ctx.body = await core.metrics();
+    ctx.set('Content-Type', 'text/plain; version=0.0.4; charset=utf-8');
+  },
+});

@@ -1,0 +1,120 @@
+import { API_PREFIX } from '../../protocol/api.js';
+import {
+  afterQuery,
+  answerBody,
+  checkParameters,
+  eventsHeaders,
+  getRunQuery,
+  listRunsQuery,
+  rerunBody,
+  startRunBody,
+} from '../requests.js';
+import { sendStarted } from '../responses.js';
+import { route, type Call } from '../route.js';
+import { pass, runDetail, runPage, startedRun } from '../shapes.js';
+
+const RUNS = `${API_PREFIX}/playbook-runs`;
+
+/** How long a stream can outlast the token that opened it. */
+const RECHECK_MS = 30_000;
+
+export const runRoutes = [
+  route({
+    id: 'startRun',
+    method: 'POST',
+    path: RUNS,
+    summary: 'Start a run',
+    body: startRunBody,
+    replies: {
+      201: { description: 'Started', schema: startedRun },
+      200: { description: 'The run that the idempotency key started before', schema: startedRun },
+    },
+    handle: async ({ ctx, api, body }) =>
+      sendStarted(ctx, await api.startRun({ ...body, traceparent: ctx.get('traceparent') })),
+  }),
+  route({
+    id: 'listRuns',
+    method: 'GET',
+    path: RUNS,
+    summary: 'List runs, newest first',
+    query: listRunsQuery,
+    replies: { 200: { description: 'A page of runs', schema: runPage } },
+    handle: ({ api, query }) => api.listRuns(query),
+  }),
+  route({
+    id: 'getRun',
+    method: 'GET',
+    path: `${RUNS}/:id`,
+    summary: 'Show a run, its steps and its open questions',
+    query: getRunQuery,
+    replies: { 200: { description: 'The run', schema: runDetail } },
+    handle: ({ api, params, query }) => api.getRun(params.id, query),
+  }),
+  route({
+    id: 'watchRun',
+    method: 'GET',
+    path: `${RUNS}/:id/events`,
+    summary: "Stream a run's events, after `Last-Event-ID` or `after`",
+    access: 'stream',
+    query: afterQuery,
+    replies: {
+      200: { description: 'Server-sent events, ending after `run_completed`', type: 'text/event-stream' },
+      204: { description: 'The run has ended, and nothing is left' },
+    },
+    handle: stream,
+  }),
+  route({
+    id: 'createEventsToken',
+    method: 'POST',
+    path: `${RUNS}/:id/events-token`,
+    summary: "Get a token for `?token=`, which opens only this run's stream",
+    replies: { 200: { description: 'The token', schema: pass } },
+    handle: async ({ api, core, actor, params }) =>
+      core.identities.issue('stream', actor, (await api.getRun(params.id)).run_id),
+  }),
+  route({
+    id: 'answer',
+    method: 'POST',
+    path: `${RUNS}/:id/input`,
+    summary: 'Answer a question',
+    body: answerBody,
+    replies: { 204: { description: 'Accepted' } },
+    handle: ({ api, params, body }) => api.answer(params.id, body),
+  }),
+  route({
+    id: 'cancel',
+    method: 'POST',
+    path: `${RUNS}/:id/cancel`,
+    summary: 'Ask a run to stop',
+    replies: { 202: { description: 'It will end once its steps have stopped' } },
+    handle: ({ api, params }) => api.cancel(params.id),
+  }),
+  route({
+    id: 'rerun',
+    method: 'POST',
+    path: `${RUNS}/:id/rerun`,
+    summary: 'Run again, keeping the results of earlier steps',
+    body: rerunBody,
+    replies: { 201: { description: 'Started', schema: startedRun } },
+    handle: async ({ ctx, api, params, body }) =>
+      sendStarted(ctx, await api.rerun(params.id, { ...body, traceparent: ctx.get('traceparent') })),
+  }),
+];
+
+async function stream({
+  ctx,
+  core,
+  viewers,
+  actor,
+  params,
+  query,
+}: Call<undefined, { after?: number }>): Promise<void> {
+  // A browser reconnects to the URL that it began with, so the header is the newer of the two.
+  const after = checkParameters(eventsHeaders, ctx.headers)['last-event-id'] ?? query.after;
+  const recheck = setInterval(async () => {
+    if (!(await core.identities.isLive(actor).catch(() => true))) ctx.res.destroy();
+  }, RECHECK_MS);
+  await viewers
+    .serve(ctx, (signal) => core.openStream(params.id, { after, signal }))
+    .finally(() => clearInterval(recheck));
+}

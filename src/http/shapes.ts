@@ -1,0 +1,173 @@
+// The shapes of responses, for the OpenAPI document. The compiler holds each to its type, and a test to real answers.
+import { z } from 'zod';
+import { ROLES } from '../protocol/actor.js';
+import type { AuditPage, SecretSummary, TokenSummary } from '../protocol/admin-api.js';
+import type { PlaybookDetail, PlaybookListing, RunDetail, RunPage, StepDetail } from '../protocol/api.js';
+import { STEP_ERROR_CODES } from '../protocol/errors.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import { RUN_STATES } from '../protocol/states.js';
+
+const [text, whole, flag] = [z.string(), z.int(), z.boolean()];
+const texts = z.array(text);
+const time = z.iso.datetime();
+const anything = z.unknown() as z.ZodType<Json>;
+const values = z.record(text, anything) as z.ZodType<JsonObject>;
+const failure = z.object({ code: z.enum(STEP_ERROR_CODES), message: text }).nullable();
+const trigger = z.object({ id: text, type: z.enum(['cron', 'webhook', 'alert']) });
+
+export const problem = z.object({ title: text, status: whole, code: text, detail: text });
+
+export const startedRun = z.object({ run_id: text, state: z.enum(RUN_STATES), events_url: text });
+
+const runSummary = z.object({
+  run_id: text,
+  playbook: text,
+  playbook_version: text,
+  state: z.enum(RUN_STATES),
+  actor: text,
+  parent_run_id: text.nullable(),
+  rerun_of: text.nullable(),
+  trigger: trigger.extend({ cause: text }).nullable(),
+  error: failure,
+  created_at: time,
+  started_at: time.nullable(),
+  finished_at: time.nullable(),
+});
+
+export const runPage: z.ZodType<RunPage> = z.object({
+  runs: z.array(runSummary),
+  next_cursor: text.nullable(),
+});
+
+const step: z.ZodType<StepDetail> = z.object({
+  step_id: text,
+  step_index: whole,
+  type: text,
+  target: text,
+  state: z.enum([
+    'running',
+    'awaiting_input',
+    'completed',
+    'skipped',
+    ...STEP_ERROR_CODES.map((code) => `failed:${code}` as const),
+  ]),
+  attempt: whole,
+  subrun_id: text.nullable(),
+  usage: values.nullable(),
+  outputs: values,
+  error: failure,
+  started_at: time.nullable(),
+  finished_at: time.nullable(),
+});
+
+const prompt = z.object({
+  step_id: text,
+  prompt_id: text,
+  question: text,
+  schema: values,
+  default: anything.optional(),
+  reason: z.enum(['prompt', 'secret', 'approval', 'recovery']),
+  approval: z
+    .object({ approvers: texts, min_approvals: whole, allow_self: flag, destructive_steps: texts })
+    .optional(),
+});
+
+export const runDetail: z.ZodType<RunDetail> = runSummary.extend({
+  inputs: values,
+  outputs: values,
+  report: text.nullable(),
+  blocked_by: text.nullable(),
+  home_host: text.nullable(),
+  steps: z.array(step),
+  next_steps_cursor: text.nullable(),
+  awaiting: z.array(prompt),
+  last_event_id: whole,
+});
+
+const input = z.object({
+  name: text,
+  schema: values,
+  description: text.optional(),
+  default: anything.optional(),
+  sensitive: z.literal(true).optional(),
+});
+
+const playbookSummary = z.object({
+  ref: text,
+  kind: text,
+  id: text,
+  title: text,
+  version: text,
+  file: text,
+  runnable: flag,
+  inputs: z.array(input),
+});
+
+const diagnostic = z.object({
+  severity: z.enum(['error', 'warning']),
+  file: text,
+  line: whole,
+  column: whole,
+  message: text,
+  fix: text.optional(),
+});
+
+export const playbookListing: z.ZodType<PlaybookListing> = z.object({
+  playbooks: z.array(playbookSummary),
+  invalid: z.array(z.object({ file: text, errors: z.array(diagnostic) })),
+});
+
+const outline = z.object({
+  step_id: text,
+  type: text,
+  target: text,
+  asks: flag,
+  has_default: flag,
+  destructive: flag,
+  for_each: flag,
+  in_finally: flag,
+});
+
+export const playbookDetail: z.ZodType<PlaybookDetail> = playbookSummary.extend({
+  guide: text.nullable(),
+  metadata: values,
+  triggers: z.array(trigger),
+  steps: z.array(outline),
+  sub_questions: z.array(outline.extend({ playbook: text })),
+});
+
+export const actor = z.object({ name: text, role: z.enum(ROLES), groups: texts });
+
+export const pass = z.object({ token: text, expires_at: time });
+
+export const token = actor.extend({
+  id: text,
+  created_by: text,
+  created_at: time,
+  expires_at: time.nullable(),
+  revoked_at: time.nullable(),
+}) satisfies z.ZodType<TokenSummary>;
+
+export const secret: z.ZodType<SecretSummary> = z.object({ name: text, created_at: time, updated_at: time });
+
+export const auditPage: z.ZodType<AuditPage> = z.object({
+  entries: z.array(
+    z.object({
+      seq: whole,
+      ts: time,
+      actor: text,
+      action: text,
+      run_id: text.nullable(),
+      detail: values,
+      hash: text,
+    }),
+  ),
+  head: z.object({ seq: whole, hash: text }),
+});
+
+const match = z.object({ playbook: text, trigger: text });
+
+export const alertReceipt = z.object({
+  runs: z.array(match.extend({ run_id: text, created: flag })),
+  refused: z.array(match.extend({ code: text, detail: text })),
+});

@@ -1,0 +1,62 @@
+import { BlockList, isIP } from 'node:net';
+import type Koa from 'koa';
+import type { Actor } from '../protocol/actor.js';
+import type { AuthSettings } from '../spec/readers/team-settings.js';
+
+/** Reads the headers that only a proxy named in the config may set. */
+export class TrustedProxy {
+  readonly #settings: AuthSettings;
+  readonly #addresses = new BlockList();
+
+  constructor(settings: AuthSettings) {
+    this.#settings = settings;
+    for (const range of settings.trusted_proxies) {
+      const [address = '', bits] = range.split('/');
+      this.#addresses.addSubnet(address, Number(bits ?? (isIP(address) === 6 ? 128 : 32)), familyOf(address));
+    }
+  }
+
+  /** Each proxy adds its caller to the header, so the last address that is no proxy's is the first that can be believed. */
+  clientOf(ctx: Koa.Context): string {
+    const hops = [...ctx.get('X-Forwarded-For').split(','), ctx.socket.remoteAddress ?? ''].map((hop) =>
+      hop.trim(),
+    );
+    return hops.findLast((hop) => !this.#isTrusted(hop)) ?? '';
+  }
+
+  saysHttps(ctx: Koa.Context): boolean {
+    return this.#isTrusted(ctx.socket.remoteAddress) && ctx.get('X-Forwarded-Proto') === 'https';
+  }
+
+  actorOf(ctx: Koa.Context): Actor | undefined {
+    const { identity_header, groups_header, admin_groups, operator_groups, default_role } = this.#settings;
+    if (!identity_header || !this.#isTrusted(ctx.socket.remoteAddress)) return undefined;
+    const [name = '', second] = valuesOf(ctx, identity_header);
+    // With two, the proxy has added its own to one that the client sent, and there is no telling which is which.
+    if (name === '' || second !== undefined || /^trigger:/i.test(name)) return undefined;
+    const groups = valuesOf(ctx, groups_header)
+      .flatMap((list) => list.split(',').map((group) => group.trim()))
+      .filter(Boolean);
+    const isIn = (wanted: readonly string[]): boolean => groups.some((group) => wanted.includes(group));
+    return {
+      name,
+      groups,
+      role: isIn(admin_groups) ? 'admin' : isIn(operator_groups) ? 'operator' : default_role,
+    };
+  }
+
+  #isTrusted(address = ''): boolean {
+    return isIP(address) !== 0 && this.#addresses.check(address, familyOf(address));
+  }
+}
+
+function familyOf(address: string): 'ipv4' | 'ipv6' {
+  return isIP(address) === 6 ? 'ipv6' : 'ipv4';
+}
+
+/** Node reads headers as Latin-1, and proxies write names in UTF-8. */
+function valuesOf(ctx: Koa.Context, header = ''): string[] {
+  return (ctx.req.headersDistinct[header.toLowerCase()] ?? []).map((value) =>
+    Buffer.from(value, 'latin1').toString(),
+  );
+}

@@ -1,0 +1,60 @@
+import type { Role } from './actor.js';
+import type { JsonObject } from './json.js';
+
+export interface TokenRequest {
+  /** The actor that the token's bearer acts as. */
+  readonly name: string;
+  readonly role: Role;
+  readonly groups?: readonly string[] | undefined;
+  /** A duration such as `90d`. Left out, the token does not expire. */
+  readonly expires?: string | undefined;
+}
+
+export interface TokenSummary {
+  readonly id: string;
+  readonly name: string;
+  readonly role: Role;
+  readonly groups: readonly string[];
+  readonly created_by: string;
+  readonly created_at: string;
+  readonly expires_at: string | null;
+  readonly revoked_at: string | null;
+}
+
+export interface SecretSummary {
+  readonly name: string;
+  readonly created_at: string;
+  readonly updated_at: string;
+}
+
+export interface AuditEntry {
+  /** From 1, with no gaps. */
+  readonly seq: number;
+  readonly ts: string;
+  readonly actor: string;
+  readonly action: string;
+  readonly run_id: string | null;
+  readonly detail: JsonObject;
+  /** Of this entry and the hash of the one before. */
+  readonly hash: string;
+}
+
+export interface AuditPage {
+  /** Oldest first. There are none once the last has been read. */
+  readonly entries: readonly AuditEntry[];
+  /** Where the chain ends, as of this page. */
+  readonly head: Pick<AuditEntry, 'seq' | 'hash'>;
+}
+
+/** What only the role `admin` may do. */
+export interface AdminApi {
+  /** `token` is given this once, and is not stored. */
+  createToken(request: TokenRequest): Promise<TokenSummary & { readonly token: string }>;
+  listTokens(): Promise<{ readonly tokens: readonly TokenSummary[] }>;
+  /** Revokes the token with this id, or all those with this name, and their sessions. */
+  revokeTokens(nameOrId: string): Promise<{ readonly tokens: readonly TokenSummary[] }>;
+  setSecret(name: string, value: string): Promise<{ readonly replaced: boolean }>;
+  listSecrets(): Promise<{ readonly secrets: readonly SecretSummary[] }>;
+  removeSecret(name: string): Promise<void>;
+  readAudit(page?: { readonly after?: number | undefined }): Promise<AuditPage>;
+}

@@ -1,0 +1,79 @@
+import { messageOf } from '../../protocol/errors.js';
+import type { Hosts } from '../../protocol/host.js';
+import type { Known, Members } from '../expression/names.js';
+import type { Playbook, Trigger } from '../playbook.js';
+import { Schedule } from '../schedule.js';
+import { TRIGGER_KEYS, triggerTypeKeys } from '../trigger-keys.js';
+import { mapOf, runNames } from '../visible-names.js';
+import { Section } from '../yaml/section.js';
+import { textAt } from '../yaml/tree.js';
+import { readCondition } from './templates.js';
+import { readWith } from './with.js';
+
+const CAUSES: Readonly<Record<Trigger['type'], Record<string, Known>>> = {
+  cron: {},
+  webhook: { payload: {}, headers: { type: 'map' } },
+  alert: { alert: { type: 'map' } },
+};
+
+export function readTriggers(
+  top: Section,
+  { ref, runtime }: Pick<Playbook, 'ref' | 'runtime'>,
+  hosts: Hosts | undefined,
+): Trigger[] {
+  const ids = new Set<string>();
+  return top.items('triggers').flatMap((node, index): Trigger | [] => {
+    const name = textAt(node, 'id');
+    const section = Section.open(node, name ? `trigger "${name}"` : `trigger ${index + 1}`, top.faults);
+    const [id, type] = [section?.read(triggerTypeKeys, 'id') ?? '', section?.read(triggerTypeKeys, 'type')];
+    if (!section || !type) return [];
+    section.refuseOtherKeys(Object.keys(TRIGGER_KEYS[type].shape));
+    if (id && ids.has(id))
+      section.error(section.at('id'), 'an earlier trigger has the same id.', 'Rename one.');
+    if (!top.node('runtime'))
+      section.error(node.at, 'a guide has nothing to start.', 'Add a `runtime` section.');
+    ids.add(id);
+
+    const site = { section, names: namesFor(type, hosts) };
+    const inputs = readWith(site, runtime && { ref, runtime }, hosts, 'inputs').template;
+    const when = type === 'cron' ? undefined : readCondition(site, TRIGGER_KEYS[type], 'when');
+    const common = { id, inputs, when };
+    if (type === 'webhook')
+      return { ...common, type, secret: section.read(TRIGGER_KEYS.webhook, 'secret') ?? '' };
+    if (type === 'alert') return { ...common, type, match: section.read(TRIGGER_KEYS.alert, 'match') ?? {} };
+    const catchesUp = section.read(TRIGGER_KEYS.cron, 'catch_up') === true;
+    const timing = readSchedule(section);
+    return timing ? { ...common, ...timing, type, catchesUp } : [];
+  });
+}
+
+function namesFor(type: Trigger['type'], hosts: Hosts | undefined): Members {
+  const ofRun = runNames([], hosts);
+  const inventory = ['hosts', 'groups'].map((name) => [name, ofRun.get(name) as Known] as const);
+  return mapOf('names', [...Object.entries(CAUSES[type]), ...inventory]).members;
+}
+
+function readSchedule(section: Section): { schedule: Schedule; written: string } | undefined {
+  const expression = section.read(TRIGGER_KEYS.cron, 'schedule');
+  let zone = section.read(TRIGGER_KEYS.cron, 'timezone') ?? 'UTC';
+  try {
+    new Date().toLocaleString('en-US', { timeZone: zone });
+  } catch {
+    section.error(
+      section.at('timezone'),
+      `there is no time zone "${zone}".`,
+      'Use an IANA name, such as Europe/London.',
+    );
+    zone = 'UTC';
+  }
+  if (expression === undefined) return undefined;
+  try {
+    const schedule = new Schedule(expression, zone);
+    if (schedule.next(0) === undefined) throw new Error('that day never comes');
+    return { schedule, written: `${expression} ${zone}` };
+  } catch (error) {
+    const fix = 'Write minute, hour, day of month, month and day of week, as in "30 2 * * *".';
+    const why = messageOf(error).replace(/^CronPattern: |\.$/g, '');
+    return void section.error(section.at('schedule'), `the schedule is not valid: ${why}.`, fix);
+  }
+}

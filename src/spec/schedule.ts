@@ -1,0 +1,62 @@
+import { Cron } from 'croner';
+
+const DAY_MS = 86_400_000;
+
+/**
+ * A cron expression in a time zone. Ticks are found on the wall clock, and each happens at the first instant that
+ * the clock shows that time or a later one. So a time that daylight saving skips or repeats comes once.
+ */
+export class Schedule {
+  readonly #cron: Cron;
+  readonly #clock: Intl.DateTimeFormat;
+
+  /** Throws if either is not valid. */
+  constructor(expression: string, timeZone: string) {
+    // croner would take text with a colon for a date.
+    if (expression.includes(':')) throw new Error('it has a colon');
+    this.#cron = new Cron(expression, { utcOffset: 0 });
+    this.#clock = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
+  }
+
+  /** The first tick after this instant. */
+  next(after: number): number | undefined {
+    for (
+      let wall = this.#cron.nextRun(new Date(after + this.#offsetAt(after)));
+      wall;
+      wall = this.#cron.nextRun(wall)
+    ) {
+      const instant = this.#firstInstantOf(wall.getTime());
+      if (instant > after) return instant;
+    }
+    return undefined;
+  }
+
+  /** The last tick after one instant and not after the other, found without walking through all of them. */
+  latest(after: number, until: number): number | undefined {
+    const isIn = (tick: number | undefined): tick is number => tick !== undefined && tick <= until;
+    if (!isIn(this.next(after))) return undefined;
+    return this.next(firstWhere(after, until, (instant) => !isIn(this.next(instant))) - 1);
+  }
+
+  #firstInstantOf(wall: number): number {
+    const candidates = [wall - DAY_MS, wall + DAY_MS].map((near) => wall - this.#offsetAt(near));
+    const [early, late] = [Math.min(...candidates), Math.max(...candidates)];
+    const hasCome = (instant: number): boolean => instant + this.#offsetAt(instant) >= wall;
+    return hasCome(early) ? early : firstWhere(early, late, hasCome);
+  }
+
+  #offsetAt(instant: number): number {
+    const [, sign, hours = 0, minutes = 0] = /GMT([+-])(\d+):(\d+)/.exec(this.#clock.format(instant)) ?? [];
+    return (sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
+  }
+}
+
+/** `holds` is false at `low`, true at `high`, and changes once. */
+function firstWhere(low: number, high: number, holds: (instant: number) => boolean): number {
+  while (high - low > 1) {
+    const middle = Math.floor((low + high) / 2);
+    if (holds(middle)) high = middle;
+    else low = middle;
+  }
+  return high;
+}

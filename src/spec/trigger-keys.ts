@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import { SECRET_NAME } from '../protocol/secret-name.js';
+
+const common = {
+  id: z
+    .string()
+    .regex(/^[\w-]{1,100}$/, { error: 'must be up to 100 letters, digits, `-` and `_`.' })
+    .describe('A trigger needs an `id`. Its runs have the actor `trigger:<id>`.'),
+  inputs: z
+    .record(z.string(), z.unknown())
+    .optional()
+    .describe("The run's inputs. Every string is a template."),
+};
+
+const when = z
+  .union([z.string().min(1), z.boolean()], {
+    error: 'must be a condition.\nPut the whole condition in quotes.',
+  })
+  .optional()
+  .describe('A CEL condition. When it is false no run starts.');
+
+export const TRIGGER_KEYS = {
+  cron: z.strictObject({
+    ...common,
+    type: z.literal('cron'),
+    schedule: z.string().min(1).describe('A cron trigger needs a `schedule`, such as "30 2 * * *".'),
+    timezone: z
+      .string()
+      .min(1)
+      .optional()
+      .describe('An IANA name, such as Europe/London. The default is UTC.'),
+    catch_up: z
+      .boolean()
+      .optional()
+      .describe('Runs the latest of the ticks that were missed while no server was up.'),
+  }),
+  webhook: z.strictObject({
+    ...common,
+    type: z.literal('webhook'),
+    secret: z
+      .string()
+      .regex(SECRET_NAME, {
+        error: 'must be the name of a secret in the vault.\nWrite it like `secret: github_hook`.',
+      })
+      .describe('A webhook needs a `secret`: the name in the vault of the key that signs its deliveries.'),
+    when,
+  }),
+  alert: z.strictObject({
+    ...common,
+    type: z.literal('alert'),
+    match: z
+      .record(z.string(), z.string())
+      .describe('An alert trigger needs `match`: the labels that the alert must have.'),
+    when,
+  }),
+};
+
+export const triggerTypeKeys = z.object({
+  id: common.id,
+  type: z.enum(['cron', 'webhook', 'alert']).describe('A trigger needs a `type`: cron, webhook or alert.'),
+});

@@ -1,0 +1,110 @@
+import { createHmac } from 'node:crypto';
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import { describe, expect, test } from 'vitest';
+import { allRoutes } from '../../src/http/api-middleware.js';
+import { serverRoutes } from '../../src/http/routes/server-routes.js';
+import { ended, eventLike, playbookText, projectFiles, prompt, set, start } from '../support/runs.js';
+import { serveTeam } from './team.js';
+
+const triggers = [{ id: 'push', type: 'webhook', secret: 'hook' }];
+const { api, request, tokens } = await serveTeam(
+  {
+    ...projectFiles({ ask: { steps: [prompt('q')] } }),
+    'playbooks/quick.yaml': playbookText('quick', { steps: [set('a', 1)] }, { triggers }),
+  },
+  { viewer: ['viewer'], agent: ['agent'], operator: ['operator'] },
+  { PLAYBOOK_SECRET_HOOK: 'hook-key' },
+);
+
+const done = (await ended(api, await start(api, 'quick'))).run_id;
+const quick = 'service_runbook:quick';
+
+async function waiting() {
+  const runId = await start(api, 'ask');
+  await eventLike(api, runId, { event: 'awaiting_input' });
+  return runId;
+}
+
+function signed() {
+  const body = String(Math.random());
+  return {
+    body,
+    headers: {
+      'x-hub-signature-256': `sha256=${createHmac('sha256', 'hook-key').update(body).digest('hex')}`,
+    },
+  };
+}
+
+const WHO = ['', 'viewer', 'agent', 'operator', 'admin'];
+const anyone = (status) => [status, status, status, status, status];
+const readers = (status) => [401, status, status, status, status];
+const operators = (status) => [401, 403, status, status, status];
+const admins = (status) => [401, 403, 403, 403, status];
+
+/** By route: the statuses for each of WHO, and a request that succeeds for those who may make it. */
+const ROWS = {
+  startRun: [operators(201), () => ['/playbook-runs', { body: { playbook: quick } }]],
+  listRuns: [readers(200), () => ['/playbook-runs']],
+  getRun: [readers(200), async () => [`/playbook-runs/${await waiting()}`]],
+  watchRun: [readers(200), () => [`/playbook-runs/${done}/events`]],
+  createEventsToken: [readers(200), () => [`/playbook-runs/${done}/events-token`]],
+  answer: [
+    operators(204),
+    async () => [`/playbook-runs/${await waiting()}/input`, { body: { step_id: 'q', value: 'a' } }],
+  ],
+  cancel: [operators(202), async () => [`/playbook-runs/${await waiting()}/cancel`]],
+  rerun: [operators(201), () => [`/playbook-runs/${done}/rerun`]],
+  listPlaybooks: [readers(200), () => ['/playbooks']],
+  getPlaybook: [readers(200), () => [`/playbooks/${quick}`]],
+  deliverWebhook: [anyone(201), () => [`/hooks/${quick}/push`, signed()]],
+  deliverAlerts: [operators(200), () => ['/alerts', { body: { alerts: [] } }]],
+  createToken: [admins(201), () => ['/tokens', { body: { name: 'spare', role: 'admin' } }]],
+  listTokens: [admins(200), () => ['/tokens']],
+  revokeTokens: [admins(200), () => ['/tokens/spare']],
+  setSecret: [admins(200), () => ['/secrets/key', { body: { value: 'hunter2' } }]],
+  listSecrets: [admins(200), () => ['/secrets']],
+  removeSecret: [admins(204), () => ['/secrets/key']],
+  readAudit: [admins(200), () => ['/audit']],
+  getSession: [readers(200), () => ['/session']],
+  signIn: [anyone(200), () => ['/session', { body: { token: tokens.viewer } }]],
+  signOut: [readers(204), () => ['/session']],
+  metrics: [readers(200), () => ['//metrics']],
+  getOpenApi: [anyone(200), () => ['/openapi.json']],
+};
+
+const routes = allRoutes(serverRoutes(undefined));
+const document = await (await request('GET', '/openapi.json')).json();
+const operations = Object.values(document.paths).flatMap(Object.values);
+const ajv = new Ajv2020({ validateFormats: false });
+
+test('every route has a row, and those of the API are in the OpenAPI document', () => {
+  expect(Object.keys(ROWS).toSorted()).toEqual(routes.map(({ id }) => id).toSorted());
+  expect(operations.map(({ operationId }) => operationId).toSorted()).toEqual(
+    routes.flatMap(({ id, path }) => (path.startsWith('/api/') ? id : [])).toSorted(),
+  );
+});
+
+describe.each(Object.entries(ROWS))('%s', (id, [statuses, make]) => {
+  test.each(WHO.map((who, at) => [who || 'nobody', statuses[at], who]))(
+    'as %s is %i',
+    async (_name, status, as) => {
+      const [path, options] = await make();
+      const response = await request(routes.find((route) => route.id === id).method, path, {
+        as,
+        ...options,
+      });
+      const text = await response.text();
+      expect(response.status).toBe(status);
+
+      const operation = operations.find(({ operationId }) => operationId === id);
+      const type = response.headers.get('content-type') ?? '';
+      if (!operation || !type.endsWith('json')) return;
+      const { content } = operation.responses[status] ?? document.components.responses.problem;
+      expect(ajv.validate(content[type].schema, JSON.parse(text)) || ajv.errors).toBe(true);
+      if (operation.requestBody && options?.body)
+        expect(ajv.validate(operation.requestBody.content['application/json'].schema, options.body)).toBe(
+          true,
+        );
+    },
+  );
+});

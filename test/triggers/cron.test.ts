@@ -1,0 +1,84 @@
+import { pino } from 'pino';
+import { expect, onTestFinished, test } from 'vitest';
+import { Scheduler } from '../../src/actors/triggers/scheduler.js';
+import { createStepTypes } from '../../src/executors/registry.js';
+import { openDatabase } from '../../src/persistence/open-database.js';
+import { Vault } from '../../src/persistence/vault/vault.js';
+import { Catalogue } from '../../src/spec/catalogue.js';
+import { loadProject } from '../../src/spec/project.js';
+import { spawnServer } from '../support/cli.js';
+import { createDatabase, query } from '../support/database.js';
+import { createProject } from '../support/project.js';
+import { playbookText } from '../support/runs.js';
+
+async function projectWith(triggers) {
+  const database = await createDatabase();
+  onTestFinished(database.drop);
+  const cwd = await createProject({
+    'playbooks/tick.yaml': playbookText('tick', { steps: [] }, { triggers }),
+  });
+  const fired = async (id) =>
+    (await query(database.url, 'select trigger from playbook_runs where actor = $1', [`trigger:${id}`]))
+      .map(({ trigger }) => trigger.cause)
+      .toSorted();
+  return { cwd, databaseUrl: database.url, fired };
+}
+
+test('with three replicas each tick starts one run, also when one of them dies', async () => {
+  const { cwd, databaseUrl, fired } = await projectWith([
+    { id: 'often', type: 'cron', schedule: '* * * * * *' },
+  ]);
+  const servers = await Promise.all([1, 2, 3].map(() => spawnServer({ cwd, databaseUrl })));
+  onTestFinished(() => Promise.all(servers.map(({ kill }) => kill('SIGKILL'))));
+  async function moreTicks(count) {
+    const { length } = await fired('often');
+    await expect
+      .poll(async () => (await fired('often')).length, { timeout: 40_000, interval: 200 })
+      .toBeGreaterThanOrEqual(length + count);
+  }
+  await moreTicks(3);
+  await servers[0].kill('SIGKILL');
+  await moreTicks(2);
+
+  const seconds = (await fired('often')).map((cause) => Date.parse(cause) / 1000);
+  expect(seconds).toEqual(seconds.map((_, at) => seconds[0] + at));
+  expect((await servers[1].api.listRuns()).runs[0]).toMatchObject({
+    actor: 'trigger:often',
+    trigger: { id: 'often', type: 'cron' },
+  });
+}, 120_000);
+
+test('ticks that no server was up for are logged and dropped, or with catch_up the latest runs once', async () => {
+  const hourly = { type: 'cron', schedule: '0 * * * *' };
+  const { cwd, databaseUrl, fired } = await projectWith([
+    { ...hourly, id: 'plain' },
+    { ...hourly, id: 'eager', catch_up: true },
+  ]);
+  const { db, close } = await openDatabase(
+    { DATABASE_URL: databaseUrl },
+    { idleInTransactionMs: 60_000, onError() {} },
+  );
+  onTestFinished(close);
+  const project = await loadProject({ cwd });
+  const logged = [];
+  const log = pino({}, { write: (line) => logged.push(JSON.parse(line)) });
+  const at = (time) => `2030-01-01T${time}.000Z`;
+  async function serverUpAt(...times) {
+    const scheduler = new Scheduler(
+      { db, vault: new Vault({}), project, catalogue: new Catalogue(project, createStepTypes()) },
+      log,
+    );
+    for (const time of times) await scheduler.runOnce(Date.parse(at(time)));
+  }
+
+  await serverUpAt('00:59:59', '01:00:01');
+  await serverUpAt('04:00:10', '04:00:11');
+  await serverUpAt('04:00:12');
+  expect([await fired('plain'), await fired('eager')]).toEqual([
+    [at('01:00:00')],
+    [at('01:00:00'), at('04:00:00')],
+  ]);
+  expect(logged).toMatchObject(
+    ['plain', 'eager'].map((trigger) => ({ trigger, from: at('02:00:00'), to: at('04:00:00') })),
+  );
+});

@@ -1,0 +1,68 @@
+import { afterAll, expect, test } from 'vitest';
+import { serveTeam } from '../access/team.js';
+import { runCli } from '../support/cli.js';
+import { query } from '../support/database.js';
+import { createProject } from '../support/project.js';
+import { ended, projectFiles, prompt, set, start } from '../support/runs.js';
+import { sendJson, startWebServer } from '../support/web.js';
+
+let failures = 1;
+const chat = await startWebServer((_request, response) => sendJson(response, failures-- > 0 ? 500 : 200, {}));
+afterAll(chat.stop);
+
+const env = { PLAYBOOK_SECRET_CHAT_HOOK: `${chat.url}/hook-9d41c7`, PLAYBOOK_SECRET_TOKEN: 'tok-77ab12' };
+const files = projectFiles(
+  {
+    fine: { steps: [] },
+    ask: { steps: [prompt('q', { question: 'Page <!channel> with {{ secrets.token }}?' })] },
+    caller: {
+      steps: [{ id: 'call', type: 'subplaybook', target: 'local', playbook: 'service_runbook:ask' }],
+    },
+    broken: { steps: [set('a', 1, { assert: false })] },
+  },
+  { notifications: [{ url: '{{ secrets.chat_hook }}', on: ['awaiting_input', 'failed', 'cancelled'] }] },
+);
+const { api, url, stderr, databaseUrl } = await serveTeam(files, {}, env);
+const bodies = () => chat.requests.map(({ body }) => JSON.parse(body));
+
+test("a notice is sent again until the hook takes it, and the hook's URL is kept nowhere", async () => {
+  await ended(api, await start(api, 'fine'));
+  const runId = await start(api, 'broken');
+  const jobs = () =>
+    query(databaseUrl, 'select * from playbook_queue._private_jobs where last_error is not null');
+  await expect
+    .poll(jobs, { timeout: 30_000 })
+    .toMatchObject([{ last_error: expect.stringContaining('answered 500') }]);
+  expect(JSON.stringify(await jobs()) + stderr()).not.toContain('9d41c7');
+
+  await chat.request(() => chat.requests.length === 2);
+  const notice = {
+    event: 'failed',
+    run_id: runId,
+    url: `${url}/runs/${runId}`,
+    text: expect.stringContaining(`${url}/runs/${runId}`),
+  };
+  expect(bodies()).toMatchObject([notice, notice]);
+});
+
+test("a sub-run's question links to its root, as masked text, and only the root's end is told", async () => {
+  const runId = await start(api, 'caller');
+  const asked = JSON.parse((await chat.request(({ body }) => body.includes('awaiting_input'))).body);
+  expect(asked).toMatchObject({ run_id: runId, step_id: (await api.getRun(runId)).awaiting[0].step_id });
+  expect(asked.text).toMatch(/Page &lt;!channel&gt; with (?!tok-)/);
+  await api.cancel(runId);
+  await chat.request(({ body }) => body.includes('"event":"cancelled"'));
+  expect(bodies().filter(({ event }) => event === 'cancelled')).toMatchObject([
+    { playbook: 'service_runbook:caller' },
+  ]);
+});
+
+test('playbook run sends its own before it exits', async () => {
+  const before = chat.requests.length;
+  expect(
+    (await runCli(['run', 'service_runbook:broken'], { cwd: await createProject(files), env })).code,
+  ).toBe(1);
+  expect(bodies().slice(before)).toMatchObject([
+    { event: 'failed', text: expect.stringContaining('playbook show') },
+  ]);
+});

@@ -1,0 +1,57 @@
+import { describe, expect, test } from 'vitest';
+import { Schedule } from '../../src/spec/schedule.js';
+import { faultsOf } from '../spec/samples.js';
+import { playbookText } from '../support/runs.js';
+
+const NEW_YORK = 'America/New_York';
+const iso = (tick) => new Date(tick).toISOString().slice(5, 16);
+
+function ticks(schedule, from, count) {
+  let tick = Date.parse(from);
+  return Array.from({ length: count }, () => iso((tick = schedule.next(tick))));
+}
+
+describe.each([
+  ['30 2 * * *', NEW_YORK, '2026-03-07T00:00Z', ['03-07T07:30', '03-08T07:00', '03-09T06:30']],
+  ['30 1 * * *', NEW_YORK, '2026-03-07T00:00Z', ['03-07T06:30', '03-08T06:30', '03-09T05:30']],
+  ['30 2 * * *', NEW_YORK, '2026-10-31T00:00Z', ['10-31T06:30', '11-01T07:30', '11-02T07:30']],
+  ['30 1 * * *', NEW_YORK, '2026-10-31T00:00Z', ['10-31T05:30', '11-01T05:30', '11-02T06:30']],
+  ['*/30 * * * *', NEW_YORK, '2026-11-01T04:45Z', ['11-01T05:00', '11-01T05:30', '11-01T07:00']],
+  ['15 2 * * *', 'Australia/Lord_Howe', '2026-10-02T00:00Z', ['10-02T15:45', '10-03T15:30', '10-04T15:15']],
+  ['0 9 * * MON', 'Asia/Kolkata', '2026-01-01T00:00Z', ['01-05T03:30', '01-12T03:30', '01-19T03:30']],
+])('%s in %s from %s', (expression, zone, from, expected) => {
+  const schedule = new Schedule(expression, zone);
+
+  test('fires once for each time on the wall clock', () => {
+    expect(ticks(schedule, from, 3)).toEqual(expected);
+  });
+
+  test('whenever a server starts to look', () => {
+    const end = Date.parse(`2026-${expected[2]}Z`);
+    const seen = new Set();
+    for (let now = Date.parse(from); now < end; now += 10 * 60_000) seen.add(iso(schedule.next(now)));
+    expect([...seen]).toEqual(expected);
+    expect([iso(schedule.latest(0, end)), iso(schedule.latest(0, end - 1))]).toEqual([
+      expected[2],
+      expected[1],
+    ]);
+  });
+});
+
+const cron = { id: 'a', type: 'cron', schedule: '0 0 * * *', inputs: { n: 1 } };
+
+test.each([
+  [[{ ...cron, schedule: '61 * * * *' }], 'the schedule is not valid'],
+  [[{ ...cron, schedule: '0 0 31 2 *' }], 'never comes'],
+  [[{ ...cron, schedule: '2030-01-01T00:00:00' }], 'the schedule is not valid'],
+  [[{ ...cron, timezone: 'London' }], 'no time zone'],
+  [[{ ...cron, inputs: {} }], 'needs the input `n`'],
+  [[{ ...cron, inputs: { n: 'x' } }], 'must be an integer'],
+  [[{ ...cron, inputs: { n: '{{ payload.n }}' } }], 'payload'],
+  [[cron, cron], 'the same id'],
+  [[{ id: 'a', type: 'webhook', inputs: { n: 1 } }], 'has no secret'],
+  [[{ id: 'a', type: 'alert', inputs: { n: 1 } }], 'has no match'],
+])('the triggers %j are refused', (triggers, fault) => {
+  const runtime = { inputs: [{ name: 'n', schema: { type: 'integer' } }], steps: [] };
+  expect(faultsOf(playbookText('x', runtime, { triggers }))).toEqual([expect.stringContaining(fault)]);
+});
