@@ -15,6 +15,8 @@ export async function migrate(connection: ConnectionOptions): Promise<void> {
 
 async function applyMigrations(pool: Pool): Promise<void> {
   const names = (await readdir(FOLDER)).filter((name) => name.endsWith('.sql')).sort();
+  // With nothing to apply it takes no turn, or one process that froze as it started would keep all others from starting.
+  if (await isUpToDate(queryWith(pool), names)) return migrateQueue(pool);
   await queryWith(pool)
     .transaction()
     .execute(async (db) => {
@@ -34,6 +36,13 @@ async function applyMigrations(pool: Pool): Promise<void> {
       }
       await migrateQueue(pool);
     });
+}
+
+async function isUpToDate(db: Db, names: readonly string[]): Promise<boolean> {
+  const { rows: tables } = await sql`select where to_regclass('playbook_migrations') is not null`.execute(db);
+  if (tables.length === 0) return false;
+  const { rows } = await sql<{ name: string }>`select name from playbook_migrations`.execute(db);
+  return rows.length === names.length && rows.every(({ name }) => names.includes(name));
 }
 
 async function appliedMigrations(db: Db): Promise<string[]> {

@@ -1,4 +1,5 @@
 import { readdir } from 'node:fs/promises';
+import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { openDatabase } from '../../src/persistence/open-database.js';
 import { createDatabase, query } from '../support/database.js';
@@ -20,6 +21,16 @@ test('processes that race to migrate all start, and each migration is applied on
   expect(applied.map(({ name }) => name)).toEqual(
     await readdir(new URL('../../migrations', import.meta.url)),
   );
+});
+
+test('a process that froze in its turn to migrate does not keep others from starting', async () => {
+  const url = await emptyDatabase();
+  await (await open(url)).close();
+  const frozen = new pg.Client(url);
+  await frozen.connect();
+  await frozen.query(`select pg_advisory_lock(hashtextextended('playbook-runtime migrations', 0))`);
+  await expect((await open(url)).close()).resolves.toBeUndefined();
+  await frozen.end();
 });
 
 test('a schema from a newer release is refused', async () => {
