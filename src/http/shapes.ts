@@ -27,7 +27,7 @@ const runSummary = z.object({
   actor: text,
   parent_run_id: text.nullable(),
   rerun_of: text.nullable(),
-  trigger: trigger.extend({ cause: text }).nullable(),
+  trigger: trigger.extend({ cause: text, sender: text.optional() }).nullable(),
   error: failure,
   created_at: time,
   started_at: time.nullable(),

@@ -44,6 +44,7 @@ export function createRunUnlessRepeat(
       version: playbook.version,
       ...(rerunOf && { rerun_of: rerunOf }),
       ...(trigger && { cause: trigger.cause }),
+      ...(trigger?.sender && { sender: trigger.sender }),
     };
     await appendAudit(transaction, { actor, action: 'run.started', run_id: run.id, detail });
     return { id: run.id, state: 'pending' };

@@ -54,6 +54,8 @@ export interface Firing {
   readonly type: 'cron' | 'webhook' | 'alert';
   /** The time of the tick, the id of the delivery, or the alert's fingerprint and `startsAt`. */
   readonly cause: string;
+  /** Who posted the alert. They chose its labels, so under `allow_self: false` they may not approve. */
+  readonly sender?: string | undefined;
 }
 
 export interface RunSummary {

@@ -1,3 +1,4 @@
+import { appendFile } from 'node:fs/promises';
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { Scheduler } from '../../src/actors/triggers/scheduler.js';
@@ -48,7 +49,9 @@ test('with three replicas each tick starts one run, also when one of them dies',
   });
 }, 120_000);
 
-test('ticks that no server was up for are logged and dropped, or with catch_up the latest runs once', async () => {
+const at = (time) => `2030-01-01T${time}.000Z`;
+
+async function hourlyProject() {
   const hourly = { type: 'cron', schedule: '0 * * * *' };
   const { cwd, databaseUrl, fired } = await projectWith([
     { ...hourly, id: 'plain' },
@@ -62,7 +65,6 @@ test('ticks that no server was up for are logged and dropped, or with catch_up t
   const project = await loadProject({ cwd });
   const logged = [];
   const log = pino({}, { write: (line) => logged.push(JSON.parse(line)) });
-  const at = (time) => `2030-01-01T${time}.000Z`;
   async function serverUpAt(...times) {
     const scheduler = new Scheduler(
       { db, vault: new Vault({}), project, catalogue: new Catalogue(project, createStepTypes()) },
@@ -70,7 +72,11 @@ test('ticks that no server was up for are logged and dropped, or with catch_up t
     );
     for (const time of times) await scheduler.runOnce(Date.parse(at(time)));
   }
+  return { cwd, fired, logged, serverUpAt };
+}
 
+test('ticks that no server was up for are logged and dropped, or with catch_up the latest runs once', async () => {
+  const { fired, logged, serverUpAt } = await hourlyProject();
   await serverUpAt('00:59:59', '01:00:01');
   await serverUpAt('04:00:10', '04:00:11');
   await serverUpAt('04:00:12');
@@ -81,4 +87,12 @@ test('ticks that no server was up for are logged and dropped, or with catch_up t
   expect(logged).toMatchObject(
     ['plain', 'eager'].map((trigger) => ({ trigger, from: at('02:00:00'), to: at('04:00:00') })),
   );
+});
+
+test('a playbook that is not valid fires nothing, and the log says so once', async () => {
+  const { cwd, fired, logged, serverUpAt } = await hourlyProject();
+  await appendFile(`${cwd}/playbooks/tick.yaml`, '\noops: [');
+  await serverUpAt('00:59:59', '01:00:01', '01:00:10');
+  expect(await fired('plain')).toEqual([]);
+  expect(logged).toMatchObject([{ file: 'playbooks/tick.yaml', msg: expect.stringContaining('no trigger') }]);
 });

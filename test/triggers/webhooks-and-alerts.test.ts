@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { serveTeam } from '../access/team.js';
 import { needProgram } from '../support/needs.js';
 import { createProject } from '../support/project.js';
-import { approval, ended, playbookText } from '../support/runs.js';
+import { approval, ended, eventLike, playbookText } from '../support/runs.js';
 import { sendJson, startWebServer } from '../support/web.js';
 
 const SECRET = "It's a Secret to Everybody";
@@ -15,7 +15,7 @@ const echo = { inputs: [{ name: 'got' }], steps: [] };
 const hook = { type: 'webhook', secret: 'github_hook' };
 const disk = { id: 'disk', type: 'alert', inputs: { got: "{{ split(alert.labels.instance, ':')[0] }}" } };
 
-const { api, request, tokens, url } = await serveTeam(
+const { api, as, request, stderr, tokens, url } = await serveTeam(
   {
     'playbooks/hooked.yaml': playbookText('hooked', echo, {
       triggers: [
@@ -31,6 +31,19 @@ const { api, request, tokens, url } = await serveTeam(
     'playbooks/alerted.yaml': playbookText('alerted', echo, {
       triggers: [{ ...disk, match: { alertname: 'DiskFull' } }],
     }),
+    'playbooks/wide.yaml': playbookText(
+      'wide',
+      {
+        ...echo,
+        steps: [{ id: 'call', type: 'subplaybook', target: 'local', playbook: 'service_runbook:narrow' }],
+      },
+      { permissions: { run: ['ops', 'dba'] }, triggers: [{ ...disk, match: { alertname: 'Wide' } }] },
+    ),
+    'playbooks/narrow.yaml': playbookText(
+      'narrow',
+      { steps: [approval('ok', { allow_self: false })] },
+      { permissions: { run: ['dba'] } },
+    ),
     'playbooks/guarded.yaml': playbookText(
       'guarded',
       { ...echo, steps: [approval('ok')] },
@@ -40,7 +53,13 @@ const { api, request, tokens, url } = await serveTeam(
       },
     ),
   },
-  { alertmanager: ['agent'], dba: ['agent', 'dba'] },
+  {
+    alertmanager: ['agent'],
+    dba: ['agent', 'dba'],
+    ops: ['operator', 'ops'],
+    poster: ['operator', 'dba'],
+    other: ['operator', 'dba'],
+  },
   { PLAYBOOK_SECRET_GITHUB_HOOK: SECRET },
 );
 
@@ -90,6 +109,7 @@ test('a false condition or a ping starts none, a form is read, and a payload tha
   expect(await deliver('push', '{}', { 'x-github-event': 'ping' })).toEqual({ status: 204 });
   expect((await deliver('push', `payload=${encodeURIComponent(push('refs/heads/main'))}`)).status).toBe(201);
   expect(await deliver('push', '{}')).toMatchObject({ status: 400, detail: expect.stringContaining('ref') });
+  await expect.poll(stderr).toContain('A webhook could not start its run.');
 });
 
 test("an alert is no way round a playbook's permissions, and one that is refused holds up no other", async () => {
@@ -108,6 +128,25 @@ test("an alert is no way round a playbook's permissions, and one that is refused
   expect(await send('dba')).toMatchObject({
     runs: [{ created: true }],
     refused: [{ code: 'invalid_inputs' }],
+  });
+});
+
+test("posting an alert is no way round a sub-playbook's permissions, allow_self or the audit log", async () => {
+  const alerts = [
+    { status: 'firing', fingerprint: 'w', startsAt: 't', labels: { alertname: 'Wide', instance: 'db:1' } },
+  ];
+  const send = async (as) => (await request('POST', '/alerts', { as, body: { alerts } })).json();
+  expect(await send('ops')).toMatchObject({ runs: [], refused: [{ code: 'forbidden' }] });
+
+  const [{ run_id }] = (await send('poster')).runs;
+  await eventLike(api, run_id, { event: 'awaiting_input' });
+  const approve = { step_id: (await api.getRun(run_id)).awaiting[0].step_id, value: 'approve' };
+  await expect(as('poster').answer(run_id, approve)).rejects.toMatchObject({ status: 403 });
+  await as('other').answer(run_id, approve);
+  expect(await ended(api, run_id)).toMatchObject({ state: 'completed', trigger: { sender: 'poster' } });
+  expect((await api.readAudit({})).entries.find((entry) => entry.run_id === run_id)).toMatchObject({
+    actor: 'trigger:disk',
+    detail: { sender: 'poster' },
   });
 });
 

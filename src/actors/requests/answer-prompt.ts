@@ -8,6 +8,7 @@ import { postMail, readInbox } from '../../persistence/inbox.js';
 import { rootOf } from '../../persistence/lineage.js';
 import { withLockedRun, type LockedRun } from '../../persistence/locked-run.js';
 import { readOpenPrompts, saveReplies, type OpenPrompt } from '../../persistence/prompts.js';
+import { readInitiator } from '../../persistence/read-initiator.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { AnswerRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -41,7 +42,8 @@ export async function answerPrompt(
     requireMayOperate(actor, run.run_groups);
     const open = await findPrompt(transaction, run, request);
     const { prompt_id, step_id, reason } = open.prompt;
-    requireMayAnswer(actor, { reason, approval: open.approval, initiator: run.actor });
+    const initiator = open.approval ? await readInitiator(transaction, run.lineage) : run.actor;
+    requireMayAnswer(actor, { reason, approval: open.approval, initiator });
 
     const typed = replyTo(open, actor, request);
     const reply = reason === 'secret' ? await seal({ db: transaction, vault }, run, open, typed) : typed;

@@ -12,6 +12,8 @@ export interface Occasion {
   readonly trigger: Trigger;
   /** Occasions with the same cause start one run between them. */
   readonly cause: string;
+  /** The actor who reported it, if there is one. */
+  readonly sender?: string;
   /** What the trigger's expressions see. */
   readonly values?: JsonObject;
 }
@@ -19,7 +21,7 @@ export interface Occasion {
 /** Starts the run, unless the trigger's `when` is false. */
 export async function fire(services: RequestServices, occasion: Occasion): Promise<StartedRun | undefined> {
   const { project, home } = services;
-  const { playbook, trigger, cause } = occasion;
+  const { playbook, trigger, cause, sender } = occasion;
   // It may run its own playbook, whose author wrote it, and no sub-playbook that those groups could not.
   const actor: Actor = { name: `trigger:${trigger.id}`, role: 'agent', groups: playbook.runGroups };
   const run = { id: '', url: '', actor: actor.name };
@@ -30,7 +32,7 @@ export async function fire(services: RequestServices, occasion: Occasion): Promi
     hosts: project.hosts,
   });
   const inputs = inputsFor(trigger, scope.withCause(occasion.values ?? {}));
-  const firing = { id: trigger.id, type: trigger.type, cause };
+  const firing = { id: trigger.id, type: trigger.type, cause, ...(sender && { sender }) };
   return inputs && startRun(services, project, { actor, playbook, home, inputs, trigger: firing });
 }
 

@@ -3,6 +3,7 @@ import type { Actor } from '../../protocol/actor.js';
 import { ApiError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json.js';
 import { requireMayOperate } from '../../security/permissions.js';
+import { withSubplaybooks } from '../../spec/playbook.js';
 import type { RequestServices } from '../requests/api-for.js';
 import { fire } from './fire.js';
 
@@ -49,9 +50,18 @@ export async function receiveAlerts(
       const match = { playbook: playbook.ref, trigger: trigger.id };
       try {
         // Or any operator could get round a playbook's permissions by making up an alert.
-        requireMayOperate(sender, [playbook.runGroups]);
+        requireMayOperate(
+          sender,
+          withSubplaybooks(playbook).map(({ runGroups }) => runGroups),
+        );
         const cause = `${alert.fingerprint} ${alert.startsAt}`;
-        const run = await fire(services, { playbook, trigger, cause, values: { alert } });
+        const run = await fire(services, {
+          playbook,
+          trigger,
+          cause,
+          sender: sender.name,
+          values: { alert },
+        });
         if (run) receipt.runs.push({ ...match, run_id: run.run_id, created: run.created });
       } catch (error) {
         if (!(error instanceof ApiError) || error.status >= 500) throw error;

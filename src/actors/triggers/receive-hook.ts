@@ -51,10 +51,14 @@ export async function receiveHook(
     SHOWN_HEADER.test(name) ? [[name, String(value)]] : [],
   );
   const values = { payload: delivery.readPayload(), headers: Object.fromEntries(shown) };
-  return fire(services, {
-    playbook,
-    trigger,
-    values,
-    cause: String(headers['x-github-delivery'] || hashOf(body)),
+  const cause = String(headers['x-github-delivery'] || hashOf(body));
+  return fire(services, { playbook, trigger, values, cause }).catch((error: unknown) => {
+    // The sender is a program, and few look at what it was told.
+    if (error instanceof ApiError)
+      log.error(
+        { playbook: playbook.ref, trigger: triggerId, reason: error.message },
+        'A webhook could not start its run.',
+      );
+    throw error;
   });
 }

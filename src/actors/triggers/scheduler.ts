@@ -22,6 +22,7 @@ export class Scheduler {
   /** By schedule: the instant up to which this server has dealt with its ticks. */
   readonly #reached = new Map<string, number>();
   #timed = new Map<string, Timed>();
+  #invalid = new Set<string>();
   #scannedAt = -Infinity;
 
   constructor(services: RequestServices, log: Logger) {
@@ -59,6 +60,20 @@ export class Scheduler {
     }
     for (const key of this.#reached.keys()) if (!found.has(key)) this.#reached.delete(key);
     [this.#timed, this.#scannedAt] = [found, now];
+    await this.#reportInvalid();
+  }
+
+  /** A slip in an edit silences all of a file's triggers, and no person is there to be refused. */
+  async #reportInvalid(): Promise<void> {
+    const { invalid } = await this.#services.catalogue.list();
+    for (const { file, errors } of invalid) {
+      if (this.#invalid.has(file)) continue;
+      this.#log.warn(
+        { file, line: errors[0]?.line },
+        'A playbook is not valid, so no trigger of it fires. `playbook validate` says why.',
+      );
+    }
+    this.#invalid = new Set(invalid.map(({ file }) => file));
   }
 
   async #settleMissed(key: string, timed: Timed, until: number): Promise<void> {
