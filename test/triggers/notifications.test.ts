@@ -10,7 +10,10 @@ let failures = 1;
 const chat = await startWebServer((_request, response) => sendJson(response, failures-- > 0 ? 500 : 200, {}));
 afterAll(chat.stop);
 
-const env = { PLAYBOOK_SECRET_CHAT_HOOK: `${chat.url}/hook-9d41c7`, PLAYBOOK_SECRET_TOKEN: 'tok-77ab12' };
+const env = {
+  PLAYBOOK_SECRET_CHAT_HOOK: `${chat.url.replace('//', '//bot:p%40ss@')}/hook-9d41c7`,
+  PLAYBOOK_SECRET_TOKEN: 'tok-77ab12',
+};
 const files = projectFiles(
   {
     fine: { steps: [] },
@@ -43,6 +46,7 @@ test("a notice is sent again until the hook takes it, and the hook's URL is kept
     text: expect.stringContaining(`${url}/runs/${runId}`),
   };
   expect(bodies()).toMatchObject([notice, notice]);
+  expect(chat.requests[1].headers.authorization).toBe(`Basic ${btoa('bot:p@ss')}`);
 });
 
 test("a sub-run's question links to its root, as masked text, and only the root's end is told", async () => {
@@ -59,9 +63,12 @@ test("a sub-run's question links to its root, as masked text, and only the root'
 
 test('playbook run sends its own before it exits', async () => {
   const before = chat.requests.length;
-  expect(
-    (await runCli(['run', 'service_runbook:broken'], { cwd: await createProject(files), env })).code,
-  ).toBe(1);
+  const { code, stderr } = await runCli(['run', 'service_runbook:broken'], {
+    cwd: await createProject(files),
+    env,
+  });
+  expect(code).toBe(1);
+  expect(stderr).not.toContain('warning');
   expect(bodies().slice(before)).toMatchObject([
     { event: 'failed', text: expect.stringContaining('playbook show') },
   ]);

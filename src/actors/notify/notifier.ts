@@ -1,7 +1,14 @@
+import { unescape } from 'node:querystring';
 import type { Logger } from 'pino';
 import type { Store } from '../../persistence/commit.js';
 import { createPool, type ConnectionOptions } from '../../persistence/database.js';
-import { emptyQueue, noticeTask, unlockAbandonedJobs, type Tasks } from '../../persistence/queue.js';
+import {
+  emptyQueue,
+  noticeTask,
+  QUEUE_CONCURRENCY,
+  unlockAbandonedJobs,
+  type Tasks,
+} from '../../persistence/queue.js';
 import { stringifyJson, type JsonObject } from '../../protocol/json.js';
 import { SECRET_IN_URL } from '../../spec/config-keys.js';
 import type { Notification } from '../../spec/readers/team-settings.js';
@@ -11,7 +18,6 @@ import { taskOf } from './notices.js';
 
 const SEND_MS = 10_000;
 const UNLOCK_EVERY_MS = 30_000;
-const POOL_SIZE = 3;
 
 /** Sends notices on a queue of its own, so that a slow hook delays no run. When it stops, it sends those that are due. */
 export async function startNotifier(
@@ -25,7 +31,7 @@ export async function startNotifier(
       noticeTask(taskOf(hook), (payload) => send(services, hook, index + 1, payload)),
     ),
   );
-  const pool = createPool(connection, POOL_SIZE);
+  const pool = createPool(connection, QUEUE_CONCURRENCY);
   const queue = await keepQueue(pool, log, tasks);
   const unlocker = startTicker(
     UNLOCK_EVERY_MS,
@@ -54,13 +60,21 @@ async function send(
     db,
     Array.from(hook.url.matchAll(SECRET_IN_URL), ([, name = '']) => name),
   );
-  const url = hook.url.replace(
+  const written = hook.url.replace(
     SECRET_IN_URL,
     (_, name: string) => secrets.get(name)?.trim() ?? fail(`the secret ${name} is not set`),
   );
+  if (!URL.canParse(written)) fail('with its secrets filled in, its `url` is not a URL');
+  const url = new URL(written);
+  // fetch refuses a URL that holds a user and password.
+  const login = (url.username || url.password) && unescape(`${url.username}:${url.password}`);
+  url.username = url.password = '';
   const response = await fetch(url, {
     method: 'POST',
-    headers: { 'Content-Type': 'application/json' },
+    headers: {
+      'Content-Type': 'application/json',
+      ...(login && { Authorization: `Basic ${Buffer.from(login).toString('base64')}` }),
+    },
     body: stringifyJson(payload),
     redirect: 'manual',
     signal: AbortSignal.timeout(SEND_MS),
