@@ -138,7 +138,8 @@ export async function openCore({
       await crew.start(null, { home, project: { ...project, publicUrl: project.publicUrl ?? url } });
       await duties.serve();
     },
-    metrics: () => telemetry.metrics.scrape(db, streams.viewers),
+    metrics: async () =>
+      telemetry.metrics.scrape(db, streams.viewers, (await services.catalogue.list()).playbooks),
     startHere: (actor, playbook, request) => startHere({ ...request, actor, playbook }),
     async rerunHere(actor, runId, request) {
       const find = (pinned: Playbook, { isNamed }: { isNamed: boolean }): Promise<Playbook> =>

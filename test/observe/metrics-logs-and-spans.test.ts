@@ -135,6 +135,9 @@ test('the metrics count what happened, and need a token', () => {
       'playbook_queue_wait_seconds_count 1',
       'playbook_queue_depth 0',
       'playbook_workers 1',
+      'playbook_runs_ended_total{playbook="service_runbook:main",state="failed"} 0',
+      'playbook_recoveries_total{playbook="service_runbook:sub"} 0',
+      'playbook_claude_errors_total{code="claude_api"} 0',
     ]),
   );
   expect(metrics.split('\n')).toEqual(

@@ -1,11 +1,15 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Db } from '../../persistence/database.js';
 import { readBacklog } from '../../persistence/read-backlog.js';
+import type { PlaybookSummary } from '../../protocol/api.js';
+import { hasEnded, RUN_STATES } from '../../protocol/states.js';
 
 const SECONDS = [0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 900, 3_600, 14_400, 86_400];
 
 /** Gauges whose names end as a counter's do, which `promtool check metrics` refuses. */
 const MISNAMED = ['handles', 'requests', 'resources'].map((kind) => `nodejs_active_${kind}_total`);
+
+const CLAUDE_CODES = ['claude_api', 'claude_refusal', 'claude_truncated', 'claude_json_parse', 'timeout'];
 
 /** What this process has done, and on each scrape what the database holds. The names are public. */
 export class Metrics {
@@ -31,7 +35,8 @@ export class Metrics {
   #watchesProcess = false;
 
   /** In Prometheus's text format. While the database is away, its gauges are left out. */
-  async scrape(db: Db, viewers: number): Promise<string> {
+  async scrape(db: Db, viewers: number, playbooks: readonly PlaybookSummary[]): Promise<string> {
+    this.#startAtZero(playbooks);
     if (!this.#watchesProcess) {
       this.#watchesProcess = true;
       collectDefaultMetrics({ register: this.#registry });
@@ -54,6 +59,15 @@ export class Metrics {
       gauge('workers', 'Servers that are taking runs.').set(backlog.workers);
     }
     return Registry.merge([this.#registry, now]).metrics();
+  }
+
+  /** Prometheus sees no increase in a series that is born at 1, and would miss each first failure. */
+  #startAtZero(playbooks: readonly PlaybookSummary[]): void {
+    for (const code of CLAUDE_CODES) this.claudeErrors.inc({ code }, 0);
+    for (const { ref: playbook } of playbooks.filter(({ runnable }) => runnable)) {
+      this.recoveries.inc({ playbook }, 0);
+      for (const state of RUN_STATES.filter(hasEnded)) this.runsEnded.inc({ playbook, state }, 0);
+    }
   }
 
   #counter(name: string, help: string, labelNames: string[]): Counter {

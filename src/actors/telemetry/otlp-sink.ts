@@ -2,7 +2,7 @@ import { ROOT_CONTEXT, SpanStatusCode, trace, TraceFlags } from '@opentelemetry/
 import { OTLPTraceExporter as JsonExporter } from '@opentelemetry/exporter-trace-otlp-http';
 import { OTLPTraceExporter as ProtobufExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
-import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base';
 import type { Logger } from 'pino';
 import { SetupError } from '../../protocol/errors.js';
 import { endsWithin } from '../ends-within.js';
@@ -19,7 +19,7 @@ export function otlpSink(log: Logger): SpanSink {
       detectResources({ detectors: [envDetector] }),
     ),
     idGenerator: { generateTraceId: () => current.traceId, generateSpanId: () => current.spanId },
-    spanProcessors: [new BatchSpanProcessor(createExporter())],
+    spanProcessors: [new BatchSpanProcessor(reportingFaults(createExporter(), log))],
   });
   const tracer = provider.getTracer(NAME);
   return {
@@ -38,6 +38,22 @@ export function otlpSink(log: Logger): SpanSink {
         log.warn({ err }, 'The last spans could not be sent.'),
       );
     },
+  };
+}
+
+/** The SDK drops a batch that it cannot send, without a word. This says so once for each spell of faults. */
+function reportingFaults(exporter: SpanExporter, log: Logger): SpanExporter {
+  let isFailing = false;
+  return {
+    export: (spans, done) =>
+      exporter.export(spans, (result) => {
+        const { error } = result;
+        if (error && !isFailing)
+          log.warn({ reason: error.message }, 'Spans could not be sent, and are dropped.');
+        isFailing = error !== undefined;
+        done(result);
+      }),
+    shutdown: () => exporter.shutdown(),
   };
 }
 
