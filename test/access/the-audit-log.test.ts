@@ -49,7 +49,7 @@ test('it says who did what, and holds no refused act and no free text', async ()
     code: 0,
     stdout: expect.stringContaining('ends at entry 17'),
   });
-  expect((await verify('--expect', 'abc')).code).toBe(1);
+  for (const hash of ['abc', '']) expect((await verify('--expect', hash)).code).toBe(1);
 });
 
 test.each([

@@ -17,6 +17,7 @@ export default function auditVerify(options: GlobalOptions & { readonly expect?:
       if (signals.exitCode) return signals.exitCode;
       if (fault) break;
     }
+    if (unseen === '') fault ??= '--expect is empty. Give it the hash that an earlier check printed.';
     if (unseen)
       fault ??= `No audit entry has the hash ${unseen}. The log has been cut short or written anew.`;
     const { seq, hash } = chain.last;
