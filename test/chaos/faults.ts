@@ -22,7 +22,14 @@ export const FAULTS = {
   'kill -9': ({ replica }) => replica.end('SIGKILL').then(replica.start),
   SIGTERM: ({ replica }) => replica.end('SIGTERM').then(replica.start),
   'SIGSTOP within the lease': (scene) => freeze(scene, 0.1, 1),
-  'SIGSTOP past the lease': (scene) => freeze(scene, 1.6, 2.2),
+  /** Its first heartbeat would tell it that it has lost its runs. Kept from that, it writes, and only the fence is left. */
+  async 'SIGSTOP past the lease'(scene) {
+    const { faults } = scene.replica.proxy;
+    faults.cutsHeartbeats = true;
+    await freeze(scene, 1.6, 2.2);
+    await scene.hold(0.3, 0.6);
+    faults.cutsHeartbeats = false;
+  },
   async 'Postgres restart'({ cluster, hold }) {
     await cluster.stopPostgres();
     await hold(0, 0.5);

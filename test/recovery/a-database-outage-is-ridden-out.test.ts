@@ -3,13 +3,12 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { test } from 'vitest';
 import { spawnServer } from '../support/cli.js';
-import { startDatabaseProxy } from '../support/database-proxy.js';
+import { HEARTBEAT, startDatabaseProxy } from '../support/database-proxy.js';
 import { createDatabase, dataDirNamed } from '../support/database.js';
 import { waitUntilGone } from '../support/processes.js';
 import { createProject } from '../support/project.js';
 import { allEvents, eventLike, projectFiles, shell, start } from '../support/runs.js';
 
-const HEARTBEAT = /set "heartbeat_at"/;
 const steps = [
   shell('first', 'echo first >> ledger; echo $$; until [ -e go ]; do sleep 0.05; done'),
   shell('second', 'echo second >> ledger'),

@@ -11,6 +11,7 @@ interface Link {
 }
 
 const NOTIFICATION = 'A'.charCodeAt(0);
+export const HEARTBEAT = /set "heartbeat_at"/;
 const COMMIT = /Q\0\0\0.commit\0/is;
 
 /** A loopback TCP proxy before a private Postgres, which breaks connections in the ways that networks do. */
@@ -19,7 +20,13 @@ export async function startDatabaseProxy(databaseUrl: string) {
   const socketPath = join(url.searchParams.get('host'), `.s.PGSQL.${url.port}`);
   const links = new Set<Link>();
   const counts = { lostAcknowledgements: 0, lostNotifications: 0 };
-  const faults = { refuses: false, swallows: false, dropsNotifications: false, commitsToCut: 0 };
+  const faults = {
+    refuses: false,
+    swallows: false,
+    dropsNotifications: false,
+    cutsHeartbeats: false,
+    commitsToCut: 0,
+  };
   let watch: { pattern: RegExp; act(link: Link): void } | undefined;
 
   function cut({ client, server }: Link) {
@@ -29,6 +36,7 @@ export async function startDatabaseProxy(databaseUrl: string) {
 
   function toServer(link: Link, chunk: Buffer) {
     if (watch?.pattern.test(chunk.toString('latin1'))) watch.act(link);
+    if (faults.cutsHeartbeats && HEARTBEAT.test(chunk.toString('latin1'))) cut(link);
     if (link.isSilent || link.server.destroyed) return;
     if (faults.commitsToCut > 0 && COMMIT.test(chunk.toString('latin1'))) {
       faults.commitsToCut--;
@@ -80,6 +88,7 @@ export async function startDatabaseProxy(databaseUrl: string) {
     counts,
     /**
      * - `refuses`, `swallows`: new connections are closed at once, or are never answered.
+     * - `cutsHeartbeats`: a connection is cut when it sends one, and all else passes.
      * - `commitsToCut`: that many COMMITs reach Postgres, and their connections are cut in place of the answer.
      */
     faults,
