@@ -157,3 +157,12 @@ create table playbook_run_events (
   ts       timestamptz not null,
   primary key (log_id, last_id)
 );
+
+-- What a run's statecharts were told in each commit, for the console to replay. Retention deletes it with the events.
+create table playbook_run_moves (
+  log_id uuid not null,
+  seq    bigint generated always as identity,
+  run_id uuid not null,
+  moves  json not null,
+  primary key (log_id, seq)
+);

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Attachment } from './actors/crew.js';
 import type { Placement } from './actors/find-worker.js';
 import type { Identities } from './actors/identities.js';
+import type { ConsoleApi } from './actors/requests/console-api-for.js';
 import type { Alert, AlertReceipt } from './actors/triggers/receive-alerts.js';
 import type { Delivery } from './actors/triggers/receive-hook.js';
 import type { Inspect } from './machines/actor-tree.js';
@@ -27,6 +28,7 @@ export interface CoreOptions {
 export interface Core {
   /** The API as one actor sees it. It checks permissions, references, run ids, cursors, inputs and answers. */
   as(actor: Actor): PlaybookApi & AdminApi;
+  forConsole(actor: Actor): ConsoleApi;
   readonly identities: Identities;
   /** Undefined if the delivery is good and starts no run. */
   receiveHook(delivery: Delivery): Promise<StartedRun | undefined>;

@@ -1,5 +1,6 @@
 import type { Middleware } from 'koa';
 import { destination, pino, type Logger } from 'pino';
+import { toObserver, type InspectionEvent, type Observer } from 'xstate';
 import { createStepTypes } from './executors/registry.js';
 import { apiMiddleware } from './http/api-middleware.js';
 import type { Authenticate } from './http/authenticate.js';
@@ -24,6 +25,8 @@ export interface RuntimeOptions {
   readonly executors?: readonly Executor[];
   /** By default, warnings and errors go to stderr as JSON. */
   readonly logger?: Logger;
+  /** Observes the actors of each run that this process drives, such as `createInspector(adapter).inspect`. */
+  readonly inspect?: Observer<InspectionEvent> | ((event: InspectionEvent) => void);
 }
 
 /** The methods of `PlaybookApi` act as the administrator `library`. Use `as` to act for someone. */
@@ -51,12 +54,13 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
   const { dir = process.cwd(), config, databaseUrl, env = process.env } = options;
   const logger = options.logger ?? pino({ level: 'warn' }, destination(2));
   const stepTypes = createStepTypes(options.executors);
+  const inspect = options.inspect && toObserver(options.inspect).next;
   let starting: Promise<Core> | undefined;
 
   async function open(): Promise<Core> {
     const project = await loadProject({ cwd: dir, configFile: config });
     const settings = { ...env, DATABASE_URL: databaseUrl ?? env.DATABASE_URL };
-    const core = await openCore({ project, env: settings, stepTypes, logger });
+    const core = await openCore({ project, env: settings, stepTypes, logger, inspect });
     await core.serve().catch(async (error: unknown) => {
       await core.stop();
       throw error;

@@ -10,6 +10,7 @@ import { PinnedPlaybooks } from './actors/pinned-playbooks.js';
 import { homeOf } from './actors/project-home.js';
 import { adminApiFor } from './actors/requests/admin-api-for.js';
 import { apiFor } from './actors/requests/api-for.js';
+import { consoleApiFor } from './actors/requests/console-api-for.js';
 import { orderRerun } from './actors/requests/rerun.js';
 import { startRun, type StartOrder } from './actors/requests/start-run.js';
 import { requireRunId } from './actors/run-id.js';
@@ -130,6 +131,7 @@ export async function openCore({
 
   return {
     as: (actor) => ({ ...apiFor(actor, services), ...adminApiFor(actor, services) }),
+    forConsole: (actor) => consoleApiFor(actor, services),
     identities: new Identities(db),
     receiveHook: (delivery) => receiveHook(services, log, delivery),
     receiveAlerts: (sender, alerts) => receiveAlerts(services, log, sender, alerts),

@@ -10,20 +10,36 @@ const TSC = join(ROOT, 'node_modules/typescript/bin/tsc');
 const TSC_STATE = join(ROOT, 'dist/.tsbuildinfo');
 const STAMP = join(ROOT, 'dist/.built');
 
-/** Makes dist/ hold what src/ compiles to and nothing else. When it does already, this takes milliseconds. */
+const VITE = join(ROOT, 'node_modules/vite/bin/vite.js');
+const CONSOLE = join(ROOT, 'dist/console/');
+const CONSOLE_STAMP = join(ROOT, 'dist/.console-built');
+
+/** Makes dist/ hold what src/ and web/ compile to and nothing else. When it does already, this takes milliseconds. */
 export function ensureCompiled() {
+  compileServer();
+  const sources = () => fingerprint(['web', 'src/client', 'src/protocol', 'dist/console']);
+  if (contentOf(CONSOLE_STAMP) === sources()) return;
+  console.error('Building the console…');
+  if (!succeeds(process.execPath, [VITE, 'build', 'web', '--logLevel', 'error'])) fail('The build failed.');
+  writeFileSync(CONSOLE_STAMP, sources());
+}
+
+function compileServer() {
   const outputs = new Set(filesIn('src').flatMap(outputsOf));
   // tsc neither removes the output of a source that has gone nor notices an output that has.
   for (const file of filesIn('dist')) {
-    if (!outputs.has(file) && file !== TSC_STATE && file !== STAMP) rmSync(file);
+    if (!outputs.has(file) && ![TSC_STATE, STAMP, CONSOLE_STAMP].includes(file) && !file.startsWith(CONSOLE))
+      rmSync(file);
   }
   if (![...outputs].every((file) => existsSync(file))) rmSync(TSC_STATE, { force: true });
 
-  if (contentOf(STAMP) !== fingerprint()) {
+  // It covers tsc's own state, so that a build made by hand in between is noticed.
+  const sources = () => fingerprint(['src'], TSC_STATE);
+  if (contentOf(STAMP) !== sources()) {
     if (!existsSync(TSC)) ensureDependencies();
     console.error('Building…');
     if (!succeeds(process.execPath, [TSC, '-p', 'tsconfig.json'])) fail('The build failed.');
-    writeFileSync(STAMP, fingerprint());
+    writeFileSync(STAMP, sources());
   }
   // Only a file's owner may chmod it, and another user may run a clone that is built.
   if ((statSync(BIN).mode & 0o100) === 0) chmodSync(BIN, 0o755);
@@ -35,11 +51,10 @@ function outputsOf(source) {
   return [`${stem}.js`, `${stem}.d.ts`];
 }
 
-/** It covers tsc's own state, so that a build made by hand in between is noticed. */
-function fingerprint() {
+function fingerprint(folders, ...files) {
   const settings = ['tsconfig.json', 'package-lock.json'].map((name) => join(ROOT, name));
   const hash = createHash('sha256');
-  for (const file of [...filesIn('src'), ...settings, TSC_STATE]) {
+  for (const file of [...folders.flatMap(filesIn), ...settings, ...files]) {
     hash.update(`${relative(ROOT, file)}\0${contentOf(file)}\0`);
   }
   return hash.digest('hex');

@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { LIMITS } from '../protocol/limits.js';
 import { RUN_STATES } from '../protocol/states.js';
 import { addAuditCommands, addTokenCommands } from './access-commands.js';
@@ -40,7 +40,7 @@ export function createProgram(): Command {
 
   program
     .command('serve')
-    .description('serve the API and work on runs')
+    .description('serve the API and the console, and work on runs')
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option('--port <number>', 'the port; 0 picks a free one', wholeNumber(0, 65_535), 8080);
 
@@ -58,6 +58,12 @@ export function createProgram(): Command {
   program.command('list').description('list the catalogue').option('--json', 'print JSON');
 
   program.command('schema').description('print the JSON Schema of a playbook');
+
+  program
+    .command('statechart')
+    .description('print one of the machines, as JSON for the Stately editor')
+    .addArgument(new Argument('[machine]').choices(['run', 'block', 'step']).default('run'))
+    .option('--mermaid', 'print a Mermaid diagram');
 
   program
     .command('runs')

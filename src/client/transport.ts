@@ -22,9 +22,11 @@ const CODE_OF_STATUS: Readonly<Record<number, ApiErrorCode>> = {
 /** Sends requests to one server, and turns every way that they fail into an `ApiError`. */
 export class Transport {
   readonly #url: string;
+  readonly #prefix: string;
   readonly #headers: Readonly<Record<string, string>>;
 
-  constructor({ url, token, headers }: ClientOptions) {
+  constructor({ url, token, headers }: ClientOptions, prefix = API_PREFIX) {
+    this.#prefix = prefix;
     this.#url = url
       .trim()
       .replace(/\/+$/, '')
@@ -76,7 +78,7 @@ export class Transport {
 
   async send(path: string, init: RequestInit & { headers?: Record<string, string> }): Promise<Response> {
     const headers = { ...this.#headers, ...init.headers };
-    const response = await this.#reach(fetch(this.#url + API_PREFIX + path, { ...init, headers }));
+    const response = await this.#reach(fetch(this.#url + this.#prefix + path, { ...init, headers }));
     if (response.ok) return response;
 
     const { status } = response;
@@ -122,7 +124,7 @@ export class Transport {
       const reason = messageOf((cause instanceof Error && cause.cause) || cause);
       throw new ApiError(
         'unavailable',
-        `Cannot reach ${this.#url} (${reason}). Check the URL, and that the server is running.`,
+        `Cannot reach ${this.#url || 'the server'} (${reason}). Check the URL, and that the server is running.`,
         { cause },
       );
     }

@@ -44,6 +44,7 @@ export async function* watchEvents(
         throw transport.unexpected(response);
       }
       hasConnected = true;
+      options.onConnection?.(true);
 
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
       const messages: EventSourceMessage[] = [];
@@ -69,6 +70,7 @@ export async function* watchEvents(
       signal?.removeEventListener('abort', hangUp);
       hangUp();
     }
+    options.onConnection?.(false);
     // Spread out, so that a restarted server does not get all its viewers back in one instant.
     await pause(delayMs * (0.5 + Math.random() / 2), signal);
     delayMs = Math.min(2 * delayMs, LONGEST_DELAY_MS);

@@ -6,6 +6,7 @@ import helmet from 'koa-helmet';
 import { messageOf, SetupError } from '../protocol/errors.js';
 import type { Core } from '../core.js';
 import { apiMiddleware, type ApiOptions, unrouted } from './api-middleware.js';
+import { consoleFiles } from './console-files.js';
 import { healthRoutes } from './health.js';
 import { sendProblem } from './responses.js';
 import { Viewers } from './viewers.js';
@@ -22,6 +23,27 @@ const LISTEN_ADVICE: Readonly<Record<string, string>> = {
   EADDRNOTAVAIL: "That address is not one of this machine's. Choose another with --host.",
 };
 
+const [NONE, SELF] = ["'none'", "'self'"];
+const HEADERS = {
+  contentSecurityPolicy: {
+    useDefaults: false,
+    directives: {
+      defaultSrc: NONE,
+      baseUri: NONE,
+      formAction: NONE,
+      frameAncestors: NONE,
+      scriptSrc: SELF,
+      styleSrc: SELF,
+      imgSrc: SELF,
+      connectSrc: SELF,
+    },
+  },
+  // The Stately Inspector opens in a window of its own, and answers to its opener.
+  crossOriginOpenerPolicy: { policy: 'same-origin-allow-popups' },
+  // TLS ends at a proxy, and whether a domain insists on it is for that proxy to say.
+  strictTransportSecurity: false,
+} as const;
+
 interface ServerOptions extends ApiOptions {
   readonly core: Core;
   readonly host: string;
@@ -34,10 +56,10 @@ export async function startServer(options: ServerOptions): Promise<{ url: string
   const app = new Koa();
   // Routes report their own faults, so what comes here is a connection that broke.
   app.on('error', (error) => logger.debug({ err: error }, 'connection failed'));
-  // TLS ends at a proxy, and whether a domain insists on it is for that proxy to say.
-  app.use(helmet({ strictTransportSecurity: false }));
+  app.use(helmet(HEADERS));
   app.use(healthRoutes(core));
   app.use(apiMiddleware({ ...options, viewers }));
+  app.use(consoleFiles());
   app.use((ctx) => sendProblem(ctx, unrouted(ctx, [])));
 
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app.callback());

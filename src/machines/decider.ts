@@ -8,7 +8,7 @@ import { Evaluator } from './evaluator.js';
 import { eventOfPlan } from './event-of-plan.js';
 import { eventOfStimulus } from './event-of-stimulus.js';
 import { Recorder } from './recorder.js';
-import type { RunFacts } from './run-facts.js';
+import { runInputOf, type RunFacts } from './run-facts.js';
 
 /** What the last commit left. Of the steps, only those that `rowsToRestore` names are needed. */
 export interface StoredRun {
@@ -54,15 +54,7 @@ export class Decider {
   readonly #ready = new Map<string, Attempt>();
 
   constructor(facts: RunFacts, stored: StoredRun, { newId, inspect }: DeciderOptions) {
-    const { steps, timeoutMs, finallyTimeoutMs, lock } = facts.procedure;
-    const input = {
-      size: steps.length,
-      finallySize: facts.procedure.finally.length,
-      timeoutMs,
-      finallyTimeoutMs,
-      needsLock: lock !== undefined,
-    };
-    this.#tree = new ActorTree(input, stored.snapshot, inspect);
+    this.#tree = new ActorTree(runInputOf(facts.procedure), stored.snapshot, inspect);
     this.#evaluator = new Evaluator(facts, stored);
     this.#newId = newId;
     const recorder = new Recorder(this.#evaluator, newId, 0);
@@ -126,12 +118,24 @@ export class Decider {
   }
 
   #deliver(event: TreeEvent, turn: Turn): void {
-    const effects = this.#tree.advance(event);
+    const effects = this.#advance(event, turn);
     // An answer has effects of its own, which join the end of this list while it is walked.
     for (const effect of effects) {
       const answer = this.#handle(effect, turn);
-      if (answer) effects.push(...this.#tree.advance(answer));
+      if (answer) effects.push(...this.#advance(answer, turn));
     }
+  }
+
+  /** The charts may be watched by an inspector, so a failure is masked before they hear of it. */
+  #advance(event: TreeEvent, { recorder }: Turn): Effect[] {
+    const failure = 'failure' in event && event.failure;
+    const saying = (message: string): TreeEvent =>
+      ({ ...event, failure: { ...failure, message } }) as TreeEvent;
+    const isIdle = event.type === 'TICK' && (this.#tree.deadline ?? Infinity) > event.now;
+    if (!isIdle) recorder.journal.moved(failure ? saying('') : event);
+    return this.#tree.advance(
+      failure ? saying(this.#evaluator.facts.secrets.redact(failure.message)) : event,
+    );
   }
 
   #handle(effect: Effect, { now, recorder, collections }: Turn): TreeEvent | undefined {

@@ -5,6 +5,7 @@ import type { Json, JsonObject } from '../protocol/json.js';
 import type { RunState, StepState } from '../protocol/states.js';
 import type { ApprovalRules, Reply, ResolvedStep } from '../protocol/step-type.js';
 import type { Playbook, Step } from '../spec/playbook.js';
+import type { TreeEvent } from './actor-tree.js';
 import type { Attempt, RunFailure } from './effects.js';
 
 /** The run's actor and all its descendants, as plain JSON. */
@@ -137,6 +138,8 @@ export interface Changes {
   readonly clearWithin: readonly string[];
   readonly steps: readonly StepRecord[];
   readonly events: readonly EventBody[];
+  /** What the charts were told, without any message. Telling them again replays the run. */
+  readonly moves: readonly TreeEvent[];
   readonly openPrompts: readonly PromptRecord[];
   readonly expirePrompts: readonly Attempt[];
   readonly withdrawPrompts: readonly Attempt[];

@@ -2,6 +2,7 @@ import type { Failure } from '../protocol/errors.js';
 import type { EventBody } from '../protocol/events.js';
 import type { RunOutcome, StepOutcome } from '../protocol/states.js';
 import type { Question } from '../protocol/step-type.js';
+import type { TreeEvent } from './actor-tree.js';
 import type { Changes, LockChange, PromptRecord, RunEnding, StepRecord, Subrun } from './decision.js';
 import { attemptOf, type Attempt } from './effects.js';
 import type { RunFacts } from './run-facts.js';
@@ -21,6 +22,7 @@ export class Journal {
     startSubruns: [] as Subrun[],
     cancelSubruns: [] as Changes['cancelSubruns'][number][],
     clearWithin: [] as string[],
+    moves: [] as TreeEvent[],
   };
   #ending: RunEnding | null = null;
   #lock: LockChange | null = null;
@@ -99,6 +101,10 @@ export class Journal {
       ...more,
     });
     return this.#write({ ...step, state, error: failure, finishedAt: this.#now });
+  }
+
+  moved(event: TreeEvent): void {
+    this.#lists.moves.push(event);
   }
 
   clearWithin(position: string): void {

@@ -3,6 +3,7 @@ import type { Hosts } from '../protocol/host.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { StepOutcome } from '../protocol/states.js';
 import type { Playbook, Procedure } from '../spec/playbook.js';
+import type { RunInput } from './run-machine.js';
 import type { SecretKeeper } from './secret-keeper.js';
 
 /** What is fixed about a run when it is started. */
@@ -33,3 +34,13 @@ export type KeptStep =
       readonly secretId: string | null;
       readonly error: Failure | null;
     };
+
+export function runInputOf({ steps, timeoutMs, finallyTimeoutMs, lock, ...procedure }: Procedure): RunInput {
+  return {
+    size: steps.length,
+    finallySize: procedure.finally.length,
+    timeoutMs,
+    finallyTimeoutMs,
+    needsLock: lock !== undefined,
+  };
+}

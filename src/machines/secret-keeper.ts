@@ -10,4 +10,5 @@ export interface SecretKeeper {
   keep(value: Json): string;
   byId(id: string): Json | undefined;
   isIn(value: Json): boolean;
+  redact(text: string): string;
 }

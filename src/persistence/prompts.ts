@@ -91,3 +91,28 @@ export async function closePromptIfOpen(
   if (of) update = update.where('position', '=', of.position).where('attempt', '=', of.attempt);
   return (await update.executeTakeFirstOrThrow()).numUpdatedRows > 0n;
 }
+
+export interface AskedPrompt extends Pick<OpenPrompt, 'prompt' | 'approval' | 'replies'> {
+  readonly lineage: Lineage;
+  readonly askedAt: Date;
+  readonly playbook: string;
+  readonly initiator: string;
+  readonly runGroups: readonly (readonly string[])[];
+}
+
+/** The open prompts of all runs, newest first. */
+export function readAllOpenPrompts(db: Db, limit: number): Promise<AskedPrompt[]> {
+  return db
+    .selectFrom('playbook_prompts as asked')
+    .innerJoin('playbook_runs as run', 'run.id', 'asked.run_id')
+    .select(['prompt', 'approval', 'replies', 'asked.lineage', 'asked.created_at as askedAt'])
+    .select([
+      'actor as initiator',
+      'run_groups as runGroups',
+      sql<string>`playbook_kind || ':' || playbook_id`.as('playbook'),
+    ])
+    .where('asked.state', '=', 'open')
+    .orderBy('asked.created_at', 'desc')
+    .limit(limit)
+    .execute();
+}

@@ -1,4 +1,5 @@
 import type { ColumnType, Generated } from 'kysely';
+import type { TreeEvent } from '../machines/actor-tree.js';
 import type { Caller, Mail, RunSnapshot } from '../machines/decision.js';
 import type { KeptStep } from '../machines/run-facts.js';
 import type { Firing } from '../protocol/api.js';
@@ -128,6 +129,12 @@ export interface Tables extends VaultTables, AccessTables {
     executions: Generated<number>;
     output_lines: Generated<number>;
     output_bytes: Generated<number>;
+  };
+  playbook_run_moves: {
+    log_id: string;
+    seq: Generated<number>;
+    run_id: string;
+    moves: JsonColumn<readonly TreeEvent[]>;
   };
   playbook_locks: {
     run_id: string;

@@ -9,6 +9,7 @@ import { insertRun, type NewRun, type SealedEntry } from './insert-run.js';
 import { rootOf, runIdOf, type Lineage } from './lineage.js';
 import { lockRuns, type LockedRun } from './locked-run.js';
 import { beginLockChange, nextHolderAfter, releaseLock, takeLock } from './locks.js';
+import { appendMoves } from './moves.js';
 import { closePromptIfOpen, openPrompt } from './prompts.js';
 import { deleteStepsWithin, writeSteps, type StepRow } from './steps.js';
 import type { Vault } from './vault/vault.js';
@@ -59,6 +60,7 @@ export async function writeChanges(
   const { id: runId, lineage } = run;
   for (const position of changes.clearWithin) await deleteStepsWithin(db, runId, position);
   await writeSteps(db, runId, changes.steps);
+  await appendMoves(db, lineage, changes.moves);
   if (changes.sealed.length > 0)
     await vault.writeSealed(db, { runId, rootRunId: rootOf(lineage) }, changes.sealed);
   for (const subrun of changes.startSubruns)

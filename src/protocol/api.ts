@@ -186,6 +186,8 @@ export interface PlaybookListing {
 export interface WatchOptions {
   /** Only events with a greater id. */
   readonly after?: number;
+  /** Over HTTP: told each time that the stream connects, and each time that it is lost. */
+  readonly onConnection?: (isConnected: boolean) => void;
   /** Aborting ends the iteration without an error. */
   readonly signal?: AbortSignal;
 }

@@ -68,6 +68,9 @@ const ROWS = {
   getSession: [readers(200), () => ['/session']],
   signIn: [anyone(200), () => ['/session', { body: { token: tokens.viewer } }]],
   signOut: [readers(204), () => ['/session']],
+  inbox: [readers(200), () => ['//internal/inbox']],
+  charts: [readers(200), () => ['//internal/charts']],
+  replay: [readers(200), () => [`//internal/runs/${done}/replay`]],
   metrics: [readers(200), () => ['//metrics']],
   getOpenApi: [anyone(200), () => ['/openapi.json']],
 };

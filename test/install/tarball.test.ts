@@ -23,7 +23,8 @@ test('a packed tarball, installed in another folder, runs a playbook', { timeout
   const packed = await npm('pack', ROOT, '--json');
   expect(packed.code, packed.stderr).toBe(0);
   const [{ filename, files }] = JSON.parse(packed.stdout);
-  const shipped = /^(dist\/.*\.(js|d\.ts)|migrations\/.*|schemas\/.*|package\.json|README\.md|LICENSE)$/;
+  const shipped =
+    /^(dist\/.*\.(js|d\.ts)|(dist\/console|web\/runner|migrations|schemas|ops)\/.*|package\.json|README\.md|LICENSE)$/;
   expect(files.filter(({ path }) => !shipped.test(path))).toEqual([]);
   expect(files.find(({ path }) => path === 'dist/cli/main.js').mode & 0o111).toBe(0o111);
 

@@ -16,7 +16,7 @@ export function explore(scenario: Scenario) {
     inputs: {},
     run: { id: 'run', url: '', actor: 'initiator' },
     hosts: new Map(),
-    secrets: { isIn: () => false },
+    secrets: { isIn: () => false, redact: (text) => text },
     kept: new Map(scenario.kept?.map((step) => [step.stepId, step])),
   });
   const isWanted = (move) =>

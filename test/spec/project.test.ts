@@ -20,6 +20,8 @@ describe('the config file', () => {
       localExecutionAllowlist: [],
       concurrency: 50,
       leaseMs: 15_000,
+      eventRetentionMs: 30 * 86_400_000,
+      stream: { lines: 5_000_000, bytes: 2 ** 30 },
       shutdownGraceMs: 30_000,
     };
     expect(await loadProject({ cwd })).toMatchObject({

@@ -50,11 +50,12 @@ export async function spawnServer(options: { cwd: string; databaseUrl: string; e
     stdio: ['ignore', 'pipe', 'pipe'],
   });
   const exited = once(child, 'exit');
-  let stderr = '';
+  let [stdout, stderr] = ['', ''];
   child.stderr.setEncoding('utf8').on('data', (chunk) => (stderr += chunk));
 
   const url = await new Promise<string>((resolve, reject) => {
     createInterface(child.stdout).on('line', (line) => {
+      stdout += `${line}\n`;
       const found = /http:\/\/\S+:\d+/.exec(line);
       if (found) resolve(found[0]);
     });
@@ -65,6 +66,7 @@ export async function spawnServer(options: { cwd: string; databaseUrl: string; e
     token,
     api: createClient({ url, token }),
     child,
+    stdout: () => stdout,
     stderr: () => stderr,
     async kill(signal: NodeJS.Signals = 'SIGTERM') {
       child.kill(signal);

@@ -75,6 +75,10 @@ export class RunSecrets implements SecretKeeper {
     return this.redactor.redactJson(value) !== value;
   }
 
+  redact(text: string): string {
+    return this.redactor.redact(text);
+  }
+
   /** For the next commit. */
   takeUnsaved(): SealedEntry[] {
     return this.#unsaved.splice(0);

@@ -31,7 +31,12 @@ export default async function serve(options: ServeOptions): Promise<number> {
     const { authenticate } = gatekeeper;
     server = await startServer({ core, host, port, logger, authenticate, routes: serverRoutes(gatekeeper) });
     await core.serve({ url: server.url });
+    const code = await core.identities.firstLink();
     screen.print(`Serving at ${server.url}${file ? ` (the admin token is in ${file})` : ''}`);
+    if (code)
+      screen.print(
+        `Sign in as admin, once and within the hour: ${project.publicUrl ?? server.url}/sign-in#${code}`,
+      );
     logger.info({ url: server.url, playbooks: project.playbooksDir }, 'ready');
     if (!signals.either.aborted) await once(signals.either, 'abort');
     logger.info({ grace_ms: project.runtime.shutdownGraceMs }, 'stopping once the running steps have ended');

@@ -3,6 +3,8 @@ import { stringifyJson, type Json, type JsonObject } from '../../protocol/json.j
 import type { RunState, StepState } from '../../protocol/states.js';
 import { plainLine, plainText } from './safe-text.js';
 
+export { elapsed } from '../../client/elapsed.js';
+
 export const dim = (text: string): string => styleText('dim', text);
 export const bold = (text: string): string => styleText('bold', text);
 
@@ -13,18 +15,6 @@ export function inColourOf(state: RunState | StepState, text: string = state): s
   if (state === 'running') return styleText('cyan', text);
   const isFault = state.startsWith('failed') && state !== 'failed:cancelled';
   return styleText(isFault ? 'red' : 'yellow', text);
-}
-
-/** The time between two moments, as `40ms`, `2.5s`, `3m05s` or `2h10m`. With no end, it runs until now. */
-export function elapsed(from: string, to?: string | null): string {
-  const ms = Math.max(0, (to ? Date.parse(to) : Date.now()) - Date.parse(from));
-  if (ms < 1000) return `${ms}ms`;
-  if (ms < 60_000) return `${(Math.floor(ms / 100) / 10).toFixed(1)}s`;
-  const two = (count: number): string => String(Math.floor(count)).padStart(2, '0');
-  const minutes = Math.floor(ms / 60_000);
-  if (minutes < 60) return `${minutes}m${two((ms / 1000) % 60)}s`;
-  const hours = Math.floor(minutes / 60);
-  return hours < 24 ? `${hours}h${two(minutes % 60)}m` : `${Math.floor(hours / 24)}d${two(hours % 24)}h`;
 }
 
 /** Local time, as `2025-01-31 14:05:09`. */

@@ -1,0 +1,64 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { actorsIn, Replay } from '../../machines/replay.js';
+import { rootOf, runIdOf } from '../../persistence/lineage.js';
+import { readHistory } from '../../persistence/moves.js';
+import { readAllOpenPrompts, type AskedPrompt } from '../../persistence/prompts.js';
+import type { Actor } from '../../protocol/actor.js';
+import type { InboxItem, RunReplay } from '../../protocol/console.js';
+import { isSameActor, requireMayAnswer, requireMayOperate } from '../../security/permissions.js';
+import type { Procedure } from '../../spec/playbook.js';
+import { requireRunId, runNotFound } from '../run-id.js';
+import type { RequestServices } from './api-for.js';
+
+const PROMPTS_LOOKED_AT = 1_000;
+const COMMITS_REPLAYED = 2_000;
+const MOVES_PER_TURN = 50;
+
+/** What only the console asks for. */
+export interface ConsoleApi {
+  inbox(): Promise<{ items: InboxItem[] }>;
+  replay(runId: string): Promise<RunReplay>;
+}
+
+export function consoleApiFor(actor: Actor, services: RequestServices): ConsoleApi {
+  return {
+    async inbox() {
+      const prompts = await readAllOpenPrompts(services.db, PROMPTS_LOOKED_AT);
+      return { items: prompts.filter((asked) => waitsFor(actor, asked)).map(itemOf) };
+    },
+    replay: (runId) => replay(services, requireRunId(runId)),
+  };
+}
+
+function waitsFor(actor: Actor, asked: AskedPrompt): boolean {
+  try {
+    requireMayOperate(actor, asked.runGroups);
+    requireMayAnswer(actor, { ...asked, reason: asked.prompt.reason });
+  } catch {
+    return false;
+  }
+  return !asked.replies.some((reply) => isSameActor(reply.actor, actor.name));
+}
+
+function itemOf({ lineage, playbook, initiator, askedAt, prompt }: AskedPrompt): InboxItem {
+  const step_id = lineage.length > 1 ? `${runIdOf(lineage)}/${prompt.step_id}` : prompt.step_id;
+  return {
+    run_id: rootOf(lineage),
+    playbook,
+    actor: initiator,
+    asked_at: askedAt.toISOString(),
+    prompt: { ...prompt, step_id },
+  };
+}
+
+async function replay({ db, playbooks }: RequestServices, runId: string): Promise<RunReplay> {
+  const history = await readHistory(db, runId, COMMITS_REPLAYED);
+  if (!history) throw runNotFound(runId);
+  const procedure = (await playbooks.get(history.version, (query) => query())).runtime as Procedure;
+  const player = new Replay(procedure, history.createdAt.getTime());
+  for (const [index, move] of history.moves.entries()) {
+    if (index % MOVES_PER_TURN === 0) await nextTurn();
+    player.play(move);
+  }
+  return { frames: player.frames, isCut: history.isCut, live: actorsIn(procedure, history.snapshot) };
+}

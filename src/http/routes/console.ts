@@ -1,0 +1,32 @@
+import { describeCharts } from '../../machines/describe-charts.js';
+import { INTERNAL_PREFIX } from '../../protocol/console.js';
+import { route } from '../route.js';
+
+const replies = { 200: { description: 'See src/protocol/console.ts' } };
+
+export const consoleRoutes = [
+  route({
+    id: 'inbox',
+    method: 'GET',
+    path: `${INTERNAL_PREFIX}/inbox`,
+    summary: 'The open questions that this actor may answer',
+    replies,
+    handle: ({ core, actor }) => core.forConsole(actor).inbox(),
+  }),
+  route({
+    id: 'charts',
+    method: 'GET',
+    path: `${INTERNAL_PREFIX}/charts`,
+    summary: 'The statecharts',
+    replies,
+    handle: describeCharts,
+  }),
+  route({
+    id: 'replay',
+    method: 'GET',
+    path: `${INTERNAL_PREFIX}/runs/:id/replay`,
+    summary: "A run's transitions",
+    replies,
+    handle: ({ core, actor, params }) => core.forConsole(actor).replay(params.id),
+  }),
+];

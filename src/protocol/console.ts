@@ -1,0 +1,66 @@
+// What the routes under /internal give the console. None of it is a promise to anyone else.
+import type { Prompt } from './events.js';
+import type { Json, JsonObject } from './json.js';
+
+export const INTERNAL_PREFIX = '/internal';
+
+export type ChartName = 'run' | 'block' | 'step';
+
+export interface ChartState {
+  readonly id: string;
+  readonly name: string;
+  readonly parent: string | null;
+  readonly type: string;
+  readonly isInitial: boolean;
+  readonly description?: string | undefined;
+}
+
+/** All the transitions from one state to another. */
+export interface ChartEdge {
+  readonly from: string;
+  readonly to: string;
+  readonly labels: readonly string[];
+}
+
+export interface Chart {
+  readonly states: readonly ChartState[];
+  readonly edges: readonly ChartEdge[];
+  /** The machine's config, as the Stately editor imports it. */
+  readonly definition: JsonObject;
+}
+
+/** Where one actor of a run stands. It holds names of steps and states, and nothing else. */
+export interface ActorState {
+  /** Unique among the run's actors. */
+  readonly id: string;
+  readonly parent: string | null;
+  readonly chart: ChartName;
+  /** The step that it is, or belongs to. Empty for the run and its body. */
+  readonly step: string;
+  readonly value: Json;
+  readonly isDone: boolean;
+}
+
+/** One transition, and where it left its actor. */
+export interface Frame extends ActorState {
+  readonly at: number;
+  readonly event: string;
+  readonly edges: readonly (readonly [from: string, to: string])[];
+}
+
+export interface RunReplay {
+  readonly frames: readonly Frame[];
+  /** The frames stop short of the present. */
+  readonly isCut: boolean;
+  /** From the stored snapshot. */
+  readonly live: readonly ActorState[];
+}
+
+export interface InboxItem {
+  /** The root run, under which `prompt.step_id` is answered. */
+  readonly run_id: string;
+  readonly playbook: string;
+  readonly actor: string;
+  readonly asked_at: string;
+  readonly prompt: Prompt;
+}

@@ -1,0 +1,86 @@
+import { once } from 'node:events';
+import { mkdir, readFile, symlink } from 'node:fs/promises';
+import { dirname, extname, join } from 'node:path';
+import Koa from 'koa';
+import { expect, onTestFinished, test } from 'vitest';
+import { createRuntime } from '../../src/index.js';
+import { logger } from '../http/serving.js';
+import { ROOT } from '../install/packages.js';
+import { runProgram } from '../support/cli.js';
+import { createDatabase } from '../support/database.js';
+import { createProject } from '../support/project.js';
+import { projectFiles, prompt } from '../support/runs.js';
+import { openPage } from './browser.js';
+
+const APP = {
+  'package.json': '{ "type": "module" }',
+  'index.html': '<!doctype html><script type="module" src="./main.js"></script>',
+  'vite.config.js':
+    "import { svelte } from '@sveltejs/vite-plugin-svelte';\nexport default { plugins: [svelte()] };",
+  'main.js':
+    "import { mount } from 'svelte';\nimport App from './App.svelte';\nmount(App, { target: document.body });",
+  'App.svelte': `
+    <script>
+      import { PlaybookRunner } from 'playbook-runtime/svelte';
+      let told = $state([]);
+    </script>
+    <PlaybookRunner
+      playbookId="service_runbook:greet"
+      initialInputs={{ greeting: 'Hello' }}
+      oncompleted={(run) => told.push(run.state)}
+      on:completed={(event) => told.push(event.detail.outputs.text)}
+    />
+    {#if told.length}<output>{told.join(': ')}</output>{/if}`,
+  ...projectFiles({
+    greet: {
+      inputs: [{ name: 'greeting' }],
+      steps: [prompt('name')],
+      outputs: [{ name: 'text', value: '{{ inputs.greeting }}, {{ outputs.name }}' }],
+    },
+  }),
+};
+
+test('from the packed tarball, and completes a run', { timeout: 240_000 }, async (context) => {
+  const cwd = await createProject(APP);
+  const installed = join(cwd, 'node_modules/playbook-runtime');
+  await mkdir(installed, { recursive: true });
+  const packed = await runProgram('npm', ['pack', ROOT, '--json', '--offline', '--ignore-scripts'], { cwd });
+  await runProgram(
+    'tar',
+    ['-xf', JSON.parse(packed.stdout)[0].filename, '-C', installed, '--strip-components=1'],
+    { cwd },
+  );
+  // The app has its own tools, and of ours only what the package declares.
+  const { dependencies } = JSON.parse(await readFile(join(installed, 'package.json'), 'utf8'));
+  for (const name of [...Object.keys(dependencies), 'svelte', 'vite', '@sveltejs/vite-plugin-svelte']) {
+    await mkdir(dirname(join(cwd, 'node_modules', name)), { recursive: true });
+    await symlink(join(ROOT, 'node_modules', name), join(cwd, 'node_modules', name));
+  }
+  const built = await runProgram(process.execPath, ['node_modules/vite/bin/vite.js', 'build'], { cwd });
+  expect(built.code, built.stderr).toBe(0);
+
+  const database = await createDatabase();
+  const runtime = createRuntime({ dir: cwd, databaseUrl: database.url, logger });
+  await runtime.start();
+  const server = new Koa()
+    .use(runtime.middleware({ authenticate: () => ({ name: 'member', role: 'operator' }) }))
+    .use(async (ctx) => {
+      ctx.body = await readFile(join(cwd, 'dist', ctx.path)).catch(() => null);
+      ctx.type = extname(ctx.path);
+    })
+    .listen(0, '127.0.0.1');
+  onTestFinished(() =>
+    runtime
+      .stop()
+      .then(database.drop)
+      .then(() => void server.close()),
+  );
+  await once(server, 'listening');
+
+  const page = await openPage(context, `http://127.0.0.1:${server.address().port}`);
+  await page.goto('/index.html');
+  await page.getByLabel('name?').fill('web-1');
+  await page.keyboard.press('Enter');
+  expect(await page.locator('output').textContent()).toBe('completed: Hello, web-1');
+  expect((await runtime.listRuns()).runs).toHaveLength(1);
+});

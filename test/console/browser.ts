@@ -1,0 +1,69 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { chromium } from 'playwright-core';
+import { afterAll, expect, onTestFinished } from 'vitest';
+import { needProgram } from '../support/needs.js';
+
+const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
+const DESKTOP = { width: 1280, height: 860 };
+const LOOKS = [
+  ['light', DESKTOP],
+  ['dark', { width: 375, height: 760 }],
+] as const;
+
+let launching;
+afterAll(async () => (await launching)?.close());
+
+/** A page in real Chromium. The test fails on a script error, a breach of the content security policy, or a request elsewhere. */
+export async function openPage(context, baseURL: string) {
+  launching ??= chromium.launch({ executablePath: needProgram(context, 'chromium') });
+  const browserContext = await (
+    await launching
+  ).newContext({ baseURL, viewport: DESKTOP, reducedMotion: 'reduce' });
+  const page = await browserContext.newPage();
+  const faults = [];
+  page.setDefaultTimeout(60_000);
+  page.on('pageerror', (error) => faults.push(error.stack));
+  page.on(
+    'console',
+    (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()),
+  );
+  await browserContext.route(
+    ({ hostname }) => hostname !== '127.0.0.1',
+    (route) => route.abort().then(() => faults.push(route.request().url())),
+  );
+  onTestFinished(async () => {
+    await browserContext.close();
+    expect(faults).toEqual([]);
+  });
+  return page;
+}
+
+export async function signIn(page, token: string, path = '/') {
+  await page.goto(path);
+  await page.getByLabel('Token').fill(token);
+  await page.keyboard.press('Enter');
+  await page.getByRole('navigation').waitFor();
+}
+
+/** Passes axe and fits its width, light on a desktop and dark on a phone. With SCREENSHOTS set to a folder, it saves both. */
+export async function expectSound(page, name: string) {
+  await page.evaluate(`window.axe || (function () { ${AXE} }).call(window)`);
+  for (const [colorScheme, viewport] of LOOKS.toReversed()) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize(viewport);
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({
+        path: join(process.env.SCREENSHOTS, `${name}-${colorScheme}.png`),
+        fullPage: true,
+      });
+    const found = await page.evaluate(async () => ({
+      violations: (await axe.run()).violations.map(
+        ({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`,
+      ),
+      overflow: document.documentElement.scrollWidth - innerWidth,
+    }));
+    expect(found, `${name} in ${colorScheme}`).toEqual({ violations: [], overflow: 0 });
+  }
+}

@@ -1,0 +1,133 @@
+<script lang="ts">
+  import { messageOf } from '#protocol/errors';
+  import { onMount } from 'svelte';
+  import icon from './icon.svg';
+  import Catalogue from './pages/Catalogue.svelte';
+  import Inbox from './pages/Inbox.svelte';
+  import Playbook from './pages/Playbook.svelte';
+  import Run from './pages/Run.svelte';
+  import Runs from './pages/Runs.svelte';
+  import SignIn from './pages/SignIn.svelte';
+  import { address, navigate } from './router.svelte';
+  import { refresh, signIn, signOut, visit } from './server';
+
+  const REFRESH_MS = 5_000;
+  const TABS = [
+    ['playbooks', '/', 'Playbooks'],
+    ['inbox', '/inbox', 'Inbox'],
+    ['runs', '/runs', 'Runs'],
+  ] as const;
+
+  const [, section = '', id] = $derived(address.pathname.split('/'));
+  const waiting = $derived($visit.inbox?.length ?? 0);
+  const readOnly = $derived($visit.actor?.role === 'viewer');
+  let linkFault = $state<string>();
+
+  onMount(() => {
+    // The code is in the fragment, which no server or proxy logs.
+    const code = section === 'sign-in' ? address.hash.slice(1) : '';
+    if (section === 'sign-in') navigate('/', { replace: true });
+    void (
+      code ? signIn({ code }).catch((error: unknown) => (linkFault = messageOf(error))) : Promise.resolve()
+    ).then(refresh);
+    const ticker = setInterval(() => document.hidden || refresh(), REFRESH_MS);
+    return () => clearInterval(ticker);
+  });
+</script>
+
+<svelte:head>
+  <title
+    >{waiting > 0 ? `(${waiting}) ` : ''}{TABS.find(([name]) => name === section)?.[2] ?? 'Playbooks'}</title
+  >
+</svelte:head>
+
+{#if $visit.actor}
+  <header>
+    <div class="row page">
+      <img src={icon} alt="" width="24" height="24" />
+      <nav class="grow" aria-label="Pages">
+        {#each TABS as [name, href, label] (name)}
+          <a {href} data-page aria-current={name === (section || 'playbooks') ? 'page' : undefined}>
+            {label}{#if name === 'inbox' && waiting > 0}<span class="count">{waiting}</span>{/if}
+          </a>
+        {/each}
+      </nav>
+      <span class="soft who">{$visit.actor.name} · {$visit.actor.role}</span>
+      <button class="plain soft out" onclick={signOut}>Sign out</button>
+    </div>
+  </header>
+{/if}
+
+<main class="page stack" tabindex="-1">
+  {#if $visit.actor === null}
+    <SignIn {linkFault} />
+  {:else if $visit.actor === undefined}
+    <p class="empty" role="status">{$visit.fault ?? 'Loading…'}</p>
+  {:else if section === 'inbox'}
+    <Inbox />
+  {:else if section === 'runs' && id}
+    {#key id}<Run runId={id} {readOnly} />{/key}
+  {:else if section === 'runs'}
+    <Runs />
+  {:else if section === 'playbooks' && id}
+    <Playbook ref={decodeURIComponent(id)} {readOnly} />
+  {:else}
+    <Catalogue />
+  {/if}
+</main>
+
+<style>
+  :global(body) {
+    margin: 0;
+    background: var(--page);
+  }
+  header {
+    border-bottom: 1px solid var(--line);
+    background: var(--card);
+  }
+  .page {
+    max-width: 1280px;
+    margin: 0 auto;
+    padding: 0 clamp(12px, 3vw, 28px);
+  }
+  main.page {
+    padding-block: 24px 48px;
+    outline: none;
+  }
+  nav {
+    display: flex;
+    min-width: max-content;
+  }
+  nav a {
+    padding: 14px 10px 12px;
+    border-bottom: 2px solid transparent;
+    color: var(--soft);
+    font-weight: 550;
+    text-decoration: none;
+    outline-offset: -4px;
+  }
+  nav a:hover,
+  nav a[aria-current] {
+    color: var(--text);
+  }
+  nav a[aria-current] {
+    border-color: var(--text);
+  }
+  .count {
+    margin-left: 6px;
+    padding: 1px 7px;
+    border-radius: 99px;
+    background: var(--amber);
+    color: var(--card);
+    font-size: 12px;
+  }
+  .out {
+    min-height: 28px;
+  }
+  @media (max-width: 560px) {
+    .who,
+    img {
+      display: none;
+    }
+  }
+</style>

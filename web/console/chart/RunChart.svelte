@@ -1,0 +1,157 @@
+<script lang="ts">
+  import type { ActorState, Chart, ChartName, RunReplay } from '#protocol/console';
+  import { messageOf } from '#protocol/errors';
+  import { stringifyJson } from '#protocol/json';
+  import { createBrowserInspector } from '@statelyai/inspect';
+  import { download } from '../../runner/words';
+  import { internal } from '../server';
+  import Diagram from './Diagram.svelte';
+  import { InspectorFeed } from './inspector-feed';
+  import { statesIn } from './layout';
+
+  let { runId, revision }: { runId: string; revision: number } = $props();
+  let charts = $state.raw<Record<ChartName, Chart>>();
+  let replay = $state.raw<RunReplay>();
+  let fault = $state<string>();
+  /** The frame that the slider is on. Undefined is the present. */
+  let place = $state<number>();
+  let picked = $state<string>();
+  let feed = $state.raw<InspectorFeed>();
+  let loaded = $state(-1);
+  let isLoading = false;
+
+  const frames = $derived(replay?.frames ?? []);
+  const frame = $derived(place === undefined ? undefined : frames[place]);
+  const actors = $derived.by<readonly ActorState[]>(() => {
+    if (place === undefined) return replay?.live ?? [];
+    const latest = new Map(frames.slice(0, place + 1).map((each) => [each.id, each]));
+    return [...latest.values()]
+      .filter((each) => !each.isDone || each === frame || each.chart === 'run')
+      .toSorted((a, b) => a.id.length - b.id.length);
+  });
+  const shown = $derived(actors.find(({ id }) => id === (picked ?? frame?.id)) ?? actors.at(-1));
+
+  $effect(() => {
+    if (loaded !== revision && !isLoading) void load(revision);
+  });
+  $effect(() => feed?.update(frames));
+
+  async function load(wanted: number): Promise<void> {
+    const began = performance.now();
+    isLoading = true;
+    try {
+      charts ??= await internal.get('/charts');
+      [replay, fault] = [await internal.get(`/runs/${runId}/replay`), undefined];
+    } catch (error) {
+      fault = messageOf(error);
+    }
+    // A long run takes the server a while to replay, so it is asked less often.
+    await new Promise((resolve) => setTimeout(resolve, 4 * (performance.now() - began)));
+    [isLoading, loaded] = [false, wanted];
+  }
+
+  function slide(to: number): void {
+    [place, picked] = [to < frames.length ? to : undefined, undefined];
+  }
+
+  const nameOf = ({ chart, step }: ActorState): string =>
+    chart === 'step' ? step : chart === 'run' ? 'run' : step ? `steps of ${step}` : 'steps';
+  const stateOf = ({ value }: ActorState): string =>
+    statesIn('', value)
+      .filter((id, _, all) => !all.some((other) => other.startsWith(`${id}.`)))
+      .map((id) => id.split('.').at(-1))
+      .join(', ');
+  const caption = $derived(
+    frame
+      ? `${(place ?? 0) + 1} of ${frames.length}: ${nameOf(frame)}, ${frame.event} → ${stateOf(frame)}`
+      : 'Now',
+  );
+</script>
+
+<div class="stack padded">
+  {#if fault}<p class="notice bad" role="alert">{fault}</p>{/if}
+  {#if charts && replay}
+    <div class="row">
+      <input
+        class="grow"
+        type="range"
+        min="0"
+        max={frames.length}
+        value={place ?? frames.length}
+        aria-label="Transition"
+        aria-valuetext={caption}
+        oninput={(event) => slide(event.currentTarget.valueAsNumber)}
+      />
+      <span class="caption small">
+        {caption}{#if frame}<span class="soft">{` · ${new Date(frame.at).toLocaleTimeString()}`}</span>{/if}
+      </span>
+    </div>
+    {#if replay.isCut}<p class="soft small">Only the beginning of a run this long can be replayed.</p>{/if}
+    <div class="row" role="group" aria-label="Actors">
+      {#each actors as actor (actor.id)}
+        <button
+          class={['button small', { primary: actor === shown }]}
+          aria-pressed={actor === shown}
+          onclick={() => (picked = actor.id)}
+        >
+          {nameOf(actor)}: {stateOf(actor)}
+        </button>
+      {/each}
+    </div>
+    {#if shown}
+      {const chart = $derived(charts[shown.chart])}
+      <!-- svelte-ignore a11y_no_noninteractive_tabindex (a pane that scrolls must take the keyboard) -->
+      <div class="canvas" role="group" aria-label="Diagram" tabindex="0">
+        <Diagram
+          {chart}
+          label="The {shown.chart} statechart, in {stateOf(shown)}"
+          lit={statesIn(shown.chart, shown.value)}
+          taken={shown === frame ? frame.edges : []}
+        />
+      </div>
+      <div class="row">
+        <button
+          class="button"
+          onclick={() => download(`${shown.chart}-machine.json`, [stringifyJson(chart.definition, 2)])}
+        >
+          Download the machine
+        </button>
+        <button
+          class="button"
+          onclick={() =>
+            (feed = new InspectorFeed(createBrowserInspector({ maxDeferredEvents: Infinity }), charts!))}
+        >
+          Open in Stately Inspector
+        </button>
+        <span class="soft small">
+          That loads stately.ai, and sends it the names of steps and states. No secret or output is sent.
+        </span>
+      </div>
+    {:else}
+      <p class="empty">The run has not started.</p>
+    {/if}
+  {:else if !fault}
+    <p class="empty" role="status">Loading…</p>
+  {/if}
+</div>
+
+<style>
+  .padded {
+    border-top: 1px solid var(--line);
+  }
+  input {
+    min-width: 200px;
+    height: 24px;
+  }
+  .caption {
+    flex: 0 1 420px;
+  }
+  .canvas {
+    overflow-x: auto;
+  }
+  .button.small {
+    min-height: 28px;
+    padding: 2px 10px;
+    white-space: normal;
+  }
+</style>

@@ -1,0 +1,57 @@
+<script lang="ts">
+  import type { JsonObject } from '#protocol/json';
+  import StartForm from '../../runner/forms/StartForm.svelte';
+  import Markdown from '../../runner/Markdown.svelte';
+  import Loaded from '../Loaded.svelte';
+  import { navigate } from '../router.svelte';
+  import { api } from '../server';
+
+  let { ref, readOnly }: { ref: string; readOnly: boolean } = $props();
+
+  async function start(inputs: JsonObject, idempotency_key: string): Promise<void> {
+    navigate(`/runs/${(await api.startRun({ playbook: ref, inputs, idempotency_key })).run_id}`);
+  }
+</script>
+
+<Loaded from={api.getPlaybook(ref)}>
+  {#snippet children({ title, file, guide, runnable, inputs, triggers })}
+    <header class="row">
+      <div class="grow stack tight">
+        <h1>{title}</h1>
+        <p class="soft">
+          <code>{ref}</code> · <code>{file}</code>
+          {#if triggers.length > 0}· started by {triggers
+              .map(({ id, type }) => `${id} (${type})`)
+              .join(', ')}{/if}
+        </p>
+      </div>
+      {#if runnable}<a class="button" href="/runs?playbook={ref}" data-page>Its runs</a>{/if}
+    </header>
+    <div class="columns">
+      {#if runnable}
+        <section class="card padded stack" aria-label="Start">
+          <h2 class="soft">Start</h2>
+          {#if readOnly}<p class="soft">Your role may only read.</p>{:else}<StartForm {inputs} {start} />{/if}
+        </section>
+      {/if}
+      {#if guide || !runnable}
+        <section class="card padded stack" aria-label="Guide">
+          <h2 class="soft">Guide</h2>
+          <Markdown source={guide ?? 'This playbook has neither a guide nor steps.'} />
+        </section>
+      {/if}
+    </div>
+  {/snippet}
+</Loaded>
+
+<style>
+  .columns {
+    display: grid;
+    grid-template-columns: repeat(auto-fit, minmax(min(100%, 400px), 1fr));
+    gap: 16px;
+    align-items: start;
+  }
+  section:only-child {
+    max-width: 760px;
+  }
+</style>

@@ -1,0 +1,76 @@
+<script lang="ts">
+  import { ApiError } from '#protocol/errors';
+  import { PlaybookRunner } from '../../runner/index';
+  import { Action } from '../../runner/forms/action.svelte';
+  import { navigate } from '../router.svelte';
+  import { api } from '../server';
+
+  let { runId, readOnly }: { runId: string; readOnly: boolean } = $props();
+  const action = new Action();
+  let doubt = $state<{ from: string | undefined; message: string }>();
+  let showsChart = $state(false);
+
+  function rerun(from?: string, force?: boolean): void {
+    doubt = undefined;
+    void action.run(async () => {
+      try {
+        navigate(`/runs/${(await api.rerun(runId, { from, force })).run_id}`);
+      } catch (error) {
+        if (!(error instanceof ApiError) || error.code !== 'force_needed') throw error;
+        doubt = { from, message: error.message };
+      }
+    });
+  }
+</script>
+
+{#if action.fault}<p class="notice bad lines" role="alert" tabindex="-1" {@attach (notice) => notice.focus()}>
+    {action.fault}
+  </p>{/if}
+{#if doubt}
+  <div class="notice row" role="alert" tabindex="-1" {@attach (notice) => notice.focus()}>
+    <p class="grow">{doubt.message}</p>
+    <button class="button danger" onclick={() => rerun(doubt?.from, true)}>Run again with force</button>
+  </div>
+{/if}
+
+<PlaybookRunner {runId} {readOnly}>
+  {#snippet runActions()}
+    {#if !readOnly}<button class="button" onclick={() => rerun()}>Run again</button>{/if}
+  {/snippet}
+  {#snippet stepActions(stepId)}
+    {#if /^[\da-f-]{36}\//.test(stepId)}
+      <a href="/runs/{stepId.slice(0, 36)}" data-page>Open its sub-run</a>
+    {:else if !readOnly}
+      <div><button class="button" onclick={() => rerun(stepId)}>Run again from this step</button></div>
+    {/if}
+  {/snippet}
+  {#snippet footer(run, revision)}
+    <details class="card" bind:open={showsChart}>
+      <summary>Statechart</summary>
+      {#if showsChart}
+        {#await import('../chart/RunChart.svelte') then { default: RunChart }}<RunChart
+            {runId}
+            {revision}
+          />{/await}
+      {/if}
+    </details>
+    <p class="row soft small">
+      <span>Run <code>{run.run_id}</code></span>
+      <span>Version <code>{run.playbook_version.slice(0, 12)}</code></span>
+      <a href="/playbooks/{run.playbook}" data-page>Playbook and guide</a>
+      {#if run.parent_run_id}<a href="/runs/{run.parent_run_id}" data-page>Parent run</a>{/if}
+      {#if run.rerun_of}<a href="/runs/{run.rerun_of}" data-page>The earlier run</a>{/if}
+    </p>
+  {/snippet}
+</PlaybookRunner>
+
+<style>
+  summary {
+    padding: 12px 16px;
+    font-weight: 650;
+    cursor: pointer;
+  }
+  .notice .grow {
+    min-width: min(100%, 280px);
+  }
+</style>

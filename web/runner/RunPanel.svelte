@@ -1,0 +1,160 @@
+<script lang="ts">
+  import { openPrompts } from '#client/run-view';
+  import type { PlaybookApi, RunDetail } from '#protocol/api';
+  import { hasEnded } from '#protocol/states';
+  import { onMount, type Snippet } from 'svelte';
+  import Badge from './Badge.svelte';
+  import Duration from './Duration.svelte';
+  import { Action } from './forms/action.svelte';
+  import Question from './forms/Question.svelte';
+  import Markdown from './Markdown.svelte';
+  import { RunSession } from './run-session';
+  import StepList from './StepList.svelte';
+  import Terminal from './Terminal.svelte';
+  import Values from './Values.svelte';
+  import { localTime } from './words';
+
+  export interface Extras {
+    readOnly?: boolean;
+    /** Beside the title, once the run has ended. */
+    runActions?: Snippet;
+    /** Under the selected step, once the run has ended. */
+    stepActions?: Snippet<[stepId: string]>;
+    /** Below the output. `revision` rises with each event but output. */
+    footer?: Snippet<[run: RunDetail, revision: number]>;
+  }
+
+  let {
+    api,
+    runId,
+    onended,
+    readOnly = false,
+    runActions,
+    stepActions,
+    footer,
+  }: Extras & { api: PlaybookApi; runId: string; onended(): void } = $props();
+  const session = new RunSession();
+  const cancelling = new Action();
+  let selected = $state('');
+  let cancel = $state<'offered' | 'confirming' | 'sent'>('offered');
+
+  const { view, detail, isCurrent } = $derived($session);
+  const now = $derived(isCurrent ? view : detail);
+  const isOver = $derived(now !== undefined && hasEnded(now.state));
+  const prompts = $derived(isCurrent ? openPrompts(view) : (detail?.awaiting ?? []));
+  const startedAt = $derived(view.startedAt ?? detail?.started_at);
+
+  onMount(() => {
+    const leaving = new AbortController();
+    void session
+      .follow(api, runId, leaving.signal)
+      .then(() => isOver && !leaving.signal.aborted && onended());
+    return () => leaving.abort();
+  });
+</script>
+
+{#if detail && now}
+  <header class="row">
+    <div class="grow stack tight title">
+      <div class="row">
+        <h1>{view.title ?? detail.playbook}</h1>
+        <span role="status"><Badge state={now.state} /></span>
+      </div>
+      <p class="soft">
+        <code>{detail.playbook}</code> · by {detail.actor} · {localTime(detail.created_at)}
+        {#if startedAt}· <Duration from={startedAt} to={view.finishedAt ?? detail.finished_at} />{/if}
+      </p>
+    </div>
+    {#if isOver}
+      {@render runActions?.()}
+    {:else if !readOnly}
+      {#if cancel === 'confirming'}<button class="button" onclick={() => (cancel = 'offered')}>
+          Keep running
+        </button>{/if}
+      <button
+        class="button danger"
+        onclick={() =>
+          cancel === 'confirming'
+            ? cancelling.run(() => api.cancel(runId).then(() => (cancel = 'sent')))
+            : (cancel = 'confirming')}
+      >
+        {{ offered: 'Cancel run', confirming: 'Yes, cancel it', sent: 'Cancelling… Give up its clean-up' }[
+          cancel
+        ]}
+      </button>
+    {/if}
+  </header>
+  {#if $session.isReconnecting}<p class="notice" role="status">
+      The connection is lost. Reconnecting… Nothing will be missed.
+    </p>{/if}
+  {#if view.blockedBy && !isOver}<p class="notice">
+      Waiting for the lock that run <code>{view.blockedBy}</code> holds.
+    </p>{/if}
+  {#if now.error}<p class={['notice lines', { bad: now.state === 'failed' }]}>{now.error.message}</p>{/if}
+{:else if !$session.fault}
+  <p class="empty" role="status">Loading the run…</p>
+{/if}
+{#if $session.fault ?? cancelling.fault}<p class="notice bad lines" role="alert">
+    {$session.fault ?? cancelling.fault}
+  </p>{/if}
+
+{#each prompts as prompt (prompt.prompt_id)}
+  <Question
+    {prompt}
+    {readOnly}
+    stepName={session.steps.nameOf(prompt.step_id)}
+    approvedBy={$session.approvals[prompt.prompt_id] ?? []}
+    answer={(request) => api.answer(runId, request)}
+  />
+{/each}
+
+{#if detail && now}
+  {#if now.report || Object.keys(now.outputs).length > 0}
+    <section class="card padded stack" aria-label="Report">
+      <h2 class="soft">Report</h2>
+      {#if now.report}<Markdown source={now.report} />{/if}
+      {#if Object.keys(now.outputs).length > 0}<Values values={now.outputs} />{/if}
+    </section>
+  {/if}
+  <div class="work">
+    <div class="stack">
+      <section class="card steps" aria-label="Steps">
+        <h2 class="soft">Steps</h2>
+        <StepList {session} bind:selected actions={isOver ? stepActions : undefined} />
+      </section>
+      {#if Object.keys(detail.inputs).length > 0}
+        <section class="card padded stack tight" aria-label="Inputs">
+          <h2 class="soft">Inputs</h2>
+          <Values values={detail.inputs} />
+        </section>
+      {/if}
+    </div>
+    <Terminal {session} bind:selected />
+  </div>
+  {@render footer?.(detail, $session.revision)}
+{/if}
+
+<style>
+  .title {
+    min-width: min(100%, 280px);
+  }
+  .work {
+    display: grid;
+    grid-template-columns: minmax(0, 1fr);
+    gap: 16px;
+    align-items: start;
+  }
+  .steps {
+    max-height: 75vh;
+    padding: 8px;
+    overflow-y: auto;
+  }
+  .steps h2 {
+    padding: 8px;
+  }
+  @container (min-width: 760px) {
+    .work {
+      grid-template-columns: 310px minmax(0, 1fr);
+    }
+  }
+</style>

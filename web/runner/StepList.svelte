@@ -1,0 +1,149 @@
+<script lang="ts">
+  import type { Snippet } from 'svelte';
+  import { SvelteMap } from 'svelte/reactivity';
+  import Badge from './Badge.svelte';
+  import Duration from './Duration.svelte';
+  import type { RunSession } from './run-session';
+  import StepList from './StepList.svelte';
+  import { valueText } from './words';
+
+  interface Props {
+    session: RunSession;
+    parent?: string;
+    selected: string;
+    /** Shown under the selected step. */
+    actions?: Snippet<[string]> | undefined;
+  }
+
+  const PAGE = 50;
+  const OPEN_UP_TO = 8;
+
+  let { session, parent = '', selected = $bindable(), actions }: Props = $props();
+  let limit = $state(PAGE);
+  const opened = new SvelteMap<string, boolean>();
+  const revision = $derived($session.revision);
+
+  // In a long list, the steps that are live or have failed are the ones that someone is looking for.
+  const shown = $derived.by(() => {
+    const ids = revision > 0 ? session.steps.childrenOf(parent) : [];
+    let room = limit;
+    const steps = ids.flatMap((id, at) => {
+      const step = session.steps.get(id)!;
+      const isQuiet = step.state === 'completed' || step.state === 'skipped';
+      const size = session.steps.childrenOf(id).length;
+      if (at >= limit && (isQuiet || room-- <= 0)) return [];
+      return { step, size, opensItself: !isQuiet || (size <= OPEN_UP_TO && ids.length <= OPEN_UP_TO) };
+    });
+    return { steps, hidden: ids.length - steps.length };
+  });
+  const ahead = $derived(
+    parent === '' && revision >= 0
+      ? $session.outline.filter(({ step_id }) => !step_id.includes('/') && !session.steps.get(step_id))
+      : [],
+  );
+</script>
+
+<ol class={{ nested: parent !== '' }}>
+  {#each shown.steps as { step, size, opensItself } (step.id)}
+    {const isOpen = $derived(opened.get(step.id) ?? opensItself)}
+    {const name = $derived(step.id.slice(step.id.lastIndexOf('/') + 1))}
+    <li>
+      <div class={['step', { selected: selected === step.id }]}>
+        <button
+          class="plain pick"
+          aria-pressed={selected === step.id}
+          onclick={() => (selected = selected === step.id ? '' : step.id)}
+        >
+          <Badge state={step.state} iconOnly />
+          <span class="grow">
+            {name}
+            <span class="soft small">
+              {step.item === undefined ? '' : valueText(step.item).slice(0, 80)}
+              {step.attempt > 1 ? `attempt ${step.attempt}` : ''}
+              {step.kept
+                ? 'kept'
+                : step.state === 'skipped'
+                  ? 'skipped'
+                  : step.wait?.reason === 'sleep'
+                    ? 'sleeping'
+                    : ''}
+            </span>
+          </span>
+          {#if step.startedAt}<span class="soft small">
+              <Duration from={step.startedAt} to={step.finishedAt} />
+            </span>{/if}
+        </button>
+        {#if size > 0}
+          <button
+            class="plain fold soft"
+            aria-expanded={isOpen}
+            aria-label="Steps in {name}"
+            onclick={() => opened.set(step.id, !isOpen)}
+          >
+            {isOpen ? '▾' : '▸'}
+          </button>
+        {/if}
+      </div>
+      {#if selected === step.id}
+        <div class="more stack tight small">
+          {#if step.type}<p class="soft">{step.type} on {step.target}</p>{/if}
+          {#if step.error}<p class="fault">{step.error.message}</p>{/if}
+          {@render actions?.(step.id)}
+        </div>
+      {/if}
+      {#if size > 0 && isOpen}<StepList {session} parent={step.id} bind:selected {actions} />{/if}
+    </li>
+  {/each}
+  {#if shown.hidden > 0}
+    <li>
+      <button class="plain pick soft" onclick={() => (limit += 4 * PAGE)}>
+        Show more of {shown.hidden.toLocaleString()} others
+      </button>
+    </li>
+  {/if}
+  {#each ahead as { step_id } (step_id)}
+    <li class="step pick soft"><Badge state="pending" iconOnly />{step_id}</li>
+  {/each}
+</ol>
+
+<style>
+  ol {
+    list-style: none;
+  }
+  .nested {
+    margin-left: 15px;
+    padding-left: 5px;
+    border-left: 1px solid var(--line);
+  }
+  .step {
+    display: flex;
+    position: relative;
+    border-radius: 6px;
+  }
+  div.step:hover,
+  .selected {
+    background: var(--well);
+  }
+  .pick {
+    display: flex;
+    flex: 1;
+    gap: 8px;
+    align-items: center;
+    min-width: 0;
+    min-height: 32px;
+    padding: 4px 28px 4px 8px;
+  }
+  .fold {
+    position: absolute;
+    inset: 0 0 0 auto;
+    width: 26px;
+    text-align: center;
+  }
+  .step:has(.fold) .pick {
+    margin-right: 26px;
+    padding-right: 2px;
+  }
+  .more {
+    padding: 4px 8px 8px 32px;
+  }
+</style>

@@ -1,0 +1,119 @@
+<script lang="ts">
+  import type { JsonObject } from '#protocol/json';
+  import { valueText } from '../words';
+  import { choicesOf, controlOf, fieldsOf, isRequired, type Draft } from './draft';
+  import Field from './Field.svelte';
+
+  interface Props {
+    label: string;
+    schema: JsonObject;
+    draft: Draft;
+    hint?: string | undefined;
+    fault?: string | undefined;
+    secret?: boolean | undefined;
+  }
+
+  let { label, schema, draft = $bindable(), hint, fault, secret }: Props = $props();
+  const id = $props.id();
+  const control = $derived(controlOf(schema));
+  const help = $derived(
+    hint ??
+      (typeof schema.description === 'string' ? schema.description : control === 'json' ? 'As JSON.' : ''),
+  );
+  const described = $derived({ 'aria-describedby': `${id}-notes`, 'aria-invalid': fault !== undefined });
+  let isLong = $state(false);
+
+  /** A one-line field would drop the line breaks of a pasted key or message. */
+  function keepLines(event: ClipboardEvent): void {
+    const pasted = event.clipboardData?.getData('text').replace(/\r?\n$/, '') ?? '';
+    if (!pasted.includes('\n')) return;
+    event.preventDefault();
+    [draft.text, isLong] = [pasted, true];
+  }
+</script>
+
+<div class="stack tight">
+  {#if control === 'object' || control === 'choices'}
+    <fieldset aria-describedby="{id}-notes">
+      <legend>{label}</legend>
+      <div class={['stack inner', { tight: control === 'choices' }]}>
+        {#each fieldsOf(schema) as [name, each] (name)}
+          {const title = $derived(typeof each.title === 'string' ? each.title : name)}
+          <Field
+            label={isRequired(schema, name) ? title : `${title} (optional)`}
+            schema={each}
+            bind:draft={draft.fields[name]!}
+            {secret}
+          />
+        {/each}
+        {#each choicesOf(schema.items) ?? [] as choice, at (at)}
+          <label class="tick">
+            <input type="checkbox" value={at} bind:group={draft.picked} />{valueText(choice)}
+          </label>
+        {/each}
+      </div>
+    </fieldset>
+  {:else if control === 'boolean'}
+    <label class="tick"><input type="checkbox" bind:checked={draft.isOn} {...described} />{label}</label>
+  {:else}
+    <label for={id} class="lines">{label}</label>
+    {#if control === 'choice'}
+      <select {id} bind:value={draft.text} {...described}>
+        <option value="" disabled>Choose…</option>
+        {#each choicesOf(schema) ?? [] as choice, at (at)}<option value={String(at)}>
+            {valueText(choice)}
+          </option>{/each}
+      </select>
+    {:else if isLong || (control === 'json' && !secret) || draft.text.includes('\n')}
+      <textarea
+        class={{ secret }}
+        {id}
+        rows="4"
+        spellcheck="false"
+        autocomplete="off"
+        bind:value={draft.text}
+        {...described}></textarea>
+    {:else}
+      <input
+        {id}
+        type={secret ? 'password' : 'text'}
+        autocomplete="off"
+        autocapitalize="off"
+        spellcheck="false"
+        bind:value={draft.text}
+        onpaste={keepLines}
+        {...described}
+      />
+    {/if}
+  {/if}
+  <div id="{id}-notes" class="small">
+    {#if fault}<p class="fault" role="alert">{fault}</p>{/if}
+    {#if help}<p class="soft">{help}</p>{/if}
+  </div>
+</div>
+
+<style>
+  label,
+  legend {
+    padding: 0;
+    font-weight: 550;
+    white-space: pre-wrap;
+  }
+  .tick {
+    display: flex;
+    gap: 8px;
+    align-items: center;
+    min-height: 24px;
+  }
+  .inner {
+    margin-top: 6px;
+    padding-left: 14px;
+    border-left: 2px solid var(--line);
+  }
+  .secret {
+    -webkit-text-security: disc;
+  }
+  textarea {
+    font-family: var(--mono);
+  }
+</style>

@@ -1,0 +1,115 @@
+<script lang="ts">
+  import type { AnswerRequest } from '#protocol/api';
+  import type { Prompt } from '#protocol/events';
+  import { untrack } from 'svelte';
+  import { Action } from './action.svelte';
+  import { draftOf, valueOf } from './draft';
+  import Field from './Field.svelte';
+
+  interface Props {
+    prompt: Prompt;
+    stepName: string;
+    approvedBy: readonly string[];
+    readOnly: boolean;
+    answer(request: AnswerRequest): Promise<void>;
+  }
+
+  const HEADINGS = {
+    prompt: 'Question',
+    secret: 'Secret needed',
+    approval: 'Approval needed',
+    recovery: 'Interrupted',
+  };
+  const RECOVERY = [
+    ['resume', 'Resume', 'Runs the step again from its beginning.'],
+    ['skip', 'Skip', 'Goes on with no result from it.'],
+    ['abort', 'Abort', 'Fails the run. Its finally steps still run.'],
+  ] as const;
+
+  let { prompt, stepName, approvedBy, readOnly, answer }: Props = $props();
+  const { step_id, prompt_id, reason, schema, question, approval, default: fallback } = untrack(() => prompt);
+  const id = $props.id();
+  const action = new Action();
+  let draft = $state(draftOf(schema, fallback));
+  let comment = $state('');
+
+  function send(value: AnswerRequest['value']): void {
+    void action.run(() => answer({ step_id, prompt_id, value, comment: comment || undefined }));
+  }
+
+  function submit(event: SubmitEvent): void {
+    event.preventDefault();
+    send(valueOf(schema, draft));
+  }
+</script>
+
+<section class={['notice stack', { bad: reason === 'recovery' }]} aria-labelledby={id}>
+  <h2 {id}>{HEADINGS[reason]} <span class="soft">· {stepName}</span></h2>
+  {#if readOnly || approval || reason === 'recovery'}<p class="lines">{question}</p>{/if}
+  {#if approval}
+    <ul class="stack tight">
+      {#if approval.destructive_steps.length > 0}
+        <li>
+          <strong class="fault">Destructive steps come next:</strong>
+          <code>{approval.destructive_steps.join(', ')}</code>
+        </li>
+      {/if}
+      <li class="soft">
+        {approvedBy.length} of {approval.min_approvals} approved{approvedBy.length > 0
+          ? `: ${approvedBy.join(', ')}`
+          : ''}.
+        {#if approval.approvers.length > 0}For members of {approval.approvers.join(', ')}.{/if}
+        {#if !approval.allow_self}Whoever started the run may not answer.{/if}
+      </li>
+    </ul>
+  {/if}
+  {#if readOnly}
+    <p class="soft">Your role may only read.</p>
+  {:else if approval}
+    <label class="stack tight narrow">Comment (optional)<input bind:value={comment} /></label>
+    <div class="row">
+      <button class="button primary" onclick={() => send('approve')}>Approve</button>
+      <button class="button danger" onclick={() => send('reject')}>Reject</button>
+    </div>
+  {:else if reason === 'recovery'}
+    <div class="choices">
+      {#each RECOVERY as [value, label, effect] (value)}
+        <button
+          class={['button', { danger: value === 'abort' }]}
+          aria-describedby="{id}-{value}"
+          onclick={() => send(value)}
+        >
+          {label}
+        </button>
+        <span class="soft" id="{id}-{value}">{effect}</span>
+      {/each}
+    </div>
+  {:else}
+    <form class="stack tight narrow" onsubmit={submit}>
+      <Field label={question} {schema} secret={reason === 'secret'} fault={action.fault} bind:draft />
+      <div><button class="button primary">Send</button></div>
+    </form>
+  {/if}
+  {#if action.fault && (approval || reason === 'recovery')}<p class="fault" role="alert">
+      {action.fault}
+    </p>{/if}
+</section>
+
+<style>
+  section {
+    gap: 12px;
+    padding: 16px;
+  }
+  ul {
+    list-style: none;
+  }
+  .narrow {
+    max-width: 560px;
+  }
+  .choices {
+    display: grid;
+    grid-template-columns: auto 1fr;
+    gap: 8px 12px;
+    align-items: center;
+  }
+</style>

@@ -1,0 +1,19 @@
+import { messageOf } from '#protocol/errors';
+
+/** One request that a button makes: it is not made twice at once, and its refusal is kept to be shown. */
+export class Action {
+  isBusy = $state(false);
+  fault = $state<string>();
+
+  async run(request: () => Promise<unknown>): Promise<void> {
+    if (this.isBusy) return;
+    [this.isBusy, this.fault] = [true, undefined];
+    try {
+      await request();
+    } catch (error) {
+      this.fault = messageOf(error);
+    } finally {
+      this.isBusy = false;
+    }
+  }
+}

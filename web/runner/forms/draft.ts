@@ -1,0 +1,86 @@
+import { isJsonObject, parseJson, stringifyJson, type Json, type JsonObject } from '#protocol/json';
+import { valueText } from '../words';
+
+/** What a form holds while it is being filled in: text, a tick, the places of ticked choices, or an object's fields. */
+export interface Draft {
+  text: string;
+  isOn: boolean;
+  picked: number[];
+  fields: Record<string, Draft>;
+}
+
+export type Control = 'choice' | 'choices' | 'boolean' | 'object' | 'text' | 'number' | 'json';
+
+export function choicesOf(schema: Json | undefined): readonly Json[] | undefined {
+  const choices = isJsonObject(schema) ? (schema.values ?? schema.enum) : undefined;
+  return Array.isArray(choices) ? choices : undefined;
+}
+
+export function fieldsOf({ properties }: JsonObject): [string, JsonObject][] {
+  return Object.entries(isJsonObject(properties) ? properties : {}).map(([name, each]) => [
+    name,
+    isJsonObject(each) ? each : {},
+  ]);
+}
+
+export function isRequired({ required }: JsonObject, name: string): boolean {
+  return Array.isArray(required) && required.includes(name);
+}
+
+export function controlOf(schema: JsonObject): Control {
+  const { type } = schema;
+  if (choicesOf(schema)) return 'choice';
+  if (type === 'array' && choicesOf(schema.items)) return 'choices';
+  if (type === 'object' && fieldsOf(schema).length > 0) return 'object';
+  if (type === 'integer' || type === 'number') return 'number';
+  if (type === 'boolean') return 'boolean';
+  return type === 'string' || type === 'host' ? 'text' : 'json';
+}
+
+export function draftOf(schema: JsonObject, value: Json | undefined = schema.default): Draft {
+  const control = controlOf(schema);
+  const wanted = (control === 'choices' && Array.isArray(value) ? value : [value]).map((each) =>
+    stringifyJson(each),
+  );
+  const picked = (choicesOf(schema) ?? choicesOf(schema.items) ?? []).flatMap((each, at) =>
+    value !== undefined && wanted.includes(stringifyJson(each)) ? at : [],
+  );
+  const fields = fieldsOf(schema).map(([name, each]) => [
+    name,
+    draftOf(each, isJsonObject(value) ? value[name] : undefined),
+  ]);
+  const written = value === undefined ? '' : control === 'json' ? stringifyJson(value, 2) : valueText(value);
+  return {
+    text: control === 'choice' ? String(picked[0] ?? '') : written,
+    isOn: value === true,
+    picked,
+    fields: Object.fromEntries(fields),
+  };
+}
+
+/** Undefined where nothing was given. What does not fit is sent as typed, since the server says best what is wrong. */
+export function valueOf(schema: JsonObject, { text, isOn, picked, fields }: Draft): Json | undefined {
+  switch (controlOf(schema)) {
+    case 'choice':
+      return text === '' ? undefined : choicesOf(schema)?.[Number(text)];
+    case 'choices':
+      return choicesOf(schema.items)?.filter((_, at) => picked.includes(at));
+    case 'boolean':
+      return isOn;
+    case 'text':
+      return text;
+    case 'object':
+      return Object.fromEntries(
+        fieldsOf(schema).flatMap(([name, each]) => {
+          const value = valueOf(each, fields[name] as Draft);
+          return value === undefined || (value === '' && !isRequired(schema, name)) ? [] : [[name, value]];
+        }),
+      );
+    default:
+      try {
+        return text.trim() === '' ? undefined : parseJson(text);
+      } catch {
+        return text;
+      }
+  }
+}

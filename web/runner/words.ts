@@ -1,0 +1,20 @@
+import { stringifyJson, type Json } from '#protocol/json';
+
+export function wordsFor(state: string): string {
+  const words = state.replace('failed:cancelled', 'cancelled').replace(/:(.*)/, ' ($1)').replaceAll('_', ' ');
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+export function valueText(value: Json): string {
+  return typeof value === 'string' ? value : stringifyJson(value);
+}
+
+export function localTime(timestamp: string): string {
+  return new Date(timestamp).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+}
+
+export function download(name: string, parts: string[]): void {
+  const href = URL.createObjectURL(new Blob(parts, { type: 'text/plain' }));
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
