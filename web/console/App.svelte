@@ -52,7 +52,7 @@
           </a>
         {/each}
       </nav>
-      <span class="soft who">{$visit.actor.name} · {$visit.actor.role}</span>
+      <span class="soft who">{[...new Set([$visit.actor.name, $visit.actor.role])].join(' · ')}</span>
       <button class="plain soft out" onclick={signOut}>Sign out</button>
     </div>
   </header>

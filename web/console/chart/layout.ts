@@ -20,6 +20,9 @@ export interface Drawing {
 export function draw({ states: all, edges }: Chart): Drawing {
   // The machine itself is drawn only if it has transitions of its own.
   const states = all.filter(({ id, parent }) => parent !== null || edges.some(({ from }) => from === id));
+  // An arrow back to the first state is laid out reversed, so that the first state stays at the top.
+  const start = all.find(({ isInitial }) => isInitial)?.id;
+  const endsOf = (from: string, to: string): [string, string] => (to === start ? [to, from] : [from, to]);
   const frameOf = (id: string): string => `${id} frame`;
   const holdsOthers = ({ id, parent }: ChartState): boolean =>
     parent !== null && all.some((each) => each.parent === id);
@@ -41,7 +44,7 @@ export function draw({ states: all, edges }: Chart): Drawing {
   }
   for (const { from, to, labels } of edges) {
     const width = Math.max(0, ...labels.map(({ length }) => length * 6.2));
-    graph.setEdge(from, to, { width, height: labels.length * 12, labelpos: 'c' });
+    graph.setEdge(...endsOf(from, to), { width, height: labels.length * 12, labelpos: 'c' });
   }
   layout(graph);
 
@@ -61,8 +64,9 @@ export function draw({ states: all, edges }: Chart): Drawing {
       ...(holdsOthers(state) && { frame: boxOf(graph.node(frameOf(state.id))) }),
     })),
     edges: edges.map((edge) => {
-      const placed = graph.edge(edge.from, edge.to);
-      return { ...edge, path: curveThrough(placed.points ?? []), label: boxOf(placed) };
+      const placed = graph.edge(...endsOf(edge.from, edge.to));
+      const points = edge.to === start ? placed.points?.toReversed() : placed.points;
+      return { ...edge, path: curveThrough(points ?? []), label: boxOf(placed) };
     }),
   };
 }

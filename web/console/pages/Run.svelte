@@ -3,7 +3,7 @@
   import { PlaybookRunner } from '../../runner/index';
   import { Action } from '../../runner/forms/action.svelte';
   import { navigate } from '../router.svelte';
-  import { api } from '../server';
+  import { api, refresh } from '../server';
 
   let { runId, readOnly }: { runId: string; readOnly: boolean } = $props();
   const action = new Action();
@@ -33,7 +33,7 @@
   </div>
 {/if}
 
-<PlaybookRunner {runId} {readOnly}>
+<PlaybookRunner {runId} {readOnly} oncompleted={refresh}>
   {#snippet runActions()}
     {#if !readOnly}<button class="button" onclick={() => rerun()}>Run again</button>{/if}
   {/snippet}
