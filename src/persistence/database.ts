@@ -1,6 +1,7 @@
 import { Kysely, PostgresDialect, sql } from 'kysely';
 import pg from 'pg';
 import { parseJson, stringifyJson } from '../protocol/json.js';
+import { ForgivingPool } from './forgiving-pool.js';
 import type { Tables } from './tables.js';
 import { WatchedClient, type WatchedConfig } from './watched-client.js';
 
@@ -41,7 +42,7 @@ export function clientConfig({ url, silenceMs = SILENCE_MS, cutOff }: Connection
 }
 
 export function createPool(options: ConnectionOptions, size: number): Pool {
-  const pool = new pg.Pool({
+  const pool = new ForgivingPool({
     ...clientConfig(options),
     max: size,
     Client: WatchedClient,

@@ -90,6 +90,17 @@ test.concurrent('the queue is started again after an outage has stopped it', asy
   await eventLike(server.api, runId, { event: 'stdout' });
 });
 
+test.concurrent('a queue that loses its listener as it stops does not crash the server', async (context) => {
+  const { server, proxy } = await startFirstStep(context, '15s');
+  await Promise.all([proxy.before(/(?<!UN)LISTEN "jobs:insert"/, proxy.silenceAll), proxy.cutAll()]);
+  const stopped = server.kill('SIGTERM');
+  await context.expect.poll(server.stderr, { timeout: 30_000 }).toContain('stopping once');
+  await fetch(`${server.url}/healthz`);
+  proxy.cutSilent();
+  await stopped;
+  context.expect(server.child.exitCode).toBe(0);
+});
+
 test.concurrent('with every NOTIFY lost, a run starts, streams and is cancelled', async (context) => {
   const { server, proxy } = await startFirstStep(context, '15s');
   proxy.faults.dropsNotifications = true;
