@@ -65,6 +65,39 @@ test('the inbox leads to a form made from the schema, which the keyboard alone f
   });
 });
 
+test('an error is shown at its field, blank optional fields are left out, and the focus survives the answer', async (context) => {
+  const runId = await waiting('optional');
+  const page = await visit(context, `/runs/${runId}`);
+  await page.getByLabel('mode').selectOption('a');
+  await page.getByLabel('mode').selectOption('None');
+  await page.getByLabel('port').fill('10');
+  await page.keyboard.press('Enter');
+  await page.getByRole('alert').waitFor();
+  expect(await page.getByLabel('port').getAttribute('aria-invalid')).toBe('true');
+  await page.getByLabel('port').fill('1');
+  await page.keyboard.press('Enter');
+  await page.getByLabel('next?').waitFor();
+  expect(await page.locator(':focus').textContent()).toContain('Open questions');
+  for (const key of ['Tab', 'x', 'Enter']) await page.keyboard.press(key);
+  expect((await ended(api, runId)).steps.map(({ outputs }) => outputs)).toEqual([
+    { port: 1 },
+    { value: 'x' },
+  ]);
+});
+
+test('the output is still followed in a taller window, and a long line with many matches is whole', async (context) => {
+  const { run_id } = await ended(api, await start(api, 'wide'));
+  const page = await visit(context, `/runs/${run_id}`);
+  await page.getByText('102 lines').waitFor();
+  await page.setViewportSize({ width: 1280, height: 1200 });
+  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+  expect(await page.getByLabel('Follow').isChecked()).toBe(true);
+  await page.getByLabel('Search the output').fill('000');
+  await page.getByText('1 matching').waitFor();
+  expect(await page.locator('mark').count()).toBe(50);
+  expect(await page.locator('.line').textContent()).toContain('7'.padStart(60_000, '0'));
+});
+
 test('markup in a title, a guide, output, a question and a report is text, and a run can be cancelled', async (context) => {
   const page = await visit(context, '/playbooks/service_runbook:markup');
   const expectText = async (region) => expect(await region.textContent()).toContain(MARKUP);

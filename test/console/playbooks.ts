@@ -50,6 +50,16 @@ const schema = {
   },
 };
 
+const optional = {
+  type: 'object',
+  properties: {
+    port: { type: 'integer', maximum: 9 },
+    mode: { enum: ['a', 'b'] },
+    zones: { type: 'array', minItems: 1, items: { enum: ['a', 'b'] } },
+    proxy: { type: 'object', required: ['host'], properties: { host: { type: 'string' } } },
+  },
+};
+
 export const FILES = {
   ...projectFiles({
     deploy,
@@ -59,6 +69,8 @@ export const FILES = {
       finally: [set('tidy', 1)],
     },
     form: { steps: [prompt('settings', { schema })] },
+    optional: { steps: [prompt('settings', { schema: optional }), prompt('next')] },
+    wide: { steps: [shell('print', 'seq 100; printf "%060000d\\n" 7')] },
     markup: {},
   }),
   'playbooks/deploy.yaml': playbookText('deploy', deploy, {

@@ -16,9 +16,15 @@
     white: '#e8ebf0',
   };
 
+  /** A line can be 64 KiB, and an element for each match or colour in a screenful of those would freeze the page. */
+  const MOST_MARKS = 50;
+  const MOST_ESCAPES = 200;
+
   const pieces = $derived.by(() => {
-    const exact = Anser.ansiToJson(text);
-    return Anser.ansiToJson(text, { use_classes: true }).map(({ content, fg, bg, decorations }, at) => {
+    const coloured = text.split('\x1b', MOST_ESCAPES).join('\x1b');
+    const shown = coloured + withoutEscapes(text.slice(coloured.length));
+    const exact = Anser.ansiToJson(shown);
+    return Anser.ansiToJson(shown, { use_classes: true }).map(({ content, fg, bg, decorations }, at) => {
       const colour = (name: string | null, rgb: string | undefined): string | undefined =>
         name ? (COLOURS[name.replace(/^ansi-(bright-)?/, '')] ?? `rgb(${rgb})`) : undefined;
       const ground = colour(bg, exact[at]?.bg);
@@ -32,8 +38,12 @@
   });
 
   /** The pieces at odd places match. */
-  const split = (content: string): string[] =>
-    search === '' ? [content] : content.split(new RegExp(`(${search.replace(/[^\w\s]/g, '\\$&')})`, 'i'));
+  function split(content: string): string[] {
+    if (search === '') return [content];
+    const wanted = new RegExp(`(${search.replace(/[^\w\s]/g, '\\$&')})`, 'i');
+    const parts = content.split(wanted, 2 * Math.ceil(MOST_MARKS / pieces.length));
+    return parts.length % 2 ? parts : [...parts, content.slice(parts.join('').length)];
+  }
 </script>
 
 {#each pieces as { content, ink, ground, decorations }, at (at)}<span

@@ -36,6 +36,8 @@
   const session = new RunSession();
   const cancelling = new Action();
   let selected = $state('');
+  let answered = $state<string>();
+  let announcer = $state<HTMLElement>();
   let cancel = $state<'offered' | 'confirming' | 'sent'>('offered');
 
   const { view, detail, isCurrent } = $derived($session);
@@ -43,6 +45,14 @@
   const isOver = $derived(now !== undefined && hasEnded(now.state));
   const prompts = $derived(isCurrent ? openPrompts(view) : (detail?.awaiting ?? []));
   const startedAt = $derived(view.startedAt ?? detail?.started_at);
+
+  // An answered question leaves the page, and would take the focus with it. The next is one Tab away, and is not
+  // focused itself, so that a second Enter answers nothing unread.
+  $effect(() => {
+    if (!answered || prompts.some(({ prompt_id }) => prompt_id === answered)) return;
+    answered = undefined;
+    if (document.activeElement === document.body) announcer?.focus({ preventScroll: true });
+  });
 
   onMount(() => {
     const leaving = new AbortController();
@@ -98,13 +108,19 @@
     {$session.fault ?? cancelling.fault}
   </p>{/if}
 
+<p class="announcer" aria-live="polite" tabindex="-1" bind:this={announcer}>
+  Open questions: {prompts.length}
+</p>
 {#each prompts as prompt (prompt.prompt_id)}
   <Question
     {prompt}
     {readOnly}
     stepName={session.steps.nameOf(prompt.step_id)}
     approvedBy={$session.approvals[prompt.prompt_id] ?? []}
-    answer={(request) => api.answer(runId, request)}
+    answer={(request) => {
+      answered = prompt.prompt_id;
+      return api.answer(runId, request);
+    }}
   />
 {/each}
 
@@ -135,6 +151,13 @@
 {/if}
 
 <style>
+  .announcer {
+    position: absolute;
+    width: 1px;
+    height: 1px;
+    overflow: hidden;
+    clip-path: inset(50%);
+  }
   .title {
     min-width: min(100%, 280px);
   }

@@ -4,6 +4,7 @@
   import Badge from './Badge.svelte';
   import Duration from './Duration.svelte';
   import type { RunSession } from './run-session';
+  // oxlint-disable-next-line import/no-cycle -- a component nests itself by importing itself
   import StepList from './StepList.svelte';
   import { valueText } from './words';
 
@@ -34,6 +35,9 @@
       if (at >= limit && (isQuiet || room-- <= 0)) return [];
       return { step, size, opensItself: !isQuiet || (size <= OPEN_UP_TO && ids.length <= OPEN_UP_TO) };
     });
+    const rank = ({ step }: (typeof steps)[number]): number =>
+      step.state.startsWith('failed') && step.state !== 'failed:cancelled' ? 0 : 1;
+    if (parent !== '' && ids.length > PAGE) steps.sort((a, b) => rank(a) - rank(b));
     return { steps, hidden: ids.length - steps.length };
   });
   const ahead = $derived(
@@ -66,7 +70,9 @@
                   ? 'skipped'
                   : step.wait?.reason === 'sleep'
                     ? 'sleeping'
-                    : ''}
+                    : step.wait?.reason === 'retry'
+                      ? 'waiting to retry'
+                      : ''}
             </span>
           </span>
           {#if step.startedAt}<span class="soft small">

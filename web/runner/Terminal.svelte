@@ -72,7 +72,8 @@
     // Scrolling of our own leaves the pane where `top` already is.
     if (!pane || Math.abs(pane.scrollTop - top) < 2) return;
     top = pane.scrollTop;
-    follows = top >= extent - height - 2;
+    // A pane that grows is scrolled by the browser, before `height` knows of it.
+    follows = top >= pane.scrollHeight - pane.clientHeight - 2;
   }
 
   function save(): void {
@@ -112,7 +113,7 @@
         {#each rows as { place, index, line } (place)}
           {#if line}
             <div class="line {line.kind}" data-number={index === undefined ? '' : index + 1}>
-              {#if line.kind.startsWith('std') && index !== undefined && !selected && (search || session.lines[index - 1]?.step !== line.step)}<span
+              {#if line.kind !== 'start' && line.kind !== 'fault' && index !== undefined && !selected && (search || session.lines[index - 1]?.step !== line.step)}<span
                   class="source"
                 >
                   {session.steps.nameOf(line.step)}

@@ -1,5 +1,5 @@
 <script lang="ts">
-  import type { JsonObject } from '#protocol/json';
+  import { isJsonObject, type JsonObject } from '#protocol/json';
   import { valueText } from './words';
 
   let { values }: { values: JsonObject } = $props();
@@ -8,7 +8,14 @@
 <dl>
   {#each Object.entries(values) as [name, value] (name)}
     <dt class="soft">{name}</dt>
-    <dd><code class="lines">{valueText(value)}</code></dd>
+    <dd>
+      {#if isJsonObject(value) && Object.keys(value).join() === 'secret_id'}<span
+          class="soft"
+          title={valueText(value.secret_id ?? '')}
+        >
+          Kept in the vault
+        </span>{:else}<code class="lines">{valueText(value)}</code>{/if}
+    </dd>
   {/each}
 </dl>
 

@@ -12,14 +12,26 @@
   let { chart, label, lit, taken }: Props = $props();
   const drawing = $derived(draw(chart));
   const id = $props.id();
+  const innermost = $derived(lit.at(-1));
+
+  /** A wide chart scrolls sideways. `scrollIntoView` would move the page as well. */
+  function showLit(svg: SVGSVGElement): void {
+    const box = drawing.states.find((state) => state.id === innermost)?.box;
+    const pane = svg.parentElement;
+    if (!box || !pane) return;
+    const middle = ((box.x + box.width / 2) * svg.clientWidth) / drawing.width;
+    if (Math.abs(middle - pane.scrollLeft - pane.clientWidth / 2) > pane.clientWidth / 2 - box.width / 2)
+      pane.scrollLeft = middle - pane.clientWidth / 2;
+  }
 </script>
 
 <svg
   viewBox="0 0 {drawing.width} {drawing.height}"
   role="img"
+  {@attach showLit}
   aria-label={label}
   style:max-width="{drawing.width}px"
-  style:min-width="{drawing.width * 0.6}px"
+  style:min-width="{drawing.width * 0.8}px"
 >
   <marker
     {id}

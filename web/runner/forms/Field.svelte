@@ -2,6 +2,7 @@
   import type { JsonObject } from '#protocol/json';
   import { valueText } from '../words';
   import { choicesOf, controlOf, fieldsOf, isRequired, type Draft } from './draft';
+  // oxlint-disable-next-line import/no-cycle -- a component nests itself by importing itself
   import Field from './Field.svelte';
 
   interface Props {
@@ -11,14 +12,31 @@
     hint?: string | undefined;
     fault?: string | undefined;
     secret?: boolean | undefined;
+    /** Where the field is in the whole value, as the server's errors name it. */
+    pointer?: string;
+    isOptional?: boolean;
   }
 
-  let { label, schema, draft = $bindable(), hint, fault, secret }: Props = $props();
+  let {
+    label,
+    schema,
+    draft = $bindable(),
+    hint,
+    fault,
+    secret,
+    pointer = '',
+    isOptional = false,
+  }: Props = $props();
   const id = $props.id();
   const control = $derived(controlOf(schema));
   const help = $derived(
     hint ??
       (typeof schema.description === 'string' ? schema.description : control === 'json' ? 'As JSON.' : ''),
+  );
+  const faulty = $derived(
+    fieldsOf(schema).find(([name]) =>
+      [' ', '/'].some((end) => fault?.includes(` at ${pointer}/${name}${end}`)),
+    )?.[0],
   );
   const described = $derived({ 'aria-describedby': `${id}-notes`, 'aria-invalid': fault !== undefined });
   let isLong = $state(false);
@@ -44,6 +62,9 @@
             schema={each}
             bind:draft={draft.fields[name]!}
             {secret}
+            pointer="{pointer}/{name}"
+            isOptional={!isRequired(schema, name)}
+            fault={name === faulty ? fault : undefined}
           />
         {/each}
         {#each choicesOf(schema.items) ?? [] as choice, at (at)}
@@ -59,7 +80,7 @@
     <label for={id} class="lines">{label}</label>
     {#if control === 'choice'}
       <select {id} bind:value={draft.text} {...described}>
-        <option value="" disabled>Choose…</option>
+        <option value="" disabled={!isOptional}>{isOptional ? 'None' : 'Choose…'}</option>
         {#each choicesOf(schema) ?? [] as choice, at (at)}<option value={String(at)}>
             {valueText(choice)}
           </option>{/each}
@@ -87,7 +108,7 @@
     {/if}
   {/if}
   <div id="{id}-notes" class="small">
-    {#if fault}<p class="fault" role="alert">{fault}</p>{/if}
+    {#if fault && faulty === undefined}<p class="fault" role="alert">{fault}</p>{/if}
     {#if help}<p class="soft">{help}</p>{/if}
   </div>
 </div>

@@ -58,6 +58,10 @@ export function draftOf(schema: JsonObject, value: Json | undefined = schema.def
   };
 }
 
+function isBlank({ text, isOn, picked, fields }: Draft): boolean {
+  return text === '' && !isOn && picked.length === 0 && Object.values(fields).every(isBlank);
+}
+
 /** Undefined where nothing was given. What does not fit is sent as typed, since the server says best what is wrong. */
 export function valueOf(schema: JsonObject, { text, isOn, picked, fields }: Draft): Json | undefined {
   switch (controlOf(schema)) {
@@ -72,8 +76,12 @@ export function valueOf(schema: JsonObject, { text, isOn, picked, fields }: Draf
     case 'object':
       return Object.fromEntries(
         fieldsOf(schema).flatMap(([name, each]) => {
-          const value = valueOf(each, fields[name] as Draft);
-          return value === undefined || (value === '' && !isRequired(schema, name)) ? [] : [[name, value]];
+          const draft = fields[name] as Draft;
+          const value = valueOf(each, draft);
+          // An empty box says "no", and a list that starts with ticks was emptied on purpose.
+          const saysSomething = typeof value === 'boolean' || (Array.isArray(value) && 'default' in each);
+          const isLeftOut = !isRequired(schema, name) && isBlank(draft) && !saysSomething;
+          return value === undefined || isLeftOut ? [] : [[name, value]];
         }),
       );
     default:
