@@ -1,4 +1,5 @@
 import type { Evidence } from './evidence.js';
+import type { Errand } from './operator.js';
 import { HANGING, LINES_PRINTED, STEPS_OF } from './workload.js';
 
 const ENDED = ['completed', 'failed', 'cancelled'];
@@ -20,6 +21,10 @@ const executionsIn = (ledger: Evidence['ledger']) =>
     ({ runId, stepId }) => `${runId} ${stepId}`,
   );
 
+/** An `abort` ends the run, and withdraws the questions of the steps beside it. */
+const followsAbort = (answers: Errand['answers'], at: number) =>
+  answers.slice(0, at).some(({ value }) => value === 'abort');
+
 /** Each claim, as a search for what breaks it. */
 const CLAIMS: Record<string, (evidence: Evidence) => Iterable<string>> = {
   *'run lost or doubled'({ errands, runs }) {
@@ -27,11 +32,13 @@ const CLAIMS: Record<string, (evidence: Evidence) => Iterable<string>> = {
       runs.filter((run) => run.id === run.root_run_id),
       (run) => run.n,
     );
-    for (const { n, runId, refusals } of errands) {
+    for (const { n, runId, refusals, answers } of errands) {
       const ids = roots(n).map(({ id }) => id);
       if (ids.length !== 1 || ids[0] !== runId)
         yield `${runId} was accepted as ${n}, whose rows are [${ids}]`;
-      for (const refusal of refusals) yield `${runId} met ${refusal}`;
+      const wasWithdrawn = answers.some(({ accepted }, at) => !accepted && followsAbort(answers, at));
+      for (const refusal of refusals)
+        if (!(wasWithdrawn && refusal.startsWith('not_waiting'))) yield `${runId} met ${refusal}`;
     }
   },
 
@@ -63,10 +70,10 @@ const CLAIMS: Record<string, (evidence: Evidence) => Iterable<string>> = {
     const [ofPrompt, rows] = [indexBy(events, (event) => event.prompt_id), indexBy(steps, stepOf)];
     const executions = executionsIn(ledger);
     for (const { kind, answers } of errands) {
-      for (const { prompt, value, accepted } of answers) {
+      for (const [at, { prompt, value, accepted }] of answers.entries()) {
         const step = stepOf(prompt);
         const taken = ofPrompt(prompt.prompt_id).filter(({ event }) => event === 'input_received').length;
-        const mayBeWithdrawn = kind in HANGING && !accepted;
+        const mayBeWithdrawn = !accepted && (kind in HANGING || followsAbort(answers, at));
         if (taken > 1 || (taken === 0 && !mayBeWithdrawn)) yield `${step} took ${value} ${taken} times`;
         const [row] = rows(step);
         if (value === 'skip' && row?.state !== 'skipped' && !answers.some((other) => other.value === 'abort'))

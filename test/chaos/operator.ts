@@ -12,7 +12,7 @@ export interface Errand {
   readonly seen: any[];
   /** `accepted` is a 204. Without one, a try whose answer was lost may have landed. */
   readonly answers: { prompt: any; value: string; accepted: boolean }[];
-  /** Refusals that nothing explains. */
+  /** Refusals that neither a cancel nor an earlier try explains. */
   readonly refusals: string[];
   connections: number;
 }
