@@ -87,17 +87,21 @@ runtime:
       type: set
       value: "{{ outputs.fine.disk && outputs.fine.memory && outputs.fine.load ? 'healthy' : 'needs attention' }}"
 
+    - id: findings
+      type: set
+      value: |
+        # Health of {{ outputs.machine.stdout }}
+
+        | Check | Reading | Limit | Result |
+        | --- | --- | --- | --- |
+        | Disk | {{ outputs.disk.stdout }} | {{ outputs.disk_limit }}% | {{ outputs.fine.disk ? 'ok' : '**too full**' }} |
+        | Memory | {{ outputs.memory.stdout }} | 90% | {{ outputs.fine.memory ? 'ok' : '**too full**' }} |
+        | Load | {{ outputs.load.stdout }} | 150% | {{ outputs.fine.load ? 'ok' : '**too high**' }} |
+
+        Verdict: **{{ outputs.verdict }}**
+
   outputs:
     - name: verdict
-      value: '{{ outputs.verdict }}'
+      value: "{{ has(outputs.verdict) ? outputs.verdict : 'unknown' }}"
 
-  report: |
-    # Health of {{ outputs.machine.stdout }}
-
-    | Check | Reading | Limit | Result |
-    | --- | --- | --- | --- |
-    | Disk | {{ outputs.disk.stdout }} | {{ outputs.disk_limit }}% | {{ outputs.fine.disk ? 'ok' : '**too full**' }} |
-    | Memory | {{ outputs.memory.stdout }} | 90% | {{ outputs.fine.memory ? 'ok' : '**too full**' }} |
-    | Load | {{ outputs.load.stdout }} | 150% | {{ outputs.fine.load ? 'ok' : '**too high**' }} |
-
-    Verdict: **{{ outputs.verdict }}**
+  report: "{{ has(outputs.findings) ? outputs.findings : 'The check did not finish.' }}"

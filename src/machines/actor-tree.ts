@@ -8,7 +8,7 @@ import {
 import type { RunOutcome, RunState } from '../protocol/states.js';
 import type { BlockContext } from './block-machine.js';
 import type { Clock, RunSnapshot } from './decision.js';
-import { takeEffects, type Attempt, type Effect } from './effects.js';
+import { attemptOf, takeEffects, type Attempt, type Effect } from './effects.js';
 import { runMachine, type Activity, type RunChartEvent, type RunInput } from './run-machine.js';
 import type { StepChartContext, StepEvent } from './step-setup.js';
 
@@ -85,6 +85,13 @@ export class ActorTree {
   /** Whether a step is ready to begin and has not been told how. */
   get isHeld(): boolean {
     return this.#hasTag('preparing');
+  }
+
+  /** Those steps. */
+  get held(): Attempt[] {
+    return [...this.#steps.values()]
+      .map(snapshotOf)
+      .flatMap((step) => (step.hasTag('preparing') ? attemptOf(step.context as Attempt) : []));
   }
 
   get clock(): Clock {

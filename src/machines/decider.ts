@@ -27,6 +27,7 @@ interface Allowance {
   readonly mayStartSteps?: boolean;
   /** How many steps have begun in the run's whole tree. */
   readonly executions?: number;
+  readonly mostBeginnings?: number;
 }
 
 /** One call of `decide`. */
@@ -57,6 +58,7 @@ export class Decider {
     this.#tree = new ActorTree(runInputOf(facts.procedure), stored.snapshot, inspect);
     this.#evaluator = new Evaluator(facts, stored);
     this.#newId = newId;
+    for (const attempt of this.#tree.held) this.#ready.set(attempt.position, attempt);
     const recorder = new Recorder(this.#evaluator, newId, 0);
     for (const block of this.#tree.blocksInFinally()) recorder.record({ type: 'finally.started', ...block });
   }
@@ -64,7 +66,7 @@ export class Decider {
   decide(
     stimuli: readonly Stimulus[],
     now: number,
-    { mayStartSteps = true, executions = 0 }: Allowance = {},
+    { mayStartSteps = true, executions = 0, mostBeginnings = BEGINNINGS_PER_TURN }: Allowance = {},
   ): Decision {
     const tree = this.#tree;
     const clockBefore = tree.clock;
@@ -75,7 +77,9 @@ export class Decider {
       this.#deliver(eventOfStimulus(stimulus, this.#evaluator, now), turn);
     }
     // Steps begin only when all the news is in, so a cancel that came with an outcome is in time to stop the next.
-    const begun = mayStartSteps ? this.#beginSteps(turn, LIMITS.executionsPerRun - executions) : 0;
+    const begun = mayStartSteps
+      ? this.#beginSteps(turn, LIMITS.executionsPerRun - executions, mostBeginnings)
+      : 0;
 
     const { state, clock } = tree;
     const run = { snapshot: tree.persist(), state, clock: clock === clockBefore ? null : clock };
@@ -103,10 +107,10 @@ export class Decider {
     return this.#evaluator.records.find(position);
   }
 
-  #beginSteps(turn: Turn, allowed: number): number {
+  #beginSteps(turn: Turn, allowed: number, most: number): number {
     let begun = 0;
     for (const attempt of this.#ready.values()) {
-      if (begun === BEGINNINGS_PER_TURN) break;
+      if (begun === most) break;
       this.#ready.delete(attempt.position);
       if (!this.#tree.isLive(attempt)) continue;
       const plan = this.#evaluator.plan(attempt, { pastLimit: ++begun > allowed });

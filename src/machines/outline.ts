@@ -13,7 +13,17 @@ export interface Place {
   readonly inFinally: boolean;
 }
 
+const placesOf = new WeakMap<Procedure, Map<string, Place>>();
+
 export function placeAt(procedure: Procedure, position: string): Place {
+  const places = placesOf.get(procedure) ?? new Map<string, Place>();
+  const place = places.get(position) ?? findPlace(procedure, position);
+  // A loop's items are left out, so that this grows with the playbook and not with its runs.
+  if (!place.path.includes('[')) placesOf.set(procedure, places.set(position, place));
+  return place;
+}
+
+function findPlace(procedure: Procedure, position: string): Place {
   let place: Place | undefined;
   for (const index of position.split('.').map(Number)) {
     const at = { position: place ? `${place.position}.${index}` : `${index}`, index, parent: place };
@@ -52,14 +62,22 @@ export function placeOfPath(procedure: Procedure, path: string): Place | undefin
   return placeAt(procedure, indexes.join('.'));
 }
 
-/** The steps that are written after this one, at any depth, by their paths without the indexes of loops. */
-export function stepsAfter(procedure: Procedure, { step }: Place): { path: string; step: Step }[] {
-  const within = (block: Block | undefined, around: string): { path: string; step: Step }[] =>
-    [...(block?.steps ?? []), ...(block?.finally ?? [])].flatMap((each) => [
-      { path: around + each.id, step: each },
-      ...within(each.group, `${around}${each.id}/`),
-    ]);
-  const all = within(procedure, '');
+export interface Written {
+  /** Without the indexes of loops. */
+  readonly path: string;
+  readonly step: Step;
+}
+
+/** Every step of the block, at any depth, in the order in which they are written. */
+export function stepsInOrder(block: Block | undefined, around = ''): Written[] {
+  return [...(block?.steps ?? []), ...(block?.finally ?? [])].flatMap((step) => [
+    { path: around + step.id, step },
+    ...stepsInOrder(step.group, `${around}${step.id}/`),
+  ]);
+}
+
+export function stepsAfter(procedure: Procedure, { step }: Place): Written[] {
+  const all = stepsInOrder(procedure);
   return all.slice(all.findIndex((each) => each.step === step) + 1);
 }
 

@@ -83,7 +83,7 @@ export class Recorder {
         });
       }
       case 'askRecovery':
-        return journal.asked(record, recoveryQuestion(record), {
+        return journal.asked(record, recoveryQuestion(this.#evaluator.facts.procedure, place), {
           promptId: this.#newId(),
           expiresAt: null,
           secretNames: [],

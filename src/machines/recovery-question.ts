@@ -1,15 +1,41 @@
 import type { Question } from '../protocol/step-type.js';
-import type { RecoveryChoice, StepRecord } from './decision.js';
+import type { Reference } from '../spec/expression/names.js';
+import type { Procedure, Step } from '../spec/playbook.js';
+import { nameOfStep } from '../spec/scope.js';
+import type { RecoveryChoice } from './decision.js';
+import { stepsAfter, type Place } from './outline.js';
 
 const CHOICES: readonly RecoveryChoice[] = ['resume', 'skip', 'abort'];
+const MOST_NAMED = 10;
 
 /** It has no default: the runtime never guesses. */
-export function recoveryQuestion({ stepId }: StepRecord): Question {
+export function recoveryQuestion(procedure: Procedure, place: Place): Question {
+  const readers = [
+    ...stepsAfter(procedure, place).flatMap(({ path, step }) =>
+      needs(step.reads, place.step, step.when?.source) ? path : [],
+    ),
+    ...(needs(procedure.endReads, place.step) ? ["the run's outputs or report"] : []),
+  ];
+  const named = [...readers.slice(0, MOST_NAMED), ...(readers.length > MOST_NAMED ? ['others'] : [])].join(
+    ', ',
+  );
   return {
     reason: 'recovery',
     question:
-      `Step ${stepId} was interrupted by a restart. Resume from this step, skip it, or abort the run? ` +
-      'The step may or may not have run, and work that it detached or ran with sudo may still be running.',
+      `Step ${place.path} was interrupted by a restart. Resume from this step, skip it, or abort the run? ` +
+      'The step may or may not have run, and work that it detached or ran with sudo may still be running.' +
+      (named && ` If it is skipped, these will miss its output: ${named}.`),
     schema: { type: 'enum', values: CHOICES },
   };
+}
+
+/** An expression that tests for the result or the step's state, or whose step's `when` does, is taken to cope without. */
+function needs(reads: readonly Reference[], { id, names }: Step, when?: string): boolean {
+  const about = reads.filter(({ root, name = '' }) =>
+    root === 'outputs' ? names.includes(name) : root === 'steps' && name === nameOfStep(id),
+  );
+  const careful = new Set(
+    about.flatMap(({ root, isTest, expression }) => (isTest || root === 'steps' ? expression : [])),
+  );
+  return !careful.has(when) && about.some(({ expression }) => !careful.has(expression));
 }

@@ -3,6 +3,7 @@ import type { Hosts } from '../protocol/host.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { StepOutcome } from '../protocol/states.js';
 import type { Playbook, Procedure } from '../spec/playbook.js';
+import type { Oracle } from '../spec/scope.js';
 import type { RunInput } from './run-machine.js';
 import type { SecretKeeper } from './secret-keeper.js';
 
@@ -14,6 +15,7 @@ export interface RunFacts {
   readonly run: { readonly id: string; readonly url: string; readonly actor: string };
   readonly hosts: Hosts;
   readonly secrets: SecretKeeper;
+  readonly oracle?: Oracle;
   readonly parent?: { readonly runId: string; readonly stepId: string };
   /** What a rerun takes over from the earlier run, by step id. */
   readonly kept?: ReadonlyMap<string, KeptStep>;

@@ -64,3 +64,28 @@ export interface InboxItem {
   readonly asked_at: string;
   readonly prompt: Prompt;
 }
+
+/** One step of a plan. In its text, a value that only a run can know stands between ⟨ and ⟩. */
+export interface PlannedStep {
+  readonly step_id: string;
+  readonly type: string;
+  readonly target: string;
+  /** `maybe` when that depends on such a value. */
+  readonly runs: 'yes' | 'maybe' | 'no';
+  /** Its `when`, `for_each`, `until` and the like, in words. */
+  readonly notes: readonly string[];
+  /** Its own keys and its `with`, filled in. */
+  readonly details: Readonly<Record<string, string>>;
+  readonly destructive: boolean;
+  readonly in_finally: boolean;
+  readonly parallel: boolean;
+  /** Those of a group, a loop or a sub-playbook. */
+  readonly steps: readonly PlannedStep[];
+}
+
+export interface Plan {
+  readonly playbook: string;
+  readonly steps: readonly PlannedStep[];
+  /** It stops short, since there are too many steps to list. */
+  readonly is_cut: boolean;
+}

@@ -4,6 +4,7 @@ import type { Json, JsonObject } from '../protocol/json.js';
 import type { StepType } from '../protocol/step-type.js';
 import type { Target, TargetKind } from '../protocol/target.js';
 import type { Condition } from './expression/condition.js';
+import type { Reference } from './expression/names.js';
 import type { Schedule } from './schedule.js';
 import type { Scope } from './scope.js';
 
@@ -88,13 +89,15 @@ export interface Procedure extends Block {
   readonly inputs: readonly InputDetail[];
   readonly outputs: readonly Output[];
   readonly report: Template<string> | undefined;
+  /** All that `outputs` and `report` read. */
+  readonly endReads: readonly Reference[];
   /** An experiment's. `steps` is then the one step that runs it on this host. */
   readonly script?: Script;
 }
 
 export interface Output {
   readonly name: string;
-  readonly value: Template<Json>;
+  readonly value: Template<Json> & { readonly references: readonly Reference[] };
   readonly isSecret: boolean;
 }
 
@@ -114,6 +117,8 @@ export interface Step {
   readonly target: Template<Target> & { readonly kind: TargetKind; readonly written: string };
   /** The names under `outputs` that its result binds: its id with `-` as `_`, and its `save_as`. */
   readonly names: readonly string[];
+  /** All that its expressions read. */
+  readonly reads: readonly Reference[];
   readonly when: Condition | undefined;
   readonly with: Template<JsonObject>;
   /** The step type's own keys. Render it in a scope that has the step's `with`. */

@@ -13,7 +13,11 @@ interface Facts {
   readonly run: { readonly id: string; readonly url: string; readonly actor: string };
   readonly hosts: Hosts;
   readonly secrets?: SecretAccess | undefined;
+  readonly oracle?: Oracle | undefined;
 }
+
+/** Evaluates expressions in place of CEL, for an analysis in which some values are not known. */
+export type Oracle = (source: string, scope: Scope, use: 'condition' | undefined) => Json;
 
 interface SecretAccess {
   /** Asked for `secrets.<name>`, unless a step of this run has bound it. */
@@ -55,6 +59,10 @@ export class Scope {
       run: toCel({ id: run.id, url: run.url, actor: run.actor }) as CelMap,
       with: new Map(),
     };
+  }
+
+  get oracle(): Oracle | undefined {
+    return this.facts.oracle;
   }
 
   bindResult(step: Step, result: Json): void {
@@ -129,7 +137,14 @@ export class Scope {
       read: (name) => (own.has(name) ? inputs[name] : this.secret(name)),
       note: (value) => this.noteSecret(value),
     };
-    return new Scope({ procedure, inputs, run: this.facts.run, hosts: this.hosts, secrets });
+    return new Scope({
+      procedure,
+      inputs,
+      run: this.facts.run,
+      hosts: this.hosts,
+      secrets,
+      oracle: this.oracle,
+    });
   }
 
   /** Why `secrets.<name>` is absent, for an error message. */

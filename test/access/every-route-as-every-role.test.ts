@@ -69,6 +69,7 @@ const ROWS = {
   signIn: [anyone(200), () => ['/session', { body: { token: tokens.viewer } }]],
   signOut: [readers(204), () => ['/session']],
   inbox: [readers(200), () => ['//internal/inbox']],
+  plan: [readers(200), () => ['//internal/plan', { body: { playbook: quick } }]],
   charts: [readers(200), () => ['//internal/charts']],
   replay: [readers(200), () => [`//internal/runs/${done}/replay`]],
   metrics: [readers(200), () => ['//metrics']],

@@ -1,12 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { planPlaybook } from '../../analysis/plan.js';
+import { unknown } from '../../analysis/unknown.js';
 import { actorsIn, Replay } from '../../machines/replay.js';
 import { rootOf, runIdOf } from '../../persistence/lineage.js';
 import { readHistory } from '../../persistence/moves.js';
 import { readAllOpenPrompts, type AskedPrompt } from '../../persistence/prompts.js';
 import type { Actor } from '../../protocol/actor.js';
-import type { InboxItem, RunReplay } from '../../protocol/console.js';
+import type { InboxItem, Plan, RunReplay } from '../../protocol/console.js';
+import { ApiError } from '../../protocol/errors.js';
+import type { JsonObject } from '../../protocol/json.js';
 import { isSameActor, requireMayAnswer, requireMayOperate } from '../../security/permissions.js';
 import type { Procedure } from '../../spec/playbook.js';
+import { checkValue, withHostChoices } from '../../spec/value-schema.js';
 import { requireRunId, runNotFound } from '../run-id.js';
 import type { RequestServices } from './api-for.js';
 
@@ -18,6 +23,8 @@ const MOVES_PER_TURN = 50;
 export interface ConsoleApi {
   inbox(): Promise<{ items: InboxItem[] }>;
   replay(runId: string): Promise<RunReplay>;
+  /** Inputs that do not fit are left unknown, since the form may be half filled in. */
+  plan(ref: string, inputs: JsonObject): Promise<Plan>;
 }
 
 export function consoleApiFor(actor: Actor, services: RequestServices): ConsoleApi {
@@ -25,6 +32,19 @@ export function consoleApiFor(actor: Actor, services: RequestServices): ConsoleA
     async inbox() {
       const prompts = await readAllOpenPrompts(services.db, PROMPTS_LOOKED_AT);
       return { items: prompts.filter((asked) => waitsFor(actor, asked)).map(itemOf) };
+    },
+    async plan(ref, inputs) {
+      const { hosts } = services.project;
+      const playbook = await services.catalogue.find(ref);
+      if (!playbook.runtime)
+        throw new ApiError('not_runnable', `${playbook.ref} is a guide, so it has nothing to run.`);
+      const fitting = playbook.runtime.inputs.flatMap(({ name, schema }) => {
+        const value = Object.hasOwn(inputs, name) ? inputs[name] : undefined;
+        return value === undefined
+          ? []
+          : [[name, checkValue(withHostChoices(schema, hosts), value) ? unknown(`inputs.${name}`) : value]];
+      });
+      return planPlaybook(playbook, Object.fromEntries(fitting), hosts);
     },
     replay: (runId) => replay(services, requireRunId(runId)),
   };

@@ -1,14 +1,12 @@
-import { realpath, stat } from 'node:fs/promises';
-import { relative } from 'node:path';
 import type { Diagnostic } from '../../protocol/api.js';
 import { formatDiagnostic } from '../../spec/diagnostics.js';
 import { duplicateClaim } from '../../spec/examine-playbook.js';
 import { NamedFiles } from '../../spec/named-files.js';
-import { findPlaybookFiles } from '../../spec/playbook-file.js';
 import { plainText } from '../display/safe-text.js';
 import { screen } from '../display/screen.js';
 import { counted, inColourOf } from '../display/wording.js';
-import { EXIT, UsageError } from '../exit-codes.js';
+import { EXIT } from '../exit-codes.js';
+import { filesIn } from '../playbook-files.js';
 import type { GlobalOptions } from '../program.js';
 import { openWorkspace } from '../workspace.js';
 
@@ -16,8 +14,9 @@ export default async function validate(
   paths: readonly string[],
   options: GlobalOptions & { readonly json?: boolean },
 ): Promise<number> {
-  const { project, stepTypes } = await openWorkspace(options);
-  const files = await filesIn(paths.length > 0 ? paths : [relative('.', project.playbooksDir) || '.']);
+  const workspace = await openWorkspace(options);
+  const { project, stepTypes } = workspace;
+  const files = await filesIn(paths, workspace);
   const diagnostics: Diagnostic[] = [];
   const fileOfRef = new Map<string, string>();
   const named = new NamedFiles(project, stepTypes);
@@ -42,17 +41,4 @@ export default async function validate(
     );
   }
   return errors > 0 ? EXIT.refused : EXIT.completed;
-}
-
-/** Each file once, however many of the paths lead to it. One that cannot be read stays in, to be reported. */
-async function filesIn(paths: readonly string[]): Promise<string[]> {
-  const files = new Map<string, string>();
-  for (const path of paths) {
-    const isFolder = (await stat(path).catch(() => undefined))?.isDirectory();
-    for (const file of isFolder ? await findPlaybookFiles(path) : [path]) {
-      files.set(await realpath(file).catch(() => file), file);
-    }
-  }
-  if (files.size === 0) throw new UsageError(`There are no playbooks in ${paths.join(', ')}.`);
-  return [...files.values()];
 }

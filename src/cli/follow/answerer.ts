@@ -1,10 +1,10 @@
 import type { AnswerRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
 import type { Prompt } from '../../protocol/events.js';
+import { namesOfStep } from '../../protocol/step-path.js';
 import type { Connection } from '../connection.js';
 import { screen } from '../display/screen.js';
 import { Dismissed } from '../questions/keyboard.js';
-import { flagNamesOf } from './flag-names.js';
 import { patiently } from './patiently.js';
 
 /** Where answers come from. */
@@ -61,7 +61,7 @@ export class Answerer {
   }
 
   #givenFor({ step_id }: Prompt): string | undefined {
-    return flagNamesOf(step_id)
+    return namesOfStep(step_id)
       .map((name) => this.#sources.given?.get(name))
       .find((text) => text !== undefined);
   }

@@ -1,13 +1,13 @@
 import type { PlaybookDetail, StepOutline } from '../../protocol/api.js';
+import { namesOfStep, withoutIndexes } from '../../protocol/step-path.js';
 import { UsageError } from '../exit-codes.js';
 import type { AnswerSources } from '../follow/answerer.js';
-import { flagNamesOf, withoutIndexes } from '../follow/flag-names.js';
 
 /** A misspelt `--answer` would otherwise come to light only when the run had got as far as the question. */
 export function refuseUnknownAnswers(detail: PlaybookDetail, { given }: AnswerSources): void {
   const ids = idsOf(questionsOf(detail));
   const unknown = [...(given?.keys() ?? [])].filter(
-    (name) => !ids.some((id) => flagNamesOf(id).includes(withoutIndexes(name))),
+    (name) => !ids.some((id) => namesOfStep(id).includes(withoutIndexes(name))),
   );
   if (unknown.length === 0) return;
   const known =
@@ -22,7 +22,7 @@ export function refuseOpenQuestions(detail: PlaybookDetail, { given, defaults }:
   // Playbooks may share a step id, and then `--defaults` covers it only if each of those steps has a default.
   const lackingDefault = idsOf(questions.filter((step) => !step.has_default));
   const open = (defaults ? lackingDefault : idsOf(questions)).filter(
-    (id) => !flagNamesOf(id).some((name) => given?.has(name)),
+    (id) => !namesOfStep(id).some((name) => given?.has(name)),
   );
   if (open.length === 0) return;
   const flags = open.map(

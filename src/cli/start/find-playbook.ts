@@ -13,9 +13,12 @@ interface FoundPlaybook {
 }
 
 /** The playbook that `run` names, with its inputs' host choices filled in. No database is opened for it. */
-export async function findPlaybook(name: string, options: GlobalOptions): Promise<FoundPlaybook> {
+export async function findPlaybook(
+  name: string,
+  options: GlobalOptions & { readonly here?: boolean },
+): Promise<FoundPlaybook> {
   const isFile = /\/|\.(ya?ml|md)$/i.test(name) || existsSync(name);
-  const server = isFile ? undefined : await serverApi();
+  const server = isFile || options.here ? undefined : await serverApi();
   if (server) return { detail: await server.getPlaybook(name) };
 
   const [{ openWorkspace }, { describePlaybook, withHostInputs }] = await Promise.all([

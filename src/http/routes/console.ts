@@ -1,5 +1,6 @@
 import { describeCharts } from '../../machines/describe-charts.js';
 import { INTERNAL_PREFIX } from '../../protocol/console.js';
+import { startRunBody } from '../requests.js';
 import { route } from '../route.js';
 
 const replies = { 200: { description: 'See src/protocol/console.ts' } };
@@ -12,6 +13,15 @@ export const consoleRoutes = [
     summary: 'The open questions that this actor may answer',
     replies,
     handle: ({ core, actor }) => core.forConsole(actor).inbox(),
+  }),
+  route({
+    id: 'plan',
+    method: 'POST',
+    path: `${INTERNAL_PREFIX}/plan`,
+    summary: 'What a start would run',
+    body: startRunBody,
+    replies,
+    handle: ({ core, actor, body }) => core.forConsole(actor).plan(body.playbook, body.inputs ?? {}),
   }),
   route({
     id: 'charts',

@@ -43,7 +43,7 @@ export function compileCondition(text: string, names: Members, report: Report): 
     terms,
     references,
     render(scope) {
-      const value = expression.evaluate(scope);
+      const value = expression.evaluate(scope, 'condition');
       if (typeof value === 'boolean') return value;
       throw expressionError(
         source,

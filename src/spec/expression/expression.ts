@@ -28,7 +28,7 @@ export interface Expression {
   /** What `&&` joins at its top, each spelt in one way. */
   readonly terms: readonly string[];
   /** Throws a `StepError` with the code `expression`. */
-  evaluate(scope: Scope): Json;
+  evaluate(scope: Scope, use?: 'condition'): Json;
 }
 
 /** Parses and checks CEL against the names in scope. Undefined means that a fault was reported. */
@@ -55,7 +55,8 @@ export function compileExpression(text: string, names: Members, report: Report):
   const source = text.trim();
   const type = isNumeric(run.ast, types) ? 'number' : valueTypeOf(checked.type ?? 'dyn');
   const secrets = references.filter(({ root }) => root === 'secrets');
-  function evaluate(scope: Scope): Json {
+  function evaluate(scope: Scope, use?: 'condition'): Json {
+    if (scope.oracle) return scope.oracle(source, scope, use);
     const present = secretsIn(scope, secrets);
     // A secret that is not set cannot be in the value, so what stands in for it is not masked.
     const isSecret = references.some(
@@ -82,7 +83,13 @@ export function compileExpression(text: string, names: Members, report: Report):
       );
     }
   }
-  return { source, type, references, terms, evaluate };
+  return {
+    source,
+    type,
+    references: references.map((each) => ({ ...each, expression: source })),
+    terms,
+    evaluate,
+  };
 }
 
 function secretsIn(scope: Scope, references: readonly Reference[]): Map<unknown, unknown> {

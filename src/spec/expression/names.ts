@@ -43,6 +43,8 @@ export interface Members {
 export interface Reference {
   readonly root: string;
   readonly name?: string;
+  /** The source of the expression that it stands in. */
+  readonly expression?: string;
   /** has() only asks whether it is there. */
   readonly isTest?: boolean;
   /** A secret that the same expression tests with has(). */

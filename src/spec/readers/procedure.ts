@@ -52,14 +52,17 @@ function readWithSteps({ section, names }: Site, head: Head, rules: StepRules): 
   const block = { parallel: false, finallyNames: { run: ENDED_RUN }, finallyRules: { ...rules, budget } };
   const body = list?.kind === 'list' ? readBlock({ section, names }, rules, block) : undefined;
   const atEnd = extend(body?.names ?? extend(names, { outputs: {}, steps: {} }), { run: ENDED_RUN });
+  const outputs = namedItems(section, 'outputs').map((output) => readOutput(output, atEnd, rules.secrets));
+  const report = readText({ section, names: atEnd }, 'report', rules.secrets);
   return {
     ...head,
     env: readEnv({ section, names: body?.envNames ?? names }, rules.secrets),
     steps: body?.steps ?? [],
     finally: body?.finally ?? [],
     finallyTimeoutMs: budget.ms ?? DEFAULT_TIMEOUT_MS,
-    outputs: namedItems(section, 'outputs').map((output) => readOutput(output, atEnd, rules.secrets)),
-    report: readText({ section, names: atEnd }, 'report', rules.secrets) as Procedure['report'],
+    outputs,
+    report: report as Procedure['report'],
+    endReads: [...outputs.map(({ value }) => value), report].flatMap((each) => each?.references ?? []),
   };
 }
 
@@ -90,6 +93,7 @@ function readWithScript({ section, names }: Site, head: Head, rules: StepRules):
     finallyTimeoutMs: DEFAULT_TIMEOUT_MS,
     outputs,
     report: readText({ section, names: atEnd }, 'report', rules.secrets) as Procedure['report'],
+    endReads: [],
     script,
   };
   return { ...procedure, ...runByItself(procedure, script, rules.stepTypes) };

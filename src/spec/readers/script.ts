@@ -60,6 +60,7 @@ export function runByItself(
     type,
     target: LOCAL,
     names: [SCRIPT_STEP],
+    reads: [],
     when: undefined,
     with: combine(procedure.inputs.map((input) => [input.name, valueAt(rootOf(input), input.name)])),
     config: { render: (scope) => ({ ...defaults, experiment: experimentFor(procedure, script, scope) }) },

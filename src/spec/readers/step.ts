@@ -104,6 +104,7 @@ export function readStep(outer: Site, id: string, rules: StepRules): ReadStep | 
     ...attempts,
     id,
     type,
+    reads: templates.flatMap((each) => each?.references ?? []),
     when,
     with: values.template,
     config,

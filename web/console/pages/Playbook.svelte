@@ -3,6 +3,7 @@
   import StartForm from '../../runner/forms/StartForm.svelte';
   import Markdown from '../../runner/Markdown.svelte';
   import Loaded from '../Loaded.svelte';
+  import PlanPreview from '../PlanPreview.svelte';
   import { navigate } from '../router.svelte';
   import { api } from '../server';
 
@@ -31,7 +32,9 @@
       {#if runnable}
         <section class="card padded stack" aria-label="Start">
           <h2 class="soft">Start</h2>
-          {#if readOnly}<p class="soft">Your role may only read.</p>{:else}<StartForm {inputs} {start} />{/if}
+          {#if readOnly}<p class="soft">Your role may only read.</p>{:else}<StartForm {inputs} {start}>
+              {#snippet preview(values)}<PlanPreview playbook={ref} {inputs} {values} />{/snippet}
+            </StartForm>{/if}
         </section>
       {/if}
       {#if guide || !runnable}

@@ -9,6 +9,7 @@
   const action = new Action();
   let doubt = $state<{ from: string | undefined; message: string }>();
   let showsChart = $state(false);
+  const loadChart = () => import('../chart/RunChart.svelte');
 
   function rerun(from?: string, force?: boolean): void {
     doubt = undefined;
@@ -48,10 +49,7 @@
     <details class="card" bind:open={showsChart}>
       <summary>Statechart</summary>
       {#if showsChart}
-        {#await import('../chart/RunChart.svelte') then { default: RunChart }}<RunChart
-            {runId}
-            {revision}
-          />{/await}
+        {#await loadChart() then { default: RunChart }}<RunChart {runId} {revision} />{/await}
       {/if}
     </details>
     <p class="row soft small">

@@ -1,0 +1,99 @@
+import type { Hosts } from '../../protocol/host.js';
+import { isJsonObject, type Json, type JsonObject } from '../../protocol/json.js';
+import type { Procedure } from '../../spec/playbook.js';
+import { checkValue, withHostChoices } from '../../spec/value-schema.js';
+import type { Assumption } from '../assumptions.js';
+import { resultName } from '../unknown.js';
+import type { Prover } from './prover.js';
+import type { World } from './world.js';
+
+/** A case as a test file has it. */
+export interface WrittenCase {
+  inputs: Record<string, Json>;
+  answers: Record<string, Json>;
+  steps: Record<string, JsonObject>;
+}
+
+const FOR_EVER = '3650d';
+
+/** Inputs, answers and mocks that lead a run down this path, as far as its assumptions are about plain values. */
+export function caseOfPath(
+  end: World,
+  assumptions: readonly Assumption[],
+  setting: { procedure: Procedure; prover: Prover; hosts: Hosts },
+): WrittenCase {
+  const { procedure, prover, hosts } = setting;
+  const subjects = [...new Set(assumptions.map(({ subject }) => subject))];
+
+  /** All that is assumed of this value and of the keys below it. */
+  function assumed(name: string): Json | undefined {
+    const [own, size] = [name, `size(${name})`].map((subject) =>
+      subjects.includes(subject) ? prover.witness(subject, assumptions) : undefined,
+    );
+    if (own !== undefined) return own;
+    if (typeof size === 'number')
+      return size > 0 ? [0, 1].map((index) => assumed(`${name}[${index}]`) ?? 'item') : [];
+    const keys = new Set(
+      subjects.flatMap((subject) => /^\w+/.exec(subject.split(`${name}.`)[1] ?? '')?.[0] ?? []),
+    );
+    const entries = [...keys]
+      .map((key) => [key, assumed(`${name}.${key}`)])
+      .filter(([, value]) => value !== undefined);
+    return entries.length > 0 ? (Object.fromEntries(entries) as JsonObject) : undefined;
+  }
+
+  const written: WrittenCase = { inputs: {}, answers: {}, steps: {} };
+  for (const { name, schema, default: fallback } of procedure.inputs) {
+    const value =
+      assumed(`inputs.${name}`) ??
+      (fallback === undefined ? sampleOf(withHostChoices(schema, hosts)) : undefined);
+    if (value !== undefined) written.inputs[name] = value;
+  }
+  const worlds: World[] = [];
+  for (let world: World | undefined = end; world?.turn; world = world.before) worlds.unshift(world);
+  for (const { turn, before } of worlds) {
+    if (!turn || turn.move.type === 'begin') continue;
+    const { move, stepId } = turn;
+    const [pending] = before?.stage.pending.values() ?? [];
+    const result = assumed(resultName(stepId));
+    if (move.type === 'reject') written.answers[stepId] = 'reject';
+    else if (move.type === 'cancel') written.steps[stepId] = { cancel: true };
+    else if (move.type === 'timeout') written.steps[stepId] = { takes: FOR_EVER };
+    else if (move.type === 'fail')
+      written.steps[stepId] = { error: move.code, ...(move.keepsResult && { result: result ?? {} }) };
+    else if (move.type === 'skip' || move.type === 'abort')
+      written.steps[stepId] = { error: 'interrupted', recover: move.type };
+    else if (pending?.asked)
+      written.answers[stepId] =
+        pending.place.step.type.type === 'approval'
+          ? 'approve'
+          : (result ?? sampleOf(pending.asked.prompt.schema));
+    else if (result !== undefined) written.steps[stepId] = { result };
+  }
+  return written;
+}
+
+/** Something that fits, if a plain value does. */
+function sampleOf(schema: JsonObject): Json {
+  const listed = [schema.values, schema.enum, schema.examples, [schema.minimum]].flatMap((each) =>
+    Array.isArray(each) ? (each as Json[]) : [],
+  );
+  const fields = Object.entries(isJsonObject(schema.properties) ? schema.properties : {}).map(
+    ([key, each]) => [key, sampleOf(each as JsonObject)],
+  );
+  const plain: Json[] = [
+    'sample',
+    '1.0.0',
+    '/sample',
+    'https://example.com',
+    1,
+    true,
+    ['sample'],
+    [],
+    Object.fromEntries(fields),
+  ];
+  return (
+    [...listed, ...plain].find((value) => value !== undefined && checkValue(schema, value) === undefined) ??
+    'sample'
+  );
+}

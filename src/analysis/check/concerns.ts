@@ -1,0 +1,113 @@
+import { stepsInOrder, type Written } from '../../machines/outline.js';
+import type { Reference } from '../../spec/expression/names.js';
+import type { Procedure, Step } from '../../spec/playbook.js';
+import { nameOfStep } from '../../spec/scope.js';
+
+/**
+ * One thing to be proved, as the facts that can bear on it. A fact is a step's path, or a name such as `inputs.x`. Each
+ * comes with the place in the playbook after which it no longer can.
+ */
+export interface Concern {
+  readonly facts: ReadonlyMap<string, number>;
+  /** It is about what happens after a failure or a cancel too. */
+  readonly outlastsRun: boolean;
+}
+
+/** One for each expression that reads a result, and one for each step that has a condition or is destructive. */
+export function concernsOf(procedure: Procedure): Concern[] {
+  const steps = stepsInOrder(procedure);
+  const around = ({ path }: Written): Written[] =>
+    steps.filter((each) => `${path}/`.startsWith(`${each.path}/`));
+  const placeOf = new Map(steps.map((written) => [written, lastPlace(written)]));
+
+  /** Inside a loop or a parallel group, an earlier step can come after a later one. */
+  function lastPlace(written: Written): number {
+    const outer = around(written).find(({ step }) => step.loop ?? step.group?.parallel) ?? written;
+    return steps.findLastIndex(({ path }) => `${path}/`.startsWith(`${outer.path}/`));
+  }
+
+  function stepsRead({ root, name }: Reference): Written[] {
+    const isNamed = (step: Step): boolean =>
+      name === undefined || step.names.includes(name) || nameOfStep(step.id) === name;
+    return root === 'outputs' || root === 'steps' ? steps.filter(({ step }) => isNamed(step)) : [];
+  }
+
+  /** The steps inside a group that an expression picks out, two at a time: all of them at once would be too many. */
+  function innerPairs(reads: readonly Reference[]): Written[][] {
+    const inner = steps.filter(({ path, step }) =>
+      reads.some(
+        (read) =>
+          step.names.some((name) => read.expression?.includes(name)) &&
+          stepsRead(read).some((outer) => path.startsWith(`${outer.path}/`)),
+      ),
+    );
+    return inner.length <= 2
+      ? [inner]
+      : inner.flatMap((one, at) => inner.slice(at + 1).map((other) => [one, other]));
+  }
+
+  /** What decides whether the step runs, and the inputs that a `set` step passes on. */
+  function premisesOf(written: Written): Reference[] {
+    return around(written).flatMap(({ step }) =>
+      step.reads.filter(
+        ({ root, expression }) =>
+          expression === step.when?.source || (root === 'inputs' && step.type.type === 'set'),
+      ),
+    );
+  }
+
+  function concern(
+    reads: readonly Reference[],
+    until: number,
+    also: readonly Written[] = [],
+  ): Concern['facts'] {
+    const facts = new Map<string, number>();
+    const work = [{ reads, read: also, until }];
+    const visited = new Set<Written>();
+    for (const each of work) {
+      const read = [...each.read, ...each.reads.flatMap(stepsRead)];
+      const names = [
+        ...read.map(({ path }) => path),
+        ...each.reads.map(({ root, name }) => `${root}.${name}`),
+      ];
+      for (const fact of names) facts.set(fact, Math.max(facts.get(fact) ?? 0, each.until));
+      for (const written of read.filter((step) => !visited.has(step))) {
+        visited.add(written);
+        work.push({ reads: premisesOf(written), read: [], until: placeOf.get(written) ?? 0 });
+      }
+    }
+    return facts;
+  }
+
+  const byExpression = (reads: readonly Reference[]): Reference[][] =>
+    Array.from(
+      new Set(
+        reads.flatMap(({ root, isTest, expression }) => (root === 'outputs' && !isTest ? expression : [])),
+      ),
+      (source) => reads.filter(({ expression }) => expression === source),
+    );
+  const ofExpressions = (
+    reads: readonly Reference[],
+    premises: readonly Reference[],
+    until: number,
+  ): Concern['facts'][] =>
+    byExpression(reads).flatMap((own) =>
+      innerPairs(own).map((inner) => concern([...premises, ...own], until, inner)),
+    );
+  const approvals = steps.filter(({ step }) => step.type.type === 'approval');
+  const cleanUp = new Set(
+    [procedure, ...steps.flatMap(({ step }) => step.group ?? [])].flatMap((block) => block.finally),
+  );
+  const all: Concern[] = [
+    { facts: new Map(), outlastsRun: true },
+    ...steps.flatMap((written) => {
+      const [premises, until] = [premisesOf(written), placeOf.get(written) ?? 0];
+      const own = concern(premises, until, written.step.destructive ? approvals : []);
+      const ofReads = ofExpressions(written.step.reads, premises, until);
+      const outlastsRun = around(written).some(({ step }) => cleanUp.has(step));
+      return [own, ...ofReads].map((facts) => ({ facts, outlastsRun }));
+    }),
+    ...ofExpressions(procedure.endReads, [], steps.length).map((facts) => ({ facts, outlastsRun: true })),
+  ];
+  return [...new Map(all.map((each) => [JSON.stringify([each.outlastsRun, ...each.facts]), each])).values()];
+}

@@ -1,0 +1,166 @@
+import { getAdjacencyMap } from '@xstate/graph';
+import type { AnyActorLogic } from 'xstate';
+import { placeAt, stepsInOrder } from '../../machines/outline.js';
+import type { StepErrorCode } from '../../protocol/errors.js';
+import { withoutIndexes } from '../../protocol/step-path.js';
+import type { Playbook, Procedure, Step } from '../../spec/playbook.js';
+import { eachWay, type Assumption } from '../assumptions.js';
+import { Stage } from '../stage.js';
+import { factsForAnalysis } from '../stand-ins.js';
+import type { Concern } from './concerns.js';
+import { Frontier } from './frontier.js';
+import { codesNamedIn, movesAt, play, type Move } from './moves.js';
+import { Prover } from './prover.js';
+import { createSieve, progressOf, type World } from './world.js';
+
+/** A fault, as one path has come upon it. */
+export interface Sighting {
+  readonly kind: 'missing_output' | 'unapproved';
+  /** Undefined in `outputs` and `report`. */
+  readonly step: string | undefined;
+  readonly read?: string;
+  readonly world: World;
+  readonly assumptions: readonly Assumption[];
+}
+
+export interface Successor {
+  readonly world: World;
+  readonly sightings: readonly Sighting[];
+}
+
+interface Node {
+  readonly id: number;
+  readonly world: World;
+}
+
+interface Edge {
+  readonly type: Move['type'] | 'wait';
+  readonly to: World;
+}
+
+/** Plays every move on the real machines, with unknown values in place of results. */
+export class Explorer {
+  readonly start: World;
+  readonly prover: Prover;
+  readonly #codes: readonly StepErrorCode[];
+  readonly #procedure: Procedure;
+  readonly #pathOf: Map<Step, string>;
+
+  constructor(playbook: Playbook) {
+    this.#codes = codesNamedIn(playbook.source.text);
+    this.#procedure = playbook.runtime as Procedure;
+    this.#pathOf = new Map(stepsInOrder(this.#procedure).map(({ step, path }) => [step, path]));
+    this.prover = new Prover(this.#procedure);
+    const stage = new Stage(factsForAnalysis(playbook, {}, new Map(), this.prover));
+    stage.tell([{ type: 'start' }], 0);
+    this.start = { stage, assumptions: [], deviations: 0, hasSkipped: false, progress: '' };
+  }
+
+  /** Returns false if the budget of moves ran out before the paths did. */
+  explore(budget: number, visit: (successor: Successor) => void): boolean {
+    const newIn = createSieve(this.#procedure, this.#codes);
+    const frontier = new Frontier(this.start, (world) => this.#movesThatMatter(world, newIn(world)));
+    let spent = 0;
+
+    const events = ({ world }: Node): Edge[] => {
+      const moves = frontier.take(world);
+      if (!moves) return spent > budget ? [] : [{ type: 'wait', to: world }];
+      const edges: Edge[] = [];
+      for (const move of moves) {
+        for (const successor of eachWay((choose) => this.follow(world, move, choose))) {
+          if (++spent > budget) return [];
+          if (successor) visit(successor);
+          if (successor && !successor.world.stage.ending)
+            edges.push({ type: move.type, to: successor.world });
+        }
+      }
+      return edges;
+    };
+    // @xstate/graph explores only a parent actor, so the whole tree and its world stand as one piece of logic.
+    let nodes = 0;
+    const logic = {
+      getInitialSnapshot: (): Node => ({ id: 0, world: this.start }),
+      transition(_node: Node, { to }: Edge): Node {
+        frontier.add(to);
+        return { id: ++nodes, world: to };
+      },
+    } as unknown as AnyActorLogic;
+    getAdjacencyMap(logic, {
+      events,
+      serializeState: ({ id }: Node) => String(id),
+      serializeEvent: () => String(nodes),
+      limit: Infinity,
+    });
+    return spent <= budget && !this.prover.hasGivenUp;
+  }
+
+  movesFrom({ stage }: World): Move[] {
+    const [pending] = stage.pending.values();
+    return movesAt(stage, pending && placeAt(this.#procedure, pending.position).step, this.#codes);
+  }
+
+  /** Of a world that is new for these concerns alone. Any other move has been played from a world that was as good. */
+  #movesThatMatter(world: World, concerns: readonly Concern[]): Move[] {
+    if (concerns.length === 0) return [];
+    const [pending] = world.stage.pending.values();
+    const { path = '', parent, step } = pending?.place ?? {};
+    const isFirst = concerns.some(({ facts }) => facts.size === 0);
+    const mattersAfter = concerns.some(({ outlastsRun }) => outlastsRun);
+    const isRead = concerns.some(({ facts }) =>
+      [...facts.keys()].some((fact) => `${withoutIndexes(path)}/`.startsWith(`${fact}/`)),
+    );
+    const matters = {
+      // It leads back to where the step was, whatever came before.
+      resume: isFirst && !world.hasSkipped,
+      skip: isFirst || isRead,
+      abort: mattersAfter,
+      cancel: mattersAfter,
+      fail: mattersAfter || parent !== undefined || (isRead && step?.onError.action !== 'fail'),
+    };
+    return this.movesFrom(world).filter(({ type }) => matters[type as keyof typeof matters] ?? true);
+  }
+
+  /** Undefined if the conditions cannot go that way. */
+  follow(before: World, move: Move, choose: () => boolean): Successor | undefined {
+    const { prover } = this;
+    const stage = before.stage.copy();
+    const [pending] = stage.pending.values();
+    const answers: boolean[] = [];
+    prover.reset(before.assumptions, () => (answers[answers.length] = choose()));
+    play(stage, move);
+    stage.rest();
+    if (prover.isImpossible) return undefined;
+
+    const isOdd = answers.includes(false) || !['begin', 'succeed'].includes(move.type);
+    const stepId =
+      (move.type === 'begin' ? [...stage.rows.values()].at(-1)?.stepId : pending?.place.path) ?? '';
+    const { assumptions } = prover;
+    const hasSkipped = before.hasSkipped || move.type === 'skip';
+    const world = {
+      stage,
+      assumptions,
+      before,
+      turn: { move, stepId, answers },
+      deviations: before.deviations + Number(isOdd),
+      hasSkipped,
+      progress: progressOf(stage),
+    };
+    const sightings: Sighting[] = prover.badReads.map((bad) => ({
+      ...bad,
+      kind: 'missing_output',
+      world,
+      step: bad.step && this.#pathOf.get(bad.step),
+    }));
+    for (const id of stage.started.slice(before.stage.started.length))
+      if (this.#lacksApproval(stage, id))
+        sightings.push({ kind: 'unapproved', step: withoutIndexes(id), world, assumptions });
+    return { world, sightings };
+  }
+
+  #lacksApproval({ rows }: Stage, stepId: string): boolean {
+    const all = [...rows.values()];
+    const row = all.findLast((each) => each.stepId === stepId && each.type !== 'for_each');
+    const isDestructive = row !== undefined && placeAt(this.#procedure, row.position).step.destructive;
+    return isDestructive && !all.some(({ type, state }) => type === 'approval' && state === 'completed');
+  }
+}

@@ -1,0 +1,136 @@
+import { attemptOf } from '../../machines/effects.js';
+import { STEP_ERROR_CODES, type StepErrorCode } from '../../protocol/errors.js';
+import type { Step } from '../../spec/playbook.js';
+import { successOf } from '../plan.js';
+import type { Pending, Stage } from '../stage.js';
+import { NEVER_MS } from '../stand-ins.js';
+import { resultName, unknown } from '../unknown.js';
+
+/** What can befall the step that a run is at. `resume`, `skip` and `abort` each follow an interruption. */
+export type Move =
+  | { readonly type: 'begin' | 'succeed' | 'reject' | 'timeout' | 'cancel' | 'resume' | 'skip' | 'abort' }
+  | { readonly type: 'fail'; readonly code: StepErrorCode; readonly keepsResult: boolean };
+
+const NEVER_INTERRUPTED = ['set', 'sleep'];
+
+/** The error codes that a playbook's expressions could tell apart from the others. */
+export function codesNamedIn(source: string): StepErrorCode[] {
+  return STEP_ERROR_CODES.filter(
+    (code) => source.includes(`failed:${code}`) || new RegExp(`\\.code\\b.*['"]${code}['"]`).test(source),
+  );
+}
+
+/** Parallel steps cannot see each other, so they are taken in one order. `written` is the step as its author wrote it. */
+export function movesAt(stage: Stage, written: Step | undefined, codes: readonly StepErrorCode[]): Move[] {
+  const [pending] = stage.pending.values();
+  if (stage.ending) return [];
+  if (stage.isDue || !pending || !written) return [{ type: 'begin' }];
+  const { type } = written.type;
+  const types: Exclude<Move['type'], 'fail'>[] = [
+    'succeed',
+    ...(type === 'approval' ? (['reject'] as const) : []),
+    ...((stage.deadline ?? NEVER_MS) < NEVER_MS / 2 ? (['timeout'] as const) : []),
+    'cancel',
+    ...(pending.asked || NEVER_INTERRUPTED.includes(type) ? [] : (['resume', 'skip', 'abort'] as const)),
+  ];
+  const [first, ...rest] = types.map((each) => ({ type: each }));
+  return [
+    first as Move,
+    ...(pending.asked || NEVER_INTERRUPTED.includes(type) ? [] : failuresOf(written, codes)),
+    ...rest,
+  ];
+}
+
+/** The failures that differ in what they leave behind, and those that the playbook names. */
+function failuresOf(
+  { type: { type }, target, poll, onError }: Step,
+  codes: readonly StepErrorCode[],
+): Move[] {
+  const isProcess = type === 'shell' || type === 'ssh';
+  const named = codes.filter((code) => code !== 'interrupted' && code !== 'cancelled');
+  const usual: StepErrorCode[] = isProcess
+    ? ['exit_code', ...(target.kind === 'local' ? [] : (['connection'] as const))]
+    : type === 'http'
+      ? ['http_status', 'connection']
+      : [({ claude: 'claude_api', subplaybook: 'subrun' } as const)[type] ?? 'exit_code'];
+  // To a step that polls, a failed attempt is only "not yet".
+  const possible = poll
+    ? poll.isTimed
+      ? (['timeout'] as const)
+      : []
+    : [...usual, ...(('only' in onError && onError.only) || []), ...named];
+  const keeping = isProcess
+    ? ['exit_code', 'timeout', 'parse', 'assertion']
+    : type === 'http'
+      ? ['http_status', 'assertion']
+      : ['assertion'];
+  const moves = Array.from(
+    new Set(possible),
+    (code) => ({ type: 'fail', code, keepsResult: !poll && keeping.includes(code) }) as const,
+  );
+  return [
+    ...moves,
+    ...(poll?.failWhen ? [{ type: 'fail', code: 'assertion', keepsResult: true } as const] : []),
+  ];
+}
+
+/** No step begins until the next move, so that each condition is a branch of its own. */
+export function play(stage: Stage, move: Move): void {
+  const [pending] = stage.pending.values() as unknown as [Pending];
+  switch (move.type) {
+    case 'begin':
+      return stage.tell([{ type: 'tick' }], 1);
+    case 'succeed':
+      return stage.tell([successOf(pending)], 0);
+    case 'reject':
+      return stage.tell(
+        [
+          {
+            type: 'answer',
+            ...attemptOf(pending),
+            replies: [{ actor: unknown('approver'), value: 'reject' }],
+          },
+        ],
+        0,
+      );
+    case 'timeout':
+      stage.now = stage.deadline ?? stage.now;
+      return stage.tell([{ type: 'tick' }], 0);
+    case 'cancel':
+      return stage.tell([{ type: 'cancel', actor: 'an operator' }], 0);
+    case 'fail': {
+      const result = move.keepsResult ? unknown(resultName(pending.place.path)) : undefined;
+      return stage.tell(
+        [
+          {
+            type: 'outcome',
+            ...attemptOf(pending),
+            result,
+            failure: { code: move.code, message: unknown('error') },
+          },
+        ],
+        0,
+      );
+    }
+    default:
+      return interrupt(stage, pending.position, move.type);
+  }
+}
+
+/** A step with `on_interrupt: resume` is interrupted until the run asks. */
+function interrupt(stage: Stage, position: string, choice: 'resume' | 'skip' | 'abort'): void {
+  for (let pending = stage.pending.get(position); pending; pending = stage.pending.get(position)) {
+    if (pending.asked) return stage.tell([{ type: 'recovery', ...attemptOf(pending), choice }], 0);
+    stage.tell(
+      [
+        {
+          type: 'outcome',
+          ...attemptOf(pending),
+          result: undefined,
+          failure: { code: 'interrupted', message: '' },
+        },
+      ],
+      1,
+    );
+  }
+}

@@ -1,0 +1,124 @@
+import { stringifyJson, type Json } from '../../protocol/json.js';
+import type { Procedure, Step } from '../../spec/playbook.js';
+import type { Scope } from '../../spec/scope.js';
+import { eachWay, witnessOf, type Assumption } from '../assumptions.js';
+import { Interpreter, MissingOutput, type Judge } from '../interpreter.js';
+import { CertainFault, type Analyst } from '../stand-ins.js';
+import { isUnknown, nameOfUnknown, unknown } from '../unknown.js';
+
+/** A longer list is explored as two unknown items. */
+const LONGEST_KNOWN_LIST = 10;
+const MOST_WAYS = 512;
+
+export interface BadRead {
+  /** Undefined in `outputs` and `report`. */
+  readonly step: Step | undefined;
+  readonly read: string;
+  /** What it takes, beyond the path's own, for the expression to get to that read. */
+  readonly assumptions: readonly Assumption[];
+}
+
+/** The analyst of `check`. A condition on an unknown value splits the path, and is remembered along it. */
+export class Prover implements Analyst {
+  assumptions: readonly Assumption[] = [];
+  badReads: BadRead[] = [];
+  /** The path has assumed that a step stopped polling when its `until` did not hold. */
+  isImpossible = false;
+  /** An expression had too many branches to follow. */
+  hasGivenUp = false;
+  readonly #domains = new Map<string, readonly Json[]>();
+  #choose = (): boolean => true;
+  #step: Step | undefined;
+  #last: Json = null;
+  readonly #judge: Judge = {
+    // The playbook is to be sound on any inventory.
+    doubts: (root) => root === 'hosts' || root === 'groups',
+    decide: (question) => this.#decide(question),
+    isolate: (work) => this.#isolate(work),
+  };
+
+  constructor({ inputs }: Procedure) {
+    for (const { name, schema } of inputs) {
+      const choices = schema.type === 'boolean' ? [true, false] : (schema.values ?? schema.enum);
+      if (Array.isArray(choices)) this.#domains.set(`inputs.${name}`, choices);
+    }
+  }
+
+  /** Before each move. */
+  reset(assumptions: readonly Assumption[], choose: () => boolean): void {
+    [this.assumptions, this.#choose, this.badReads, this.isImpossible] = [assumptions, choose, [], false];
+  }
+
+  witness(subject: string, assumptions: readonly Assumption[]): Json | undefined {
+    return witnessOf(
+      assumptions.filter((each) => each.subject === subject),
+      this.#domains.get(subject),
+    );
+  }
+
+  enter(step: Step | undefined): void {
+    this.#step = step;
+  }
+
+  polled(holds: boolean): void {
+    this.isImpossible ||= !holds;
+  }
+
+  itemsOf(step: Step, render: () => readonly Json[]): readonly Json[] {
+    let subject = step.id;
+    try {
+      const items = render();
+      if (items.length <= LONGEST_KNOWN_LIST) return items;
+    } catch (error) {
+      if (error instanceof CertainFault || !isUnknown(this.#last)) throw error;
+      subject = nameOfUnknown(this.#last);
+      if (!this.#decide({ subject: `size(${subject})`, op: '>', value: 0 })) return [];
+    }
+    return [0, 1].map((index) => unknown(`${subject}[${index}]`));
+  }
+
+  oracle = (source: string, scope: Scope, use: 'condition' | undefined): Json => {
+    try {
+      return (this.#last = new Interpreter(scope, this.#judge).evaluate(source, use));
+    } catch (error) {
+      this.#note(error);
+      throw new CertainFault('expression', 'It reads a result that is not there.');
+    }
+  };
+
+  #note(error: unknown): void {
+    if (!(error instanceof MissingOutput)) throw error;
+    this.badReads.push({ step: this.#step, read: error.message, assumptions: this.assumptions });
+  }
+
+  #isolate(work: () => Json): Json | undefined {
+    const [before, choose] = [this.assumptions, this.#choose];
+    const values: Json[] = [];
+    let fault: unknown;
+    const attempt = (chooseHere: () => boolean): void => {
+      [this.assumptions, this.#choose] = [before, chooseHere];
+      try {
+        values.push(work());
+      } catch (error) {
+        this.#note((fault = error));
+      }
+    };
+    const ways = eachWay(attempt);
+    for (let count = 0; !ways.next().done; count++) if ((this.hasGivenUp ||= count === MOST_WAYS)) break;
+    [this.assumptions, this.#choose] = [before, choose];
+    if (values.length === 0) throw fault;
+    return new Set(values.map((value) => stringifyJson(value))).size === 1 ? values[0] : undefined;
+  }
+
+  #decide(question: Omit<Assumption, 'holds'>): boolean {
+    const [ifSo, ifNot] = [true, false].map((holds) => [...this.assumptions, { ...question, holds }]) as [
+      Assumption[],
+      Assumption[],
+    ];
+    const may = this.witness(question.subject, ifSo) !== undefined;
+    if (may !== (this.witness(question.subject, ifNot) !== undefined)) return may;
+    const holds = this.#choose();
+    this.assumptions = holds ? ifSo : ifNot;
+    return holds;
+  }
+}

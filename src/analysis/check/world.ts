@@ -1,0 +1,118 @@
+import { stepsInOrder } from '../../machines/outline.js';
+import { stringifyJson } from '../../protocol/json.js';
+import { withoutIndexes } from '../../protocol/step-path.js';
+import type { Procedure } from '../../spec/playbook.js';
+import { describeAssumption, type Assumption } from '../assumptions.js';
+import type { Stage } from '../stage.js';
+import { concernsOf, type Concern } from './concerns.js';
+import type { Move } from './moves.js';
+
+/** A move, the step that it befell, and the way that the conditions then went. */
+export interface Turn {
+  readonly move: Move;
+  readonly stepId: string;
+  readonly answers: readonly boolean[];
+}
+
+/** A run as one path has left it. */
+export interface World {
+  readonly stage: Stage;
+  readonly assumptions: readonly Assumption[];
+  readonly before?: World;
+  readonly turn?: Turn;
+  /** How many of its turns were other than a success or a condition that held. */
+  readonly deviations: number;
+  /** An operator has skipped a step after a crash. */
+  readonly hasSkipped: boolean;
+  readonly progress: string;
+}
+
+/** How far through the playbook it is, as text that sorts in that order. */
+export function progressOf({ rows, pending }: Stage): string {
+  const { position = '', finishedAt = null } = [...rows.values()].at(-1) ?? {};
+  return (
+    position.replace(/\d+/g, (index) => index.padStart(5, '0')) +
+    (finishedAt === null || pending.size > 0 ? '' : '~')
+  );
+}
+
+export function turnsTo(world: World): Turn[] {
+  const turns: Turn[] = [];
+  for (let at: World | undefined = world; at?.turn; at = at.before) turns.push(at.turn);
+  return turns.reverse();
+}
+
+/** Deadlines, attempts and messages make no difference to what can happen next. */
+const IRRELEVANT = new Set([
+  'deadline',
+  'remainingMs',
+  'giveUpAt',
+  'attempt',
+  'unaskedResumes',
+  'message',
+  'position',
+  'src',
+  'systemId',
+  'historyValue',
+]);
+
+/**
+ * Says which worlds are worth going on from. Listing every combination of facts would take 2^n worlds for n conditions.
+ * So a world is new only if, for some one concern, the charts' state and that concern's facts have not been seen together.
+ * It returns those concerns.
+ */
+export function createSieve(procedure: Procedure, codes: readonly string[]): (world: World) => Concern[] {
+  const concerns = concernsOf(procedure);
+  const paths = stepsInOrder(procedure).map(({ path }) => path);
+  const seen = new Map<string, Set<string>>();
+  return (world) => {
+    const { stage, hasSkipped } = world;
+    const control =
+      hasSkipped +
+      JSON.stringify(stage.snapshot, (key, value: unknown) =>
+        IRRELEVANT.has(key) || (key === 'code' && !codes.includes(String(value))) ? undefined : value,
+      );
+    const known = seen.get(control) ?? new Set<string>();
+    seen.set(control, known);
+    const latest = [...stage.rows.values()].at(-1);
+    const place = latest ? paths.indexOf(withoutIndexes(latest.stepId)) : 0;
+    const facts = factsOf(world, codes);
+    return concerns.filter((concern, index) => {
+      let key = String(index);
+      for (const [fact, until] of concern.facts) key += `|${until < place ? '' : (facts.get(fact) ?? '')}`;
+      return !known.has(key) && known.add(key);
+    });
+  };
+}
+
+/** Text that has been put together from many values would tell every path apart, and no condition tests for it. */
+const LONG_TEXT = /"(?:[^"\\]|\\.){60,}"/g;
+
+/** Of a loop, only the latest item counts. Items cannot see each other, and any of them could have been the last. */
+function factsOf({ stage, assumptions }: World, codes: readonly string[]): Map<string, string> {
+  const facts = new Map<string, string>();
+  const note = (fact: string, text: string): unknown =>
+    facts.set(fact, `${facts.get(fact) ?? ''} ${withoutIndexes(text)}`);
+  const ids = new Set(Array.from(stage.rows.values(), ({ stepId }) => stepId));
+  const isPast = (text: string): boolean =>
+    text.includes('[') &&
+    Array.from(text.matchAll(/\[(\d+)\]/g)).some(({ index, 1: item }) =>
+      ids.has(`${text.slice(0, index).replace(/^.*outputs\./, '')}[${Number(item) + 1}]`),
+    );
+
+  for (const { stepId, state, result, type } of stage.rows.values()) {
+    if (isPast(stepId)) continue;
+    const isTold = type === 'set' || (state !== 'completed' && type !== 'group' && type !== 'for_each');
+    const produced =
+      result === undefined ? '' : isTold ? stringifyJson(result).replace(LONG_TEXT, '"…"') : '+';
+    note(
+      withoutIndexes(stepId),
+      state.replace(/:(.*)/, (all, code: string) => (codes.includes(code) ? all : '')) + produced,
+    );
+  }
+  for (const assumption of assumptions.filter(({ subject }) => !isPast(subject))) {
+    for (const [name, root, rest = ''] of withoutIndexes(assumption.subject).matchAll(/\b(\w+)\.([\w/-]+)/g))
+      note(root === 'outputs' ? rest : name, describeAssumption(assumption));
+  }
+  return facts;
+}

@@ -1,0 +1,211 @@
+import type { ASTNode } from '@marcbachmann/cel-js';
+import { isJsonObject, type Json } from '../protocol/json.js';
+import { fromCel } from '../spec/expression/cel-value.js';
+import { environment } from '../spec/expression/environment.js';
+import {
+  accessOf,
+  childrenOf,
+  declarationOf,
+  functionNameOf,
+  rootNameOf,
+  testedByHas,
+} from '../spec/expression/syntax-tree.js';
+import type { Scope } from '../spec/scope.js';
+import type { Assumption, Comparison } from './assumptions.js';
+import { operate } from './operations.js';
+import { holdsUnknown, isUnknown, nameOfUnknown, unknown } from './unknown.js';
+
+/** What an interpreter asks of the analysis that uses it. */
+export interface Judge {
+  /** Whether this holds. Undefined leaves it open. */
+  decide(question: Omit<Assumption, 'holds'>): boolean | undefined;
+  /** Works out a value each way that the conditions in it can go, assuming nothing afterwards. Undefined if they differ. */
+  isolate(work: () => Json): Json | undefined;
+  /** Whether `root.key` is to count as unknown, whatever the scope has for it. */
+  doubts(root: string, key: string): boolean;
+}
+
+/** An expression has read a result that is not there. */
+export class MissingOutput extends Error {}
+
+/** For a comparison that is no plain `Comparison`: the one that it is the negation of. */
+const NEGATIONS: Readonly<Record<string, Comparison>> = { '!=': '==', '>=': '<', '<=': '>' };
+const MIRRORED = { '==': '==', '<': '>', '>': '<' } as const;
+
+const BRANCHING = new Set(['?:', '&&', '||', '!_', '==', '!=', '<', '<=', '>', '>=', 'in']);
+
+const trees = new Map<string, ASTNode>();
+
+/** Evaluates CEL in which some values are unknown. It follows only the branches that would be taken, as CEL does. */
+export class Interpreter {
+  readonly #scope: Scope;
+  readonly #judge: Judge;
+  readonly #locals = new Map<string, { value: Json; isOutput: boolean }>();
+
+  constructor(scope: Scope, judge: Judge) {
+    this.#scope = scope;
+    this.#judge = judge;
+  }
+
+  evaluate(source: string, use: 'condition' | undefined): Json {
+    const tree = trees.get(source) ?? environment.parse(source).ast;
+    trees.set(source, tree);
+    return use ? this.#truth(tree) : this.#value(tree);
+  }
+
+  #truth(node: ASTNode): Json {
+    const value = this.#decided(node);
+    return isUnknown(value)
+      ? (this.#judge.decide({ subject: nameOfUnknown(value), op: '==', value: true }) ?? value)
+      : value;
+  }
+
+  /** A value decides nothing, so two choices side by side cost the sum of their branches and not the product. */
+  #value(node: ASTNode): Json {
+    if (!BRANCHING.has(node.op)) return this.#decided(node);
+    const value = this.#judge.isolate(() => this.#decided(node));
+    return value === undefined ? this.#unknownAt(node) : value;
+  }
+
+  #unknownAt({ input, start, end }: ASTNode): string {
+    const { index } = this.#scope.variables;
+    return unknown(
+      input.slice(start, end).replace(/\s+/g, ' ') +
+        (index === undefined ? '' : ` for item ${Number(index)}`),
+    );
+  }
+
+  #decided(node: ASTNode): Json {
+    const tested = testedByHas(node);
+    if (tested) return this.#has(tested);
+    if (accessOf(node) || node.op === 'id') return this.#read(node, { isTest: false }) ?? null;
+    if (declarationOf(node)) return this.#loop(node);
+    switch (node.op) {
+      case 'value':
+        return fromCel(node.args);
+      case '!_': {
+        const truth = this.#truth(node.args);
+        return isUnknown(truth) ? unknown(`!${truth}`) : !truth;
+      }
+      case '&&':
+      case '||':
+        return this.#either(node.args, node.op === '||');
+      case '?:': {
+        const truth = this.#truth(node.args[0]);
+        return isUnknown(truth) ? this.#unknownAt(node) : this.#value(node.args[truth ? 1 : 2]);
+      }
+      default: {
+        const operands = childrenOf(node).map((child) => this.#value(child));
+        return this.#compare(node.op, operands) ?? operate(node, operands);
+      }
+    }
+  }
+
+  /** In CEL, either side that settles it wins over an error in the other. */
+  #either([left, right]: readonly [ASTNode, ASTNode], settles: boolean): Json {
+    let first: Json;
+    try {
+      first = this.#truth(left);
+    } catch (error) {
+      if (error instanceof MissingOutput && this.#truth(right) === settles) return settles;
+      throw error;
+    }
+    const second = first === settles ? first : this.#truth(right);
+    return second === settles || !isUnknown(first) ? second : first;
+  }
+
+  #compare(written: string, [left = null, right = null]: readonly Json[]): boolean | undefined {
+    const op = NEGATIONS[written] ?? written;
+    const [subject, value] = isUnknown(left) ? [left, right] : [right, left];
+    if (!isUnknown(subject) || holdsUnknown(value)) return undefined;
+    const isMembership = op === 'in' && subject === left && Array.isArray(value);
+    if (!isMembership && !(op in MIRRORED)) return undefined;
+    const facing = subject === left ? (op as Comparison) : MIRRORED[op as keyof typeof MIRRORED];
+    const holds = this.#judge.decide({ subject: nameOfUnknown(subject), op: facing, value });
+    return holds === undefined ? undefined : holds !== written in NEGATIONS;
+  }
+
+  #has(node: ASTNode): Json {
+    const value = this.#read(node, { isTest: true });
+    if (!isUnknown(value)) return value !== undefined && (value !== null || rootNameOf(node) !== 'steps');
+    const { parent, key = '' } = accessOf(node) ?? {};
+    const isThere =
+      parent?.op === 'id' &&
+      ['outputs', 'inputs'].includes(parent.args) &&
+      !this.#judge.doubts(`has(${parent.args})`, key);
+    return isThere || unknown(`has(${value})`);
+  }
+
+  /** Undefined only for a test of something that is not there. */
+  #read(node: ASTNode, how: { isTest: boolean }): Json | undefined {
+    if (node.op === 'id') {
+      const variable = this.#scope.variables[node.args];
+      return (
+        this.#locals.get(node.args)?.value ??
+        (variable === undefined ? unknown(node.args) : fromCel(variable))
+      );
+    }
+    const access = accessOf(node);
+    if (!access) return this.#value(node);
+    const { parent, key } = access;
+    const value =
+      parent.op === 'id' && !this.#locals.has(parent.args)
+        ? this.#member(parent.args, key)
+        : keyOf(this.#read(parent, how), key);
+    if (value !== undefined || how.isTest) return value;
+    const root = rootNameOf(node) ?? '';
+    const text = node.input.slice(node.start, node.end);
+    if (this.#locals.get(root)?.isOutput ?? root === 'outputs') throw new MissingOutput(text);
+    return unknown(text);
+  }
+
+  #member(root: string, key: string): Json | undefined {
+    if (root === 'secrets' || this.#judge.doubts(root, key)) return unknown(`${root}.${key}`);
+    const variable = this.#scope.variables[root];
+    if (!(variable instanceof Map)) return keyOf(fromCel(variable ?? null), key);
+    return variable.has(key) ? fromCel(variable.get(key)) : undefined;
+  }
+
+  /** `map`, `filter`, `all` and the like. An unknown list has one element, so that the body's reads are seen. */
+  #loop(node: ASTNode): Json {
+    const {
+      name,
+      outside: [source],
+      inside,
+    } = declarationOf(node) as NonNullable<ReturnType<typeof declarationOf>>;
+    const method = functionNameOf(node);
+    const over = this.#value(source as ASTNode);
+    const items =
+      method === 'bind' ? [over] : Array.isArray(over) ? (over as Json[]) : [unknown(`${name} in ${over}`)];
+    const outer = this.#locals.get(name);
+    const isOutput = /\boutputs\b/.test(node.input.slice(source?.start, source?.end));
+    const [test, body] =
+      inside.length === 2
+        ? inside
+        : method === 'map' || method === 'bind'
+          ? [undefined, inside[0]]
+          : [inside[0]];
+    const results = items.map((value) => {
+      this.#locals.set(name, { value, isOutput });
+      const passes = test ? this.#value(test) : true;
+      return { passes, value: body && passes !== false ? this.#value(body) : value };
+    });
+    if (outer) this.#locals.set(name, outer);
+    else this.#locals.delete(name);
+
+    if (method === 'bind') return results[0]?.value ?? null;
+    if (!Array.isArray(over) || results.some(({ passes }) => isUnknown(passes))) return this.#unknownAt(node);
+    const passing = results.filter(({ passes }) => passes === true).map(({ value }) => value);
+    if (method === 'map' || method === 'filter') return passing;
+    return method === 'all'
+      ? passing.length === items.length
+      : method === 'exists'
+        ? passing.length > 0
+        : passing.length === 1;
+  }
+}
+
+function keyOf(value: Json | undefined, key: string): Json | undefined {
+  if (isUnknown(value)) return unknown(`${value}.${key}`);
+  return isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+}

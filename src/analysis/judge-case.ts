@@ -1,0 +1,77 @@
+import { messageOf } from '../protocol/errors.js';
+import type { Hosts } from '../protocol/host.js';
+import { stringifyJson, type Json } from '../protocol/json.js';
+import { namesOfStep } from '../protocol/step-path.js';
+import { fingerprint } from '../security/fingerprint.js';
+import type { Playbook } from '../spec/playbook.js';
+import { rehearse } from './rehearse.js';
+import type { Stage } from './stage.js';
+import type { TestCase } from './test-file.js';
+
+export interface CaseResult {
+  readonly name: string;
+  /** Empty if the case passed. */
+  readonly differences: readonly string[];
+  /** Each step that the run reached, with how it ended. */
+  readonly path: readonly string[];
+  readonly started: readonly string[];
+}
+
+export function runCase(playbook: Playbook, testCase: TestCase, hosts: Hosts): CaseResult {
+  const { name } = testCase;
+  try {
+    const stage = rehearse(playbook, testCase, hosts);
+    const path = Array.from(
+      stage.rows.values(),
+      ({ stepId, state, error }) => `${stepId} ${state}${error ? `: ${error.message}` : ''}`,
+    );
+    return { name, differences: differencesOf(stage, testCase.expect), path, started: stage.started };
+  } catch (error) {
+    return { name, differences: [messageOf(error)], path: [], started: [] };
+  }
+}
+
+function differencesOf(
+  { state, ending, rows, started, pending }: Stage,
+  expected: TestCase['expect'],
+): string[] {
+  const differ = (what: string, wanted: Json | undefined, got: Json | undefined): string[] =>
+    wanted === undefined || fingerprint(wanted) === fingerprint(got ?? null)
+      ? []
+      : [`${what}: expected ${stringifyJson(wanted)}, got ${stringifyJson(got)}`];
+  const hasRun = (name: string): boolean => started.some((id) => namesOfStep(id).includes(name));
+  const stateOf = (name: string): string => {
+    const all = [...rows.values()];
+    return (
+      (
+        all.find(({ stepId }) => stepId === name) ??
+        all.findLast(({ stepId }) => namesOfStep(stepId).includes(name))
+      )?.state ?? 'not_run'
+    );
+  };
+  const unanswered = Array.from(
+    pending.values(),
+    ({ place }) => `${place.path} waits for an answer. Give it one under \`answers\`.`,
+  );
+  const differences = [
+    ...differ('state', expected.state, state),
+    ...differ('error', expected.error, ending?.error?.code),
+    ...(expected.ran ?? []).flatMap((name) => (hasRun(name) ? [] : `${name} should have run, and did not`)),
+    ...(expected.not_ran ?? []).flatMap((name) => (hasRun(name) ? `${name} ran, and should not have` : [])),
+    ...Object.entries(expected.steps ?? {}).flatMap(([name, wanted]) =>
+      differ(`step ${name}`, wanted, stateOf(name)),
+    ),
+    ...Object.entries(expected.outputs ?? {}).flatMap(([name, wanted]) =>
+      differ(`output ${name}`, wanted, ending?.outputs[name]),
+    ),
+    ...(expected.report ?? []).flatMap((text) =>
+      ending?.report?.includes(text)
+        ? []
+        : `the report lacks ${stringifyJson(text)}. It is ${stringifyJson(ending?.report)}`,
+    ),
+    ...(expected.state === 'awaiting_input' ? [] : unanswered),
+  ];
+  return differences.length > 0 && ending?.error
+    ? [...differences, `the run ended with: ${ending.error.message}`]
+    : differences;
+}

@@ -1,0 +1,63 @@
+import type { ASTNode } from '@marcbachmann/cel-js';
+import { stringifyJson, type Json } from '../protocol/json.js';
+import { compileExpression, type Expression } from '../spec/expression/expression.js';
+import { functionNameOf } from '../spec/expression/syntax-tree.js';
+import type { Procedure } from '../spec/playbook.js';
+import { Scope } from '../spec/scope.js';
+import { mapOf } from '../spec/visible-names.js';
+import { holdsUnknown, isUnknown, unknown } from './unknown.js';
+
+const NAMES = mapOf('names', [['result', {}]]).members;
+const NOTHING = { inputs: [], steps: [], finally: [] } as unknown as Procedure;
+const EMPTY = new Scope({
+  procedure: NOTHING,
+  inputs: {},
+  run: { id: '', url: '', actor: '' },
+  hosts: new Map(),
+});
+
+const compiled = new Map<string, Expression | undefined>();
+
+/** One operator or function, on values. Real CEL works it out if they are known, and otherwise it is named after them. */
+export function operate(node: ASTNode, operands: readonly Json[]): Json {
+  const [first] = operands;
+  if (node.op === 'list') return operands;
+  if (node.op === 'map' && !operands.some((each, at) => at % 2 === 0 && isUnknown(each)))
+    return Object.fromEntries(
+      operands.flatMap((each, at) => (at % 2 === 0 ? [[String(each), operands[at + 1] ?? null]] : [])),
+    );
+  if (functionNameOf(node) === 'size' && Array.isArray(first)) return first.length;
+
+  const named = (): string =>
+    unknown(
+      spell(
+        node,
+        operands.map((each) => (isUnknown(each) ? each : stringifyJson(each))),
+      ),
+    );
+  if (operands.some(holdsUnknown)) return named();
+  const source = spell(
+    node,
+    operands.map((_, at) => `result[${at}]`),
+  );
+  if (!compiled.has(source))
+    compiled.set(
+      source,
+      compileExpression(source, NAMES, () => undefined),
+    );
+  try {
+    const value = compiled.get(source)?.evaluate(EMPTY.withResult(operands));
+    return value === undefined ? named() : value;
+  } catch {
+    return named();
+  }
+}
+
+function spell(node: ASTNode, operands: readonly string[]): string {
+  const [first, ...rest] = operands;
+  if (node.op === 'call' || node.op === 'map')
+    return `${functionNameOf(node) ?? 'map'}(${operands.join(', ')})`;
+  if (node.op === 'rcall') return `${first}.${functionNameOf(node)}(${rest.join(', ')})`;
+  if (node.op === '[]') return `${first}[${rest[0]}]`;
+  return node.op === '-_' ? `-${first}` : `(${operands.join(` ${node.op} `)})`;
+}

@@ -1,0 +1,160 @@
+import type { Stimulus } from '../machines/decision.js';
+import { attemptOf } from '../machines/effects.js';
+import { ownerOf, placeAt, type Place } from '../machines/outline.js';
+import type { Plan, PlannedStep } from '../protocol/console.js';
+import type { Hosts } from '../protocol/host.js';
+import { isJsonObject, textOf, type Json, type JsonObject } from '../protocol/json.js';
+import { formatDuration } from '../spec/duration.js';
+import type { Playbook, Procedure, Step } from '../spec/playbook.js';
+import { nameOfStep, type Scope } from '../spec/scope.js';
+import { Interpreter, MissingOutput } from './interpreter.js';
+import { Stage, type Pending } from './stage.js';
+import { factsForAnalysis, type Analyst } from './stand-ins.js';
+import { isUnknown, resultName, unknown, withVisibleMarks } from './unknown.js';
+
+const MOST_STEPS = 2_000;
+
+/** What would run if every step succeeded. An input that is not given is unknown, and so is every secret. */
+export function planPlaybook(playbook: Playbook, inputs: JsonObject, hosts: Hosts): Plan {
+  const room = { steps: MOST_STEPS };
+  return { playbook: playbook.ref, steps: walk(playbook, inputs, hosts, room), is_cut: room.steps <= 0 };
+}
+
+function walk(playbook: Playbook, given: JsonObject, hosts: Hosts, room: { steps: number }): PlannedStep[] {
+  const procedure = playbook.runtime as Procedure;
+  const inputs = procedure.inputs.flatMap(({ name, default: fallback, sensitive }) => {
+    const value = Object.hasOwn(given, name) ? given[name] : fallback;
+    return value === undefined || sensitive ? [] : [[name, value]];
+  });
+  const planner = new Planner();
+  const stage = new Stage(factsForAnalysis(playbook, Object.fromEntries(inputs), hosts, planner));
+  const seen = new Map<string, { pending?: Pending; isDoubtful: boolean }>();
+  // One step begins at a time, so that whatever the planner has doubted is about that step.
+  stage.tell([{ type: 'start' }], 0);
+  while (!stage.ending && room.steps-- > 0) {
+    const known = stage.rows.size;
+    planner.hasDoubted = false;
+    stage.tell([{ type: 'tick' }], 1);
+    const [position = ''] = stage.rows.size > known ? [...stage.rows.keys()].slice(known) : [];
+    const pending = stage.pending.get(position);
+    seen.set(position, { pending, isDoubtful: planner.hasDoubted });
+    if (pending) stage.tell([successOf(pending)], 0);
+  }
+
+  const rowsByOwner = new Map<string, string[]>();
+  for (const position of stage.rows.keys())
+    if (!rowsByOwner.get(ownerOf(position))?.push(position)) rowsByOwner.set(ownerOf(position), [position]);
+  function describe(position: string): PlannedStep {
+    const place = placeAt(procedure, position);
+    const { step, role, parent } = place;
+    const {
+      type = '',
+      target = '',
+      state,
+      error,
+      inputs: values = {},
+      items,
+    } = stage.rows.get(position) ?? {};
+    const { pending, isDoubtful } = seen.get(position) ?? {};
+    const config =
+      pending?.launch?.resolved.config ?? (pending?.asked ? { question: pending.asked.prompt.question } : {});
+    const callee = type === 'subplaybook' ? playbook.linked.get(String(config.playbook)) : undefined;
+    const item = role === 'item' ? stage.rows.get(ownerOf(position))?.items?.[place.index] : undefined;
+    return {
+      step_id: place.path,
+      type,
+      target: withVisibleMarks(target),
+      runs: state === 'skipped' ? 'no' : isDoubtful ? 'maybe' : 'yes',
+      notes: [
+        ...(item === undefined ? [] : [`item ${textOf(item)}`]),
+        ...notesOf(place, items),
+        ...(error ? [`would fail: ${error.message}`] : []),
+      ].map(withVisibleMarks),
+      details: detailsOf({ ...config, ...(Object.keys(values).length > 0 && { with: values }) }),
+      destructive: step.destructive && role !== 'loop',
+      in_finally: place.inFinally && parent?.inFinally !== true,
+      parallel: role === 'loop' ? (step.loop?.concurrency ?? 1) > 1 : step.group?.parallel === true,
+      steps: callee ? walk(callee, values, hosts, room) : (rowsByOwner.get(position) ?? []).map(describe),
+    };
+  }
+  return (rowsByOwner.get('') ?? []).map(describe);
+}
+
+/** Takes every condition that it cannot settle to hold, so that both sides of a choice are shown. */
+class Planner implements Analyst {
+  hasDoubted = false;
+  #last: Json = null;
+
+  oracle = (source: string, scope: Scope, use: 'condition' | undefined): Json => {
+    const isSkipped = (name: string): boolean => scope.whyNoResult(name)?.endsWith('was skipped') === true;
+    const doubts = (root: string, key: string): boolean =>
+      root === 'steps'
+        ? !isSkipped(nameOfStep(key))
+        : root === 'has(outputs)' || (key === 'outcome' && ['run', 'group'].includes(root));
+    try {
+      this.#last = new Interpreter(scope, {
+        decide: () => undefined,
+        isolate: (work) => work(),
+        doubts,
+      }).evaluate(source, use);
+    } catch (error) {
+      if (!(error instanceof MissingOutput)) throw error;
+      this.#last = unknown(`missing: ${error.message}`);
+    }
+    if (!use) return this.#last;
+    this.hasDoubted ||= isUnknown(this.#last);
+    return this.#last !== false;
+  };
+
+  enter(): void {}
+
+  polled(): void {}
+
+  itemsOf(_step: Step, render: () => readonly Json[]): readonly Json[] {
+    try {
+      return render();
+    } catch (error) {
+      if (!isUnknown(this.#last)) throw error;
+      return [unknown(`each of ${this.#last}`)];
+    }
+  }
+}
+
+export function successOf({ place, launch, ...pending }: Pending): Stimulus {
+  const { step, path } = place;
+  const attempt = attemptOf(pending);
+  const value = step.type.type === 'approval' ? 'approve' : unknown(resultName(path));
+  if (!launch) return { type: 'answer', ...attempt, replies: [{ actor: unknown('approver'), value }] };
+  const result = step.type.type === 'set' ? (launch.resolved.config.value as Json) : value;
+  return { type: 'outcome', ...attempt, result, failure: null };
+}
+
+function notesOf({ step, role }: Place, items: readonly Json[] | null | undefined): string[] {
+  const { when, loop, poll, retry, timeoutMs } = step;
+  if (role === 'loop')
+    return items?.some(isUnknown) ? [] : [`${items?.length ?? 0} items, ${loop?.concurrency} at a time`];
+  const notes = [
+    when && `when ${when.source}`,
+    poll && `until ${poll.until.source}`,
+    retry && `up to ${retry.attempts} attempts`,
+  ];
+  return [...notes, poll?.isTimed && `for up to ${formatDuration(timeoutMs ?? 0)}`].filter(
+    (note) => typeof note === 'string',
+  );
+}
+
+function detailsOf(config: Readonly<Record<string, unknown>>): Record<string, string> {
+  const shown = (value: unknown): string => {
+    if (value instanceof Uint8Array) return `(a file of ${value.length} bytes)`;
+    if (isJsonObject(value) && 'outputsOf' in value) return String(value.script);
+    const isParts =
+      Array.isArray(value) &&
+      value.every((part) => isJsonObject(part) && ('text' in part || 'value' in part));
+    return isParts
+      ? value.map((part: JsonObject) => textOf(part.text ?? part.value ?? null)).join('')
+      : textOf(value as Json);
+  };
+  return Object.fromEntries(
+    Object.entries(config).map(([key, value]) => [key, withVisibleMarks(shown(value)).trimEnd()]),
+  );
+}

@@ -1,0 +1,98 @@
+import type { RecoveryChoice, Stimulus } from '../machines/decision.js';
+import { attemptOf } from '../machines/effects.js';
+import type { Hosts } from '../protocol/host.js';
+import type { Json } from '../protocol/json.js';
+import { namesOfStep } from '../protocol/step-path.js';
+import { resolveInputs } from '../spec/inputs.js';
+import type { Playbook, Procedure } from '../spec/playbook.js';
+import { checkValue, readAsTyped } from '../spec/value-schema.js';
+import { outcomeOf } from './mock-outcome.js';
+import { plainKeeper, Stage, type Pending } from './stage.js';
+import type { Mock, TestCase } from './test-file.js';
+
+type Script = Omit<TestCase, 'name' | 'expect'>;
+
+/** Runs a case on the real machines and a virtual clock, until the run ends or waits for ever. Throws if it does not fit. */
+export function rehearse(playbook: Playbook, script: Script, hosts: Hosts): Stage {
+  const procedure = playbook.runtime as Procedure;
+  const inputs = resolveInputs(procedure, script.inputs ?? {}, hosts);
+  const secrets = plainKeeper({
+    ...Object.fromEntries(playbook.secrets.required.map((name) => [name, `secret-${name}`])),
+    ...script.secrets,
+    ...Object.fromEntries(
+      procedure.inputs.flatMap(({ name, sensitive }) => (sensitive ? [[name, inputs[name] ?? null]] : [])),
+    ),
+  });
+  const stage = new Stage({
+    playbook,
+    procedure,
+    inputs,
+    hosts,
+    secrets,
+    run: { id: 'test', url: '/runs/test', actor: 'test' },
+  });
+  const world = new ScriptedWorld(script);
+  const due = new Map<Pending, { at: number; news: Stimulus } | undefined>();
+
+  stage.tell([{ type: 'start' }]);
+  while (!stage.ending) {
+    const pending = [...stage.pending.values()];
+    for (const each of due.keys()) if (!pending.includes(each)) due.delete(each);
+    for (const each of pending) if (!due.has(each)) due.set(each, world.replyTo(each, stage.now));
+    const [next] = pending
+      .filter((each) => due.get(each))
+      .toSorted((a, b) => (due.get(a)?.at ?? 0) - (due.get(b)?.at ?? 0));
+    const { at = Infinity, news } = (next && due.get(next)) ?? {};
+    const tickAt = stage.deadline ?? Infinity;
+    if (Math.min(at, tickAt) === Infinity) break;
+    stage.now = Math.max(stage.now, Math.min(at, tickAt));
+    if (next && news && at < tickAt) due.set(next, undefined);
+    stage.tell([news && at < tickAt ? news : { type: 'tick' }]);
+  }
+  return stage;
+}
+
+class ScriptedWorld {
+  readonly #script: Script;
+  /** By step id: its attempts so far, and the mock of the latest. */
+  readonly #played = new Map<string, { count: number; mock: Mock }>();
+
+  constructor(script: Script) {
+    this.#script = script;
+  }
+
+  /** Undefined for a question that nobody answers. */
+  replyTo(pending: Pending, now: number): { at: number; news: Stimulus } | undefined {
+    const { path } = pending.place;
+    const answer = lookUp(this.#script.answers, path);
+    if (pending.asked?.prompt.reason === 'recovery') {
+      const choice = this.#played.get(path)?.mock.recover ?? (answer as RecoveryChoice | undefined);
+      if (choice && !['resume', 'skip', 'abort'].includes(choice))
+        throw new Error(`The answer to ${path} must be resume, skip or abort.`);
+      return choice && { at: now, news: { type: 'recovery', ...attemptOf(pending), choice } };
+    }
+    const mocks = lookUp(this.#script.steps, path) ?? [];
+    const count = this.#played.get(path)?.count ?? 0;
+    const mock = mocks[count] ?? mocks.at(-1) ?? {};
+    this.#played.set(path, { count: count + 1, mock });
+    const at = now + (mock.takes ?? 0);
+    if (mock.cancel) return { at, news: { type: 'cancel', actor: 'the test' } };
+    if (!pending.asked) return { at, news: outcomeOf(pending, mock) };
+    const news = mock.error ? undefined : answerTo(pending, answer);
+    return news && { at, news };
+  }
+}
+
+function answerTo({ asked, place, ...attempt }: Pending, given: Json | undefined): Stimulus | undefined {
+  const { schema = {}, default: fallback } = asked?.prompt ?? {};
+  const value = given === undefined ? fallback : readAsTyped(schema, given);
+  if (value === undefined) return undefined;
+  const misfit = checkValue(schema, value);
+  if (misfit) throw new Error(`The answer does not fit step ${place.path}: it ${misfit}.`);
+  return { type: 'answer', ...attemptOf(attempt), replies: [{ actor: 'test', value }] };
+}
+
+function lookUp<Value>(byName: Readonly<Record<string, Value>> = {}, stepId: string): Value | undefined {
+  const name = namesOfStep(stepId).find((each) => Object.hasOwn(byName, each));
+  return name === undefined ? undefined : byName[name];
+}

@@ -1,0 +1,145 @@
+import type { RunFacts } from '../machines/run-facts.js';
+import { StepError } from '../protocol/errors.js';
+import type { Hosts } from '../protocol/host.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import type { StepType } from '../protocol/step-type.js';
+import type { Target } from '../protocol/target.js';
+import {
+  holdsSteps,
+  type Block,
+  type Playbook,
+  type Procedure,
+  type Step,
+  type Template,
+} from '../spec/playbook.js';
+import type { Oracle, Scope } from '../spec/scope.js';
+import { plainKeeper } from './stage.js';
+import { unknown } from './unknown.js';
+
+/** Longer than any duration, so that the run's own clock never ends it. */
+export const NEVER_MS = 1e14;
+
+/** An analysis, as the stand-ins see it. */
+export interface Analyst {
+  readonly oracle: Oracle;
+  /** Called before a step's expressions are evaluated, and with no step before `outputs` and `report`. */
+  enter(step: Step | undefined, scope: Scope): void;
+  /** The list of a loop. `render` throws if that is unknown. */
+  itemsOf(step: Step, render: () => readonly Json[]): readonly Json[];
+  /** The step's `until`, which is taken to hold in the end. */
+  polled(holds: boolean): void;
+}
+
+/** Thrown by an oracle to fail the step, as the expression would in a real run. */
+export class CertainFault extends StepError {}
+
+/**
+ * The playbook for a run whose values may be unknown. Each step makes only its last attempt, a sleep or a sub-run is
+ * work like any other, and whatever would check a value's shape lets an unknown one by.
+ */
+export function factsForAnalysis(
+  playbook: Playbook,
+  inputs: JsonObject,
+  hosts: Hosts,
+  analyst: Analyst,
+): RunFacts {
+  const entering = <Value>(step: Step | undefined, template: Template<Value>): Template<Value> => ({
+    render: (scope) => (analyst.enter(step, scope), template.render(scope)),
+  });
+  const inBlock = (block: Block): Block => ({
+    steps: block.steps.map(standIn),
+    finally: block.finally.map(standIn),
+  });
+
+  function standIn(step: Step): Step {
+    const { when, loop, poll, assert, group, target, onError } = step;
+    const that = (scope: Scope): boolean => {
+      if (poll) analyst.polled(poll.until.render(scope) && poll.failWhen?.render(scope) !== true);
+      return assert?.that.render(scope) ?? true;
+    };
+    const somewhere = {
+      kind: target.kind,
+      alias: unknown(target.written.slice('host:'.length)),
+      image: unknown('image'),
+    };
+    return {
+      ...step,
+      type: typeFor(step.type),
+      when: when && { ...when, ...entering(step, when) },
+      with: entering(step, step.with),
+      target: { ...target, ...lenient(target, somewhere as Target) },
+      config: lenient(step.config, {}),
+      onError: 'value' in onError ? { ...onError, value: entering(step, onError.value) } : onError,
+      retry: undefined,
+      poll: undefined,
+      assert: (poll ?? assert) && {
+        that: entering(step, { render: that }),
+        message: assert?.message ?? { render: () => '' },
+      },
+      timeoutMs: group || 'ask' in step.type ? step.timeoutMs : undefined,
+      group: group && { ...group, ...inBlock(group) },
+      loop: loop && {
+        ...loop,
+        concurrency: 1,
+        items: entering(step, { render: (scope) => analyst.itemsOf(step, () => loop.items.render(scope)) }),
+      },
+    };
+  }
+
+  const runtime = playbook.runtime as Procedure;
+  const procedure: Procedure = {
+    ...runtime,
+    ...inBlock(runtime),
+    lock: undefined,
+    timeoutMs: NEVER_MS,
+    finallyTimeoutMs: NEVER_MS,
+    // An experiment's outputs are those of its script, which its author has no way to guard.
+    outputs: (runtime.script ? [] : runtime.outputs).map((output) => ({
+      ...output,
+      value: { ...output.value, ...entering(undefined, output.value) },
+    })),
+    report: runtime.report && entering(undefined, runtime.report),
+  };
+  const run = { id: unknown('run.id'), url: unknown('run.url'), actor: unknown('run.actor') };
+  const given = runtime.inputs.map(({ name }) => [
+    name,
+    Object.hasOwn(inputs, name) ? inputs[name] : unknown(`inputs.${name}`),
+  ]);
+  return {
+    playbook,
+    procedure,
+    inputs: Object.fromEntries(given),
+    run,
+    hosts,
+    secrets: plainKeeper({}),
+    oracle: analyst.oracle,
+  };
+}
+
+function typeFor(type: StepType): StepType {
+  if ('execute' in type || holdsSteps(type)) return type;
+  if ('ask' in type)
+    return {
+      ...type,
+      ask: ({ config }) => ({
+        reason: 'prompt',
+        question: String(config.question),
+        schema: (config.schema as JsonObject | undefined) ?? {},
+      }),
+    };
+  const { direct: _direct, ...declaration } = type;
+  return { ...declaration, execute: async () => null };
+}
+
+function lenient<Value>(template: Template<Value>, otherwise: Value): Template<Value> {
+  return {
+    render(scope) {
+      try {
+        return template.render(scope);
+      } catch (error) {
+        if (error instanceof CertainFault) throw error;
+        return otherwise;
+      }
+    },
+  };
+}

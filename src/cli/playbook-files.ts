@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import { realpath, stat } from 'node:fs/promises';
+import { relative } from 'node:path';
+import { formatDiagnostic } from '../spec/diagnostics.js';
+import { NamedFiles } from '../spec/named-files.js';
+import { findPlaybookFiles } from '../spec/playbook-file.js';
+import type { Playbook } from '../spec/playbook.js';
+import { UsageError } from './exit-codes.js';
+import type { Workspace } from './workspace.js';
+
+/** Each file once, however many of the paths lead to it. One that cannot be read stays in, to be reported. */
+export async function filesIn(given: readonly string[], { project }: Workspace): Promise<string[]> {
+  const paths = given.length > 0 ? given : [relative('.', project.playbooksDir) || '.'];
+  const files = new Map<string, string>();
+  for (const path of paths) {
+    const isFolder = (await stat(path).catch(() => undefined))?.isDirectory();
+    for (const file of isFolder ? await findPlaybookFiles(path) : [path]) {
+      files.set(await realpath(file).catch(() => file), file);
+    }
+  }
+  if (files.size === 0) throw new UsageError(`There are no playbooks in ${paths.join(', ')}.`);
+  return [...files.values()];
+}
+
+/** Those that can be run, by file. If any is not valid, the command is refused with all the errors. */
+export async function readPlaybooks(
+  files: readonly string[],
+  { project, stepTypes }: Workspace,
+): Promise<Map<string, Playbook>> {
+  const named = new NamedFiles(project, stepTypes);
+  const playbooks = new Map<string, Playbook>();
+  const errors: string[] = [];
+  for (const file of files) {
+    const { playbook, diagnostics } = await named.read(file);
+    if (playbook?.runtime) playbooks.set(file, playbook);
+    if (!playbook) errors.push(...diagnostics.map(formatDiagnostic));
+  }
+  if (errors.length > 0) throw new UsageError(errors.join('\n'));
+  return playbooks;
+}
+
+export function testFileOf(playbookFile: string): string {
+  const stem = playbookFile.replace(/\.[^./]*$/, '');
+  return existsSync(`${stem}.test.yml`) ? `${stem}.test.yml` : `${stem}.test.yaml`;
+}

@@ -1,0 +1,96 @@
+<script lang="ts">
+  import type { InputDetail } from '#protocol/api';
+  import type { Plan, PlannedStep } from '#protocol/console';
+  import { messageOf } from '#protocol/errors';
+  import type { JsonObject } from '#protocol/json';
+  import { internal } from './server';
+
+  const PAUSE_MS = 300;
+
+  let { playbook, inputs, values }: { playbook: string; inputs: readonly InputDetail[]; values: JsonObject } =
+    $props();
+  let plan = $state.raw<Plan>();
+  let fault = $state<string>();
+
+  $effect(() => {
+    const plain = Object.entries(values).filter(
+      ([name]) => !inputs.find((input) => input.name === name)?.sensitive,
+    );
+    let isWanted = true;
+    const timer = setTimeout(async () => {
+      try {
+        const found = await internal.read<Plan>(
+          await internal.change('POST', '/plan', { playbook, inputs: Object.fromEntries(plain) }),
+        );
+        if (isWanted) [plan, fault] = [found, undefined];
+      } catch (error) {
+        if (isWanted) fault = messageOf(error);
+      }
+    }, PAUSE_MS);
+    return () => {
+      isWanted = false;
+      clearTimeout(timer);
+    };
+  });
+</script>
+
+{#snippet list(steps: readonly PlannedStep[])}
+  <ol class="stack tight">
+    {#each steps as step (step.step_id)}
+      <li class={{ soft: step.runs === 'no' }}>
+        <strong>{step.step_id.slice(step.step_id.lastIndexOf('/') + 1)}</strong>
+        {#if step.destructive}<span class="fault small">destructive</span>{/if}
+        <span class="soft small">
+          {[
+            { yes: '', maybe: 'may run', no: 'skipped' }[step.runs],
+            step.in_finally && 'finally',
+            step.target === 'local' ? step.type : step.target,
+            ...step.notes,
+          ]
+            .filter(Boolean)
+            .join(' · ')}
+        </span>
+        {#each Object.entries(step.details) as [key, text] (key)}<pre><span class="soft">{key}:</span
+            > {text}</pre>{/each}
+        {#if step.steps.length > 0}{@render list(step.steps)}{/if}
+      </li>
+    {/each}
+  </ol>
+{/snippet}
+
+<details open>
+  <summary>Plan</summary>
+  <!-- svelte-ignore a11y_no_noninteractive_tabindex (a pane that scrolls must take the keyboard) -->
+  <div class="stack tight" role="group" aria-label="Plan" tabindex="0">
+    <p class="soft small">If every step succeeds. ⟨…⟩ is a secret, or is not known yet.</p>
+    {#if fault}<p class="fault">{fault}</p>{:else if plan}{@render list(plan.steps)}{/if}
+    {#if plan?.is_cut}<p class="soft small">There are too many steps to list them all.</p>{/if}
+  </div>
+</details>
+
+<style>
+  summary {
+    font-weight: 550;
+    cursor: pointer;
+  }
+  div {
+    height: 300px;
+    margin-top: 6px;
+    padding: 10px 12px;
+    overflow-y: auto;
+    border-radius: 6px;
+    background: var(--well);
+  }
+  ol {
+    list-style: none;
+  }
+  li > ol {
+    margin: 6px 0 0 4px;
+    padding-left: 12px;
+    border-left: 1px solid var(--edge);
+  }
+  pre {
+    margin: 0;
+    white-space: pre-wrap;
+  }
+</style>
