@@ -8,7 +8,7 @@ import { Explorer, type Sighting } from './explorer.js';
 import type { Move } from './moves.js';
 import { turnsTo, type Turn, type World } from './world.js';
 
-export const DEFAULT_BUDGET = 50_000;
+const DEFAULT_BUDGET = 50_000;
 
 /** Paths are tidied up for so many faults. Each tidying replays the run many times. */
 const MOST_SHORTENED = 10;
