@@ -1,4 +1,4 @@
-import { stringifyJson, type Json } from '../protocol/json.js';
+import { stringifyJson, type Json, type JsonObject } from '../protocol/json.js';
 
 export type Comparison = '==' | '<' | '>' | 'in';
 
@@ -8,13 +8,30 @@ export interface Assumption {
   readonly op: Comparison;
   readonly value: Json;
   readonly holds: boolean;
+  /** It follows from how a step ended, so it goes without saying. */
+  readonly isImplied?: boolean;
 }
 
-/** A value that meets all of these, which are about one subject. Undefined if they contradict each other. */
-export function witnessOf(assumptions: readonly Assumption[], domain?: readonly Json[]): Json | undefined {
+/** A value that meets all of these, which are about one subject of this schema. Undefined if there is none. */
+export function witnessOf(assumptions: readonly Assumption[], schema: JsonObject = {}): Json | undefined {
   const named = assumptions.flatMap(({ op, value }) => (op === 'in' ? (value as Json[]) : [value]));
-  const candidates = domain ?? [...named.flatMap(neighbours), ...(named.length === 0 ? ['other'] : [])];
-  return candidates.find((candidate) => assumptions.every((each) => compare(candidate, each) === each.holds));
+  return candidatesOf(named, schema).find((candidate) =>
+    assumptions.every((each) => compare(candidate, each) === each.holds),
+  );
+}
+
+function candidatesOf(
+  named: readonly Json[],
+  { type, values, enum: listed, minimum, maximum }: JsonObject,
+): readonly Json[] {
+  const choices = type === 'boolean' ? [true, false] : (values ?? listed);
+  if (Array.isArray(choices)) return choices;
+  if (type !== 'integer' && type !== 'number') return [...named.flatMap(neighbours), 'other'];
+  return [...named, minimum, maximum, 0]
+    .filter((value) => typeof value === 'number')
+    .flatMap((value) => neighbours(type === 'integer' ? Math.round(value) : value) as number[])
+    .filter((value) => type === 'number' || Number.isInteger(value))
+    .filter((value) => value >= Number(minimum ?? -Infinity) && value <= Number(maximum ?? Infinity));
 }
 
 function neighbours(value: Json): Json[] {

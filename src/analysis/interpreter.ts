@@ -1,5 +1,5 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
-import { isJsonObject, type Json } from '../protocol/json.js';
+import { isJsonObject, textOf, type Json } from '../protocol/json.js';
 import { fromCel } from '../spec/expression/cel-value.js';
 import { environment } from '../spec/expression/environment.js';
 import {
@@ -13,7 +13,7 @@ import {
 import type { Scope } from '../spec/scope.js';
 import type { Assumption, Comparison } from './assumptions.js';
 import { operate } from './operations.js';
-import { holdsUnknown, isUnknown, nameOfUnknown, unknown } from './unknown.js';
+import { holdsUnknown, isUnknown, isUnknownItem, nameOfUnknown, unknown } from './unknown.js';
 
 /** What an interpreter asks of the analysis that uses it. */
 export interface Judge {
@@ -23,6 +23,8 @@ export interface Judge {
   isolate(work: () => Json): Json | undefined;
   /** Whether `root.key` is to count as unknown, whatever the scope has for it. */
   doubts(root: string, key: string): boolean;
+  /** Whether a step asks for this secret, so that it is there only once that step has been answered. */
+  isAsked?(secret: string): boolean;
 }
 
 /** An expression has read a result that is not there. */
@@ -78,7 +80,8 @@ export class Interpreter {
   #decided(node: ASTNode): Json {
     const tested = testedByHas(node);
     if (tested) return this.#has(tested);
-    if (accessOf(node) || node.op === 'id') return this.#read(node, { isTest: false }) ?? null;
+    if (accessOf(node) || node.op === 'id' || node.op === '[]')
+      return this.#read(node, { isTest: false }) ?? null;
     if (declarationOf(node)) return this.#loop(node);
     switch (node.op) {
       case 'value':
@@ -116,6 +119,11 @@ export class Interpreter {
 
   #compare(written: string, [left = null, right = null]: readonly Json[]): boolean | undefined {
     const op = NEGATIONS[written] ?? written;
+    // These turn on a value's outline, which is known even if what it holds is not.
+    if (!isUnknown(left) && !isUnknown(right)) {
+      if (op === '==' && (left === null || right === null)) return (left === right) === (written === '==');
+      if (op === 'in' && typeof left === 'string' && isJsonObject(right)) return Object.hasOwn(right, left);
+    }
     const [subject, value] = isUnknown(left) ? [left, right] : [right, left];
     if (!isUnknown(subject) || holdsUnknown(value)) return undefined;
     const isMembership = op === 'in' && subject === left && Array.isArray(value);
@@ -131,35 +139,46 @@ export class Interpreter {
     const { parent, key = '' } = accessOf(node) ?? {};
     const isThere =
       parent?.op === 'id' &&
-      ['outputs', 'inputs'].includes(parent.args) &&
+      (['outputs', 'inputs'].includes(parent.args) ||
+        (parent.args === 'secrets' && this.#judge.isAsked?.(key))) &&
       !this.#judge.doubts(`has(${parent.args})`, key);
     return isThere || unknown(`has(${value})`);
   }
 
   /** Undefined only for a test of something that is not there. */
   #read(node: ASTNode, how: { isTest: boolean }): Json | undefined {
-    if (node.op === 'id') {
-      const variable = this.#scope.variables[node.args];
-      return (
-        this.#locals.get(node.args)?.value ??
-        (variable === undefined ? unknown(node.args) : fromCel(variable))
-      );
-    }
-    const access = accessOf(node);
+    if (node.op === 'id') return this.#variable(node.args);
+    const access =
+      accessOf(node) ?? (node.op === '[]' && { parent: node.args[0], key: this.#value(node.args[1]) });
     if (!access) return this.#value(node);
     const { parent, key } = access;
     const value =
-      parent.op === 'id' && !this.#locals.has(parent.args)
+      parent.op === 'id' && !this.#locals.has(parent.args) && typeof key === 'string' && !isUnknown(key)
         ? this.#member(parent.args, key)
         : keyOf(this.#read(parent, how), key);
     if (value !== undefined || how.isTest) return value;
     const root = rootNameOf(node) ?? '';
     const text = node.input.slice(node.start, node.end);
-    if (this.#locals.get(root)?.isOutput ?? root === 'outputs') throw new MissingOutput(text);
+    if (this.#locals.get(root)?.isOutput ?? ['outputs', 'secrets'].includes(root))
+      throw new MissingOutput(text);
     return unknown(text);
   }
 
+  #variable(name: string): Json {
+    const local = this.#locals.get(name);
+    if (local) return local.value;
+    const { item, [name]: variable } = this.#scope.variables;
+    if (name === 'index' && isUnknownItem(item)) return unknown(`index of ${item}`);
+    return variable === undefined || this.#judge.doubts(name, '') ? unknown(name) : fromCel(variable);
+  }
+
+  /** It names the answer to a `prompt_secret`, and none was given. */
+  #isUnanswered(secret: string): boolean {
+    return this.#judge.isAsked?.(secret) === true && this.#scope.secret(secret) === undefined;
+  }
+
   #member(root: string, key: string): Json | undefined {
+    if (root === 'secrets' && this.#isUnanswered(key)) return undefined;
     if (root === 'secrets' || this.#judge.doubts(root, key)) return unknown(`${root}.${key}`);
     const variable = this.#scope.variables[root];
     if (!(variable instanceof Map)) return keyOf(fromCel(variable ?? null), key);
@@ -205,7 +224,13 @@ export class Interpreter {
   }
 }
 
-function keyOf(value: Json | undefined, key: string): Json | undefined {
-  if (isUnknown(value)) return unknown(`${value}.${key}`);
-  return isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+function keyOf(value: Json | undefined, key: Json): Json | undefined {
+  if (value === undefined || value === null) return undefined;
+  const isName = typeof key === 'string' && !isUnknown(key);
+  if (isName && isUnknown(value)) return unknown(`${value}.${key}`);
+  if (isName) return isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  // A loop's two results may stand for many, so only an empty list is sure to lack a place.
+  if (Array.isArray(value) && typeof key === 'number' && (key in value || value.length === 0))
+    return value[key];
+  return unknown(`${textOf(value)}[${textOf(key)}]`);
 }

@@ -10,6 +10,7 @@ import type { TestCase } from './test-file.js';
 
 export interface CaseResult {
   readonly name: string;
+  readonly line: number;
   /** Empty if the case passed. */
   readonly differences: readonly string[];
   /** Each step that the run reached, with how it ended. */
@@ -18,16 +19,16 @@ export interface CaseResult {
 }
 
 export function runCase(playbook: Playbook, testCase: TestCase, hosts: Hosts): CaseResult {
-  const { name } = testCase;
+  const { name, line } = testCase;
   try {
     const stage = rehearse(playbook, testCase, hosts);
     const path = Array.from(
       stage.rows.values(),
       ({ stepId, state, error }) => `${stepId} ${state}${error ? `: ${error.message}` : ''}`,
     );
-    return { name, differences: differencesOf(stage, testCase.expect), path, started: stage.started };
+    return { name, line, differences: differencesOf(stage, testCase.expect), path, started: stage.started };
   } catch (error) {
-    return { name, differences: [messageOf(error)], path: [], started: [] };
+    return { name, line, differences: [messageOf(error)], path: [], started: [] };
   }
 }
 

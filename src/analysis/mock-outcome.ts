@@ -1,8 +1,11 @@
 import type { Outcome } from '../machines/decision.js';
 import { attemptOf } from '../machines/effects.js';
+import { messageOf, type Failure } from '../protocol/errors.js';
 import { isJsonObject, parseJson, textOf, type Json, type JsonObject } from '../protocol/json.js';
+import type { Experiment } from '../protocol/step-type.js';
+import type { Procedure, Step } from '../spec/playbook.js';
+import type { Mock } from './read-mock.js';
 import type { Pending } from './stage.js';
-import type { Mock } from './test-file.js';
 
 const PROCESS = { stdout: '', stderr: '', exit_code: 0, truncated: false };
 const BLANK: Readonly<Record<string, Json>> = {
@@ -19,9 +22,14 @@ const FAILED: Readonly<Record<string, JsonObject>> = {
   http_status: { status: 500 },
 };
 
+/** In an experiment's own tests it is the script that is mocked, so that the expressions on its result are tried. */
+export function mockedTypeOf({ type }: Step, { script }: Procedure): string {
+  return script ? 'shell' : type.type;
+}
+
 /** What the step's executor would report. A mock need give only the keys of the result that matter to it. */
-export function outcomeOf(pending: Pending, mock: Mock): Outcome {
-  const { type } = pending.place.step.type;
+export function outcomeOf(pending: Pending, mock: Mock, procedure: Procedure): Outcome {
+  const type = mockedTypeOf(pending.place.step, procedure);
   const config = pending.launch?.resolved.config ?? {};
   const blank = type === 'set' ? (config.value as Json) : (BLANK[type] ?? {});
   const given = mock.result as Json | undefined;
@@ -50,10 +58,18 @@ export function outcomeOf(pending: Pending, mock: Mock): Outcome {
     if (!(expected?.includes(result.status ?? null) ?? String(result.status).startsWith('2')))
       code = 'http_status';
   }
+  let failure: Failure | null = code ? { code, message: `The test made it fail with ${code}.` } : null;
+  if (procedure.script && !failure) {
+    try {
+      result = (config.experiment as Experiment).outputsOf(result ?? null);
+    } catch (error) {
+      [result, failure] = [undefined, { code: 'expression', message: messageOf(error) }];
+    }
+  }
   return {
     type: 'outcome',
     ...attemptOf(pending),
     result,
-    failure: code ? { code, message: `The test made it fail with ${code}.` } : null,
+    failure,
   };
 }

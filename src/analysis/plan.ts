@@ -10,7 +10,7 @@ import { nameOfStep, type Scope } from '../spec/scope.js';
 import { Interpreter, MissingOutput } from './interpreter.js';
 import { Stage, type Pending } from './stage.js';
 import { factsForAnalysis, type Analyst } from './stand-ins.js';
-import { isUnknown, resultName, unknown, withVisibleMarks } from './unknown.js';
+import { holdsUnknown, isUnknown, resultName, unknown, unknownItem, withVisibleMarks } from './unknown.js';
 
 const MOST_STEPS = 2_000;
 
@@ -83,6 +83,7 @@ function walk(playbook: Playbook, given: JsonObject, hosts: Hosts, room: { steps
 /** Takes every condition that it cannot settle to hold, so that both sides of a choice are shown. */
 class Planner implements Analyst {
   hasDoubted = false;
+  unknowns = 0;
   #last: Json = null;
 
   oracle = (source: string, scope: Scope, use: 'condition' | undefined): Json => {
@@ -101,6 +102,7 @@ class Planner implements Analyst {
       if (!(error instanceof MissingOutput)) throw error;
       this.#last = unknown(`missing: ${error.message}`);
     }
+    this.unknowns += Number(holdsUnknown(this.#last));
     if (!use) return this.#last;
     this.hasDoubted ||= isUnknown(this.#last);
     return this.#last !== false;
@@ -115,7 +117,7 @@ class Planner implements Analyst {
       return render();
     } catch (error) {
       if (!isUnknown(this.#last)) throw error;
-      return [unknown(`each of ${this.#last}`)];
+      return [unknownItem(this.#last)];
     }
   }
 }

@@ -7,10 +7,14 @@ import { resolveInputs } from '../spec/inputs.js';
 import type { Playbook, Procedure } from '../spec/playbook.js';
 import { checkValue, readAsTyped } from '../spec/value-schema.js';
 import { outcomeOf } from './mock-outcome.js';
+import type { Mock } from './read-mock.js';
 import { plainKeeper, Stage, type Pending } from './stage.js';
-import type { Mock, TestCase } from './test-file.js';
+import type { TestCase } from './test-file.js';
 
-type Script = Omit<TestCase, 'name' | 'expect'>;
+type Script = Omit<TestCase, 'name' | 'line' | 'expect'>;
+
+/** Resuming takes no time, so no timeout would end a case that does it for ever. */
+const MOST_RESUMES = 100;
 
 /** Runs a case on the real machines and a virtual clock, until the run ends or waits for ever. Throws if it does not fit. */
 export function rehearse(playbook: Playbook, script: Script, hosts: Hosts): Stage {
@@ -31,7 +35,7 @@ export function rehearse(playbook: Playbook, script: Script, hosts: Hosts): Stag
     secrets,
     run: { id: 'test', url: '/runs/test', actor: 'test' },
   });
-  const world = new ScriptedWorld(script);
+  const world = new ScriptedWorld(script, procedure);
   const due = new Map<Pending, { at: number; news: Stimulus } | undefined>();
 
   stage.tell([{ type: 'start' }]);
@@ -56,9 +60,12 @@ class ScriptedWorld {
   readonly #script: Script;
   /** By step id: its attempts so far, and the mock of the latest. */
   readonly #played = new Map<string, { count: number; mock: Mock }>();
+  readonly #procedure: Procedure;
+  readonly #resumes = new Map<string, number>();
 
-  constructor(script: Script) {
+  constructor(script: Script, procedure: Procedure) {
     this.#script = script;
+    this.#procedure = procedure;
   }
 
   /** Undefined for a question that nobody answers. */
@@ -69,6 +76,12 @@ class ScriptedWorld {
       const choice = this.#played.get(path)?.mock.recover ?? (answer as RecoveryChoice | undefined);
       if (choice && !['resume', 'skip', 'abort'].includes(choice))
         throw new Error(`The answer to ${path} must be resume, skip or abort.`);
+      const resumes = (this.#resumes.get(path) ?? 0) + 1;
+      this.#resumes.set(path, resumes);
+      if (resumes > MOST_RESUMES)
+        throw new Error(
+          `${path} is interrupted and resumed for ever, since its last attempt repeats. End its list with \`{}\`.`,
+        );
       return choice && { at: now, news: { type: 'recovery', ...attemptOf(pending), choice } };
     }
     const mocks = lookUp(this.#script.steps, path) ?? [];
@@ -77,7 +90,7 @@ class ScriptedWorld {
     this.#played.set(path, { count: count + 1, mock });
     const at = now + (mock.takes ?? 0);
     if (mock.cancel) return { at, news: { type: 'cancel', actor: 'the test' } };
-    if (!pending.asked) return { at, news: outcomeOf(pending, mock) };
+    if (!pending.asked) return { at, news: outcomeOf(pending, mock, this.#procedure) };
     const news = mock.error ? undefined : answerTo(pending, answer);
     return news && { at, news };
   }

@@ -27,8 +27,9 @@ export interface Pending extends Attempt {
 export class Stage {
   rows = new Map<string, StepRecord>();
   pending = new Map<string, Pending>();
-  /** The ids of the steps that have started, in order. */
+  /** The ids of the steps that have started, in order. A loop is there only by its items, which may all be skipped. */
   started: readonly string[] = [];
+  executions = 0;
   now = 0;
   state: RunState = 'pending';
   snapshot: RunSnapshot | null = null;
@@ -61,7 +62,7 @@ export class Stage {
       for (const each of stimuli) if ('position' in each) this.pending.delete(each.position);
       const decision = decider.decide(stimuli, this.now, {
         mostBeginnings: most,
-        executions: this.started.length,
+        executions: this.executions,
       });
       this.#keep(decision);
       stimuli = this.#repliesTo(decision);
@@ -101,8 +102,12 @@ export class Stage {
     for (const { caller } of changes.startSubruns) wait(caller, {});
     for (const asked of changes.openPrompts) wait(asked, { asked });
     for (const { position } of changes.withdrawPrompts) this.pending.delete(position);
-    const begun = changes.events.flatMap((event) => (event.event === 'step_started' ? event.step_id : []));
-    if (begun.length > 0) this.started = this.started.concat(begun);
+    const begun = changes.events.filter((event) => event.event === 'step_started');
+    this.executions += begun.length;
+    if (begun.length > 0)
+      this.started = this.started.concat(
+        begun.flatMap(({ type, step_id }) => (type === 'for_each' ? [] : step_id)),
+      );
     [this.state, this.snapshot, this.ending, this.deadline] = [
       changes.state,
       changes.snapshot,

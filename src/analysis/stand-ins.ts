@@ -28,6 +28,8 @@ export interface Analyst {
   itemsOf(step: Step, render: () => readonly Json[]): readonly Json[];
   /** The step's `until`, which is taken to hold in the end. */
   polled(holds: boolean): void;
+  /** How many unknown values it has given. Absent if even a known host need not be in the inventory. */
+  readonly unknowns?: number;
 }
 
 /** Thrown by an oracle to fail the step, as the expression would in a real run. */
@@ -54,7 +56,7 @@ export function factsForAnalysis(
   function standIn(step: Step): Step {
     const { when, loop, poll, assert, group, target, onError } = step;
     const that = (scope: Scope): boolean => {
-      if (poll) analyst.polled(poll.until.render(scope) && poll.failWhen?.render(scope) !== true);
+      if (poll) analyst.polled(poll.failWhen?.render(scope) !== true && poll.until.render(scope));
       return assert?.that.render(scope) ?? true;
     };
     const somewhere = {
@@ -67,7 +69,7 @@ export function factsForAnalysis(
       type: typeFor(step.type),
       when: when && { ...when, ...entering(step, when) },
       with: entering(step, step.with),
-      target: { ...target, ...lenient(target, somewhere as Target) },
+      target: { ...target, ...lenient(target, somewhere as Target, analyst) },
       config: lenient(step.config, {}),
       onError: 'value' in onError ? { ...onError, value: entering(step, onError.value) } : onError,
       retry: undefined,
@@ -131,13 +133,16 @@ function typeFor(type: StepType): StepType {
   return { ...declaration, execute: async () => null };
 }
 
-function lenient<Value>(template: Template<Value>, otherwise: Value): Template<Value> {
+/** A failure is let by, unless `counter` shows that no unknown value had a part in it. */
+function lenient<Value>(template: Template<Value>, otherwise: Value, counter?: Analyst): Template<Value> {
   return {
     render(scope) {
+      const before = counter?.unknowns;
       try {
         return template.render(scope);
       } catch (error) {
-        if (error instanceof CertainFault) throw error;
+        if (error instanceof CertainFault || (before !== undefined && before === counter?.unknowns))
+          throw error;
         return otherwise;
       }
     },

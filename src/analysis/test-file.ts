@@ -1,30 +1,23 @@
 import { z } from 'zod';
-import { stepsInOrder } from '../machines/outline.js';
+import { stepsInOrder, type Written } from '../machines/outline.js';
 import type { Diagnostic } from '../protocol/api.js';
 import { STEP_ERROR_CODES } from '../protocol/errors.js';
 import type { Hosts } from '../protocol/host.js';
-import type { JsonObject } from '../protocol/json.js';
+import type { Json, JsonObject } from '../protocol/json.js';
 import { RUN_STATES } from '../protocol/states.js';
 import { namesOfStep, withoutIndexes } from '../protocol/step-path.js';
 import { Faults } from '../spec/diagnostics.js';
-import { durationKey } from '../spec/duration.js';
 import { suggest } from '../spec/near-match.js';
-import type { Procedure } from '../spec/playbook.js';
+import type { Procedure, Step } from '../spec/playbook.js';
 import { readInventory } from '../spec/readers/inventory.js';
 import { valueFor } from '../spec/readers/schema.js';
 import { cleanText } from '../spec/text-file.js';
 import { readYaml } from '../spec/yaml/read-yaml.js';
 import { Section } from '../spec/yaml/section.js';
+import type { YamlNode } from '../spec/yaml/tree.js';
+import { readMock, type Mock } from './read-mock.js';
 
 const values = z.record(z.string(), z.unknown()) as unknown as z.ZodType<JsonObject>;
-
-const mockKeys = z.strictObject({
-  result: z.unknown().optional(),
-  error: z.enum(STEP_ERROR_CODES).optional(),
-  takes: durationKey(0).optional(),
-  recover: z.enum(['resume', 'skip', 'abort']).optional(),
-  cancel: z.boolean().optional(),
-});
 
 const expectKeys = z.strictObject({
   state: z.enum(RUN_STATES).optional(),
@@ -45,10 +38,8 @@ const caseKeys = z.strictObject({
   expect: expectKeys.describe('A case needs `expect`, such as `expect: { state: completed }`.'),
 });
 
-/** What one attempt of a step does. */
-export type Mock = z.output<typeof mockKeys>;
-
 export interface TestCase extends Omit<z.output<typeof caseKeys>, 'steps'> {
+  readonly line: number;
   /** By step: its successive attempts, of which the last repeats. */
   readonly steps: Readonly<Record<string, readonly Mock[]>>;
 }
@@ -82,36 +73,77 @@ export function readTestFile(file: string, written: string, procedure: Procedure
 
 function readCase(section: Section, procedure: Procedure): TestCase {
   section.refuseOtherKeys(Object.keys(caseKeys.shape));
-  const known = new Set(stepsInOrder(procedure).flatMap(({ path }) => namesOfStep(path)));
-  const checkName = (name: string, at: number): void => {
-    if (!known.has(withoutIndexes(name)))
+  const written = stepsInOrder(procedure);
+  const stepsNamed = (name: string, at: number): Step[] => {
+    const named = written.filter(({ path }) => namesOfStep(path).includes(withoutIndexes(name)));
+    if (named.length === 0) {
+      const known = new Set(written.flatMap(({ path }) => namesOfStep(path)));
       section.error(at, `the playbook has no step \`${name}\`.`, suggest(name, known, 'steps'));
+    } else if (!named.some((each) => hasIndexesInLoops(name, each.path, written)))
+      section.error(
+        at,
+        `\`${name}\` would match no step.`,
+        'Write the whole path with an index after each loop, as in `roll[1]/health`, or with none.',
+      );
+    return named.map(({ step }) => step);
   };
-  for (const key of ['answers', 'steps'])
-    for (const [name, { keyAt }] of section.section(key)?.map.entries ?? []) checkName(name, keyAt);
-  const expect = section.read(caseKeys, 'expect') ?? {};
-  for (const name of [expect.ran ?? [], expect.not_ran ?? [], Object.keys(expect.steps ?? {})].flat())
-    checkName(name, section.at('expect'));
+  const entriesOf = (key: string): [string, { keyAt: number; node: YamlNode }][] => [
+    ...(section.section(key)?.map.entries ?? []),
+  ];
 
-  const inputs = Array.from(section.section('inputs')?.map.entries ?? [], ([name, { node }]) => [
+  const expect = section.read(caseKeys, 'expect');
+  if (expect && Object.keys(expect).length === 0)
+    section.error(section.at('expect'), '`expect` is empty.', 'Write `expect: { state: completed }`.');
+  for (const name of [expect?.ran ?? [], expect?.not_ran ?? [], Object.keys(expect?.steps ?? {})].flat())
+    stepsNamed(name, section.at('expect'));
+
+  const inputs = entriesOf('inputs').map(([name, { node }]) => [
     name,
     valueFor(procedure.inputs.find((input) => input.name === name)?.schema ?? {}, node),
   ]);
-  const steps = Array.from(section.section('steps')?.map.entries ?? [], ([name, { node }]) => [
-    name,
-    (node.kind === 'list' ? node.items : [node]).flatMap((each) => {
+  const answers = entriesOf('answers').map(([name, { keyAt, node }]) => {
+    stepsNamed(name, keyAt);
+    return [name, answerOf(node)];
+  });
+  const steps = entriesOf('steps').map(([name, { keyAt, node }]) => {
+    const named = stepsNamed(name, keyAt);
+    if (named.length > 0 && named.every(({ group }) => group))
+      section.error(keyAt, `\`${name}\` is a group, which cannot be mocked.`, 'Mock a step inside it.');
+    const mocks = (node.kind === 'list' ? node.items : [node]).flatMap((each) => {
       const mock = Section.open(each, `step "${name}"`, section.faults);
-      const keys = Object.keys(mockKeys.shape) as (keyof Mock)[];
-      mock?.refuseOtherKeys(keys);
-      return mock ? Object.fromEntries(keys.map((key) => [key, mock.read(mockKeys, key)])) : [];
-    }),
-  ]);
+      return mock ? readMock(mock, named, procedure) : [];
+    });
+    return [name, mocks];
+  });
   return {
     name: section.read(caseKeys, 'name') ?? '',
+    line: section.faults.placeOf(section.map.at).line,
     secrets: section.read(caseKeys, 'secrets'),
-    answers: section.read(caseKeys, 'answers'),
+    answers: Object.fromEntries(answers),
     inputs: Object.fromEntries(inputs),
     steps: Object.fromEntries(steps),
-    expect,
+    expect: expect ?? {},
   };
+}
+
+/** A name with indexes matches only if it is a whole path, with one for each loop on the way and no other. */
+function hasIndexesInLoops(name: string, path: string, written: readonly Written[]): boolean {
+  if (name === withoutIndexes(name)) return true;
+  const parts = name.split('/');
+  return (
+    withoutIndexes(name) === path &&
+    parts.every((part, at) => {
+      const upTo = withoutIndexes(parts.slice(0, at + 1).join('/'));
+      return (
+        part.endsWith(']') === written.some((each) => each.path === upTo && each.step.loop !== undefined)
+      );
+    })
+  );
+}
+
+/** A number stays as it was typed, such as `3.10`, until the question's schema says what it is. */
+function answerOf(node: YamlNode): Json {
+  const isRespelt =
+    node.kind === 'scalar' && typeof node.value === 'number' && String(node.value) !== node.text;
+  return isRespelt ? node.text : valueFor({}, node);
 }

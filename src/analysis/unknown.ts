@@ -30,6 +30,15 @@ export function resultName(stepId: string): string {
   return `outputs.${stepId}`;
 }
 
+/** Stands for one element of a list whose length is not known, or is too great to follow. */
+export function unknownItem(list: string, place?: number): string {
+  return unknown(place === undefined ? `each of ${list}` : `${list}[#${place}]`);
+}
+
+export function isUnknownItem(value: unknown): boolean {
+  return isUnknown(value) && /^.each of |\[#\d+\].$/.test(value);
+}
+
 export function withVisibleMarks(text: string): string {
   return text.replaceAll(OPEN, '⟨').replaceAll(CLOSE, '⟩');
 }

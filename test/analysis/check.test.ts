@@ -7,6 +7,7 @@ const inputs = [
   { name: 'flag', schema: { type: 'boolean' } },
   { name: 'env', schema: { type: 'enum', values: ['dev', 'prod'] } },
   { name: 'n', schema: { type: 'integer' } },
+  { name: 'count', schema: { type: 'integer', minimum: 1 } },
   { name: 'list', schema: { type: 'array' } },
 ];
 const parsed = (runtime) => valid(playbookText('x', { inputs, ...runtime }));
@@ -14,6 +15,17 @@ const check = (runtime, budget?) => checkPlaybook(parsed(runtime), hosts, budget
 const errorsOf = (runtime) => check(runtime).findings.filter(({ severity }) => severity === 'error');
 const make = (more = {}) => shell('a', 'true', more);
 const use = (more = {}) => shell('b', 'echo {{ outputs.a.stdout }}', more);
+
+const secret = prompt('p', { type: 'prompt_secret', when: 'inputs.flag' });
+const choice = prompt('p', { schema: { type: 'enum', values: ['x', 'y'] } });
+const each = (more = {}) => make({ for_each: '{{ inputs.list }}', ...more });
+const tolerant = { target: 'host:db', on_error: 'continue' };
+/** Earlier conditions on the same value leave many paths on which `a` is skipped, and `b` runs on only one. */
+const choosing = (value) => [
+  ...['p', 'q', 'r'].map((id) => shell(id, 'true', { when: `${value} == '${id}'` })),
+  make({ when: `${value} == 'z'` }),
+  use({ when: `${value} == 'q'` }),
+];
 
 describe('a sound playbook passes', () => {
   test.each(
@@ -57,6 +69,31 @@ describe('a sound playbook passes', () => {
           }),
         ],
       },
+      'with no integer between two bounds': {
+        steps: [make({ when: 'inputs.n >= 4' }), use({ when: 'inputs.n > 3' })],
+      },
+      "within an input's minimum": { steps: [make({ when: 'inputs.count > 0' }), use()] },
+      "among a prompt's choices": {
+        steps: [choice, make({ when: "outputs.p == 'x'" }), use({ when: "outputs.p != 'y'" })],
+      },
+      'behind a test of an exit code': {
+        steps: [
+          shell('c', 'true', { on_error: 'continue' }),
+          make({ when: "steps.c.state == 'completed'" }),
+          use({ when: 'outputs.c.exit_code == 0' }),
+        ],
+      },
+      'behind a test of an error': { steps: [make(tolerant), use({ when: 'steps.a.error == null' })] },
+      'behind `in`': {
+        steps: [shell('c', 'true'), make({ when: 'inputs.flag' }), use({ when: "'a' in outputs" })],
+      },
+      'behind has() of a secret': {
+        steps: [secret, shell('b', 'echo {{ secrets.p }}', { when: 'has(secrets.p)' })],
+      },
+      'with the failed items left out': {
+        steps: [each(tolerant), set('b', '{{ outputs.a.filter(x, x != null).map(x, x.stdout) }}')],
+      },
+      'at a late index of an unknown list': { steps: [each({ when: 'index == 5' })] },
       'after polling and an approval': {
         steps: [approval('ok'), make({ until: "result.stdout == 'up'" }), use({ destructive: true })],
       },
@@ -106,7 +143,76 @@ describe('a read of what was never produced is shown with its path', () => {
   });
 });
 
+describe('a missing result is found', () => {
+  test.each(
+    Object.entries({
+      'of a secret prompt that was skipped': ['secrets.p', secret, shell('b', 'echo {{ secrets.p }}')],
+      'in JSON that a tolerated failure did not print': [
+        'outputs.a.json',
+        make({ parse: 'json', on_error: 'continue' }),
+        set('b', '{{ outputs.a.json.x }}'),
+      ],
+      'under a computed key': [
+        'outputs[k]',
+        make({ when: 'inputs.flag' }),
+        set('b', "{{ ['a'].map(k, outputs[k]) }}"),
+      ],
+      'in a default': [
+        'outputs.a',
+        make({ when: 'inputs.flag' }),
+        shell('b', 'true', { on_error: { default_to: '{{ outputs.a.stdout }}' } }),
+      ],
+      'in fail_when': [
+        'outputs.a',
+        make({ when: 'inputs.flag' }),
+        shell('b', 'true', {
+          until: "result.stdout == 'x'",
+          fail_when: "result.stdout != 'x' && outputs.a.stdout == 'y'",
+        }),
+      ],
+      'of an item that failed': ['x.stdout', each(tolerant), set('b', '{{ outputs.a.map(x, x.stdout) }}')],
+      'of an item that was skipped': [
+        'outputs.a[0].stdout',
+        make({ for_each: [1, 2], when: 'item > 1' }),
+        set('b', '{{ outputs.a[0].stdout }}'),
+      ],
+      'of a loop over nothing': ['outputs.a[0]', each(), set('b', '{{ outputs.a[0].stdout }}')],
+      'of a `set` that may fail': [
+        'outputs.a',
+        shell('c', 'true'),
+        set('a', '{{ fromJson(outputs.c.stdout) }}', { on_error: 'continue' }),
+        use(),
+      ],
+      'late in a long list': [
+        'outputs.a',
+        group('g', [make({ when: 'index < 5' }), use()], { for_each: [...'abcdefghijkl'] }),
+      ],
+      'under conditions on an item': [
+        'outputs.a',
+        group('g', choosing('item'), { for_each: '{{ inputs.list }}' }),
+      ],
+      'under conditions on a value that was set': [
+        'outputs.a',
+        shell('c', 'true'),
+        set('v', '{{ outputs.c.stdout }}'),
+        ...choosing('outputs.v'),
+      ],
+    }),
+  )('%s', (_name, [read, ...steps]) => {
+    expect(errorsOf({ steps }).map(({ message }) => message)).toEqual([
+      expect.stringContaining(`b" reads \`${read}\``),
+    ]);
+  });
+});
+
+test('a loop none of whose items can run is found', () => {
+  expect(errorsOf({ steps: [make({ for_each: [1, 2], when: 'item > 2' })] })).toMatchObject([
+    { kind: 'unreachable' },
+  ]);
+});
+
 test.each([
+  ['inputs.count < 1'],
   ["inputs.env == 'test'"],
   ['inputs.n > 5 && inputs.n < 3'],
   ["steps.a.state == 'failed:exit_code'"],

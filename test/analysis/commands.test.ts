@@ -1,9 +1,10 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { planPlaybook } from '../../src/analysis/plan.js';
 import { placeAt } from '../../src/machines/outline.js';
 import { recoveryQuestion } from '../../src/machines/recovery-question.js';
-import { valid } from '../spec/samples.js';
+import { hosts, valid } from '../spec/samples.js';
 import { runCli } from '../support/cli.js';
 import { createProject } from '../support/project.js';
 import { approval, group, playbookText, shell } from '../support/runs.js';
@@ -80,11 +81,13 @@ test('plan fills inputs in, expands loops, hides secrets, marks what is unknown,
 
 test('test passes on a virtual clock, lists what no case reached, and writes JUnit', async () => {
   const { cli, read } = await project();
-  expect(await cli('test', '--junit', 'out.xml')).toMatchObject({
+  expect(await cli('test', '--junit', 'reports/out.xml')).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(/No case reached: wipe, announce\n\n2 cases: passed/),
   });
-  expect(await read('out.xml')).toMatch(/tests="2" failures="0"[^]*name="waits for a slow host &#60;b&#62;"/);
+  expect(await read('reports/out.xml')).toMatch(
+    /tests="2" failures="0"[^]*name="waits for a slow host &#60;b&#62;"/,
+  );
 });
 
 test('a case that fails shows the differences and the path, and a misspelt step is refused', async () => {
@@ -92,7 +95,9 @@ test('a case that fails shows the differences and the path, and a misspelt step 
   const { code, stdout } = await cli('test', 'playbooks/deploy.test.yaml');
   expect([code, stdout]).toEqual([
     1,
-    expect.stringMatching(/state: expected "completed", got "failed"[^]*roll\[0\]\/health failed:timeout/),
+    expect.stringMatching(
+      /deploy\.test\.yaml:3\n +state: expected "completed", got "failed"[^]*roll\[0\]\/health failed:timeout/,
+    ),
   ]);
   await writeFile(
     join(cwd, 'playbooks/deploy.test.yaml'),
@@ -102,6 +107,32 @@ test('a case that fails shows the differences and the path, and a misspelt step 
     code: 2,
     stderr: expect.stringMatching(/deploy\.test\.yaml:7:\d+: .*`anounce`.*\n.*announce/),
   });
+});
+
+test('cases that would not be run are refused', async () => {
+  const { cli, cwd } = await project();
+  await writeFile(join(cwd, 'playbooks/new.yaml'), playbookText('new', { steps: [shell('a', 'true')] }));
+  await writeFile(join(cwd, 'playbooks/old.test.yaml'), CASES);
+  expect([await cli('test'), await cli('test', 'playbooks/deploy.yaml', 'playbooks/new.yaml')]).toMatchObject(
+    [
+      {
+        code: 2,
+        stderr: expect.stringContaining(
+          'playbooks/old.test.yaml tests playbooks/old.yaml, which is not there',
+        ),
+      },
+      { code: 2, stderr: expect.stringContaining('playbooks/new.yaml has no tests') },
+    ],
+  );
+});
+
+test('plan says that a host is not in the inventory, unless its name is not known yet', () => {
+  const steps = [shell('a', 'true', { target: 'host:{{ inputs.where }}' })];
+  const playbook = valid(playbookText('x', { inputs: [{ name: 'where' }], steps }));
+  const notes = [{}, { where: 'db' }, { where: 'nowhere' }].map(
+    (inputs) => planPlaybook(playbook, inputs, hosts).steps[0].notes,
+  );
+  expect(notes).toEqual([[], [], [expect.stringMatching(/^would fail: .*nowhere/)]]);
 });
 
 test('check shows a fault, and saves its path once as a case that runs', async () => {

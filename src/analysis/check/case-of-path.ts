@@ -32,7 +32,7 @@ export function caseOfPath(
     );
     if (own !== undefined) return own;
     if (typeof size === 'number')
-      return size > 0 ? [0, 1].map((index) => assumed(`${name}[${index}]`) ?? 'item') : [];
+      return size > 0 ? [0, 1].map((index) => assumed(`${name}[#${index}]`) ?? 'item') : [];
     const keys = new Set(
       subjects.flatMap((subject) => /^\w+/.exec(subject.split(`${name}.`)[1] ?? '')?.[0] ?? []),
     );

@@ -64,7 +64,7 @@ export function checkPlaybook(playbook: Playbook, hosts: Hosts, budget = DEFAULT
           ? `${subject} is destructive, and runs with no approval.`
           : `${subject} reads \`${read}\`, which this path never produced.`,
       path: turns.flatMap((turn) => describeTurn(turn, world)),
-      assuming: assumptions.map(describeAssumption),
+      assuming: assumptions.filter(({ isImplied }) => !isImplied).map(describeAssumption),
       skipped:
         skips.findLast((id) => read?.includes(id.slice(id.lastIndexOf('/') + 1).replaceAll('-', '_'))) ??
         skips.at(-1),

@@ -1,10 +1,10 @@
 import { stepsInOrder, type Written } from '../../machines/outline.js';
 import type { Reference } from '../../spec/expression/names.js';
-import type { Procedure, Step } from '../../spec/playbook.js';
-import { nameOfStep } from '../../spec/scope.js';
+import type { Procedure } from '../../spec/playbook.js';
+import { assumedOf, sourcesOf, stepsRead } from './sources.js';
 
 /**
- * One thing to be proved, as the facts that can bear on it. A fact is a step's path, or a name such as `inputs.x`. Each
+ * One thing to be proved, as the facts that can bear on it. A fact is how a step ended, or what is assumed of a value. Each
  * comes with the place in the playbook after which it no longer can.
  */
 export interface Concern {
@@ -26,19 +26,13 @@ export function concernsOf(procedure: Procedure): Concern[] {
     return steps.findLastIndex(({ path }) => `${path}/`.startsWith(`${outer.path}/`));
   }
 
-  function stepsRead({ root, name }: Reference): Written[] {
-    const isNamed = (step: Step): boolean =>
-      name === undefined || step.names.includes(name) || nameOfStep(step.id) === name;
-    return root === 'outputs' || root === 'steps' ? steps.filter(({ step }) => isNamed(step)) : [];
-  }
-
   /** The steps inside a group that an expression picks out, two at a time: all of them at once would be too many. */
   function innerPairs(reads: readonly Reference[]): Written[][] {
     const inner = steps.filter(({ path, step }) =>
       reads.some(
         (read) =>
           step.names.some((name) => read.expression?.includes(name)) &&
-          stepsRead(read).some((outer) => path.startsWith(`${outer.path}/`)),
+          stepsRead(read, steps).some((outer) => path.startsWith(`${outer.path}/`)),
       ),
     );
     return inner.length <= 2
@@ -65,11 +59,8 @@ export function concernsOf(procedure: Procedure): Concern[] {
     const work = [{ reads, read: also, until }];
     const visited = new Set<Written>();
     for (const each of work) {
-      const read = [...each.read, ...each.reads.flatMap(stepsRead)];
-      const names = [
-        ...read.map(({ path }) => path),
-        ...each.reads.map(({ root, name }) => `${root}.${name}`),
-      ];
+      const read = [...each.read, ...each.reads.flatMap((one) => stepsRead(one, steps))];
+      const names = [...read.map(({ path }) => path), ...sourcesOf(each.reads, steps).map(assumedOf)];
       for (const fact of names) facts.set(fact, Math.max(facts.get(fact) ?? 0, each.until));
       for (const written of read.filter((step) => !visited.has(step))) {
         visited.add(written);
@@ -82,7 +73,9 @@ export function concernsOf(procedure: Procedure): Concern[] {
   const byExpression = (reads: readonly Reference[]): Reference[][] =>
     Array.from(
       new Set(
-        reads.flatMap(({ root, isTest, expression }) => (root === 'outputs' && !isTest ? expression : [])),
+        reads.flatMap((read) =>
+          read.root !== 'steps' && !read.isTest && stepsRead(read, steps).length > 0 ? read.expression : [],
+        ),
       ),
       (source) => reads.filter(({ expression }) => expression === source),
     );

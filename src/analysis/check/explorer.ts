@@ -7,9 +7,10 @@ import type { Playbook, Procedure, Step } from '../../spec/playbook.js';
 import { eachWay, type Assumption } from '../assumptions.js';
 import { Stage } from '../stage.js';
 import { factsForAnalysis } from '../stand-ins.js';
+import { resultName } from '../unknown.js';
 import type { Concern } from './concerns.js';
 import { Frontier } from './frontier.js';
-import { codesNamedIn, movesAt, play, type Move } from './moves.js';
+import { codesNamedIn, impliedBy, movesAt, play, type Move } from './moves.js';
 import { Prover } from './prover.js';
 import { createSieve, progressOf, type World } from './world.js';
 
@@ -109,13 +110,16 @@ export class Explorer {
     const isRead = concerns.some(({ facts }) =>
       [...facts.keys()].some((fact) => `${withoutIndexes(path)}/`.startsWith(`${fact}/`)),
     );
+    // Only a failure evaluates `default_to`, which may itself read a result.
+    const hasFallback = step !== undefined && 'value' in step.onError;
     const matters = {
       // It leads back to where the step was, whatever came before.
       resume: isFirst && !world.hasSkipped,
       skip: isFirst || isRead,
       abort: mattersAfter,
       cancel: mattersAfter,
-      fail: mattersAfter || parent !== undefined || (isRead && step?.onError.action !== 'fail'),
+      fail:
+        mattersAfter || parent !== undefined || hasFallback || (isRead && step?.onError.action !== 'fail'),
     };
     return this.movesFrom(world).filter(({ type }) => matters[type as keyof typeof matters] ?? true);
   }
@@ -126,7 +130,9 @@ export class Explorer {
     const stage = before.stage.copy();
     const [pending] = stage.pending.values();
     const answers: boolean[] = [];
-    prover.reset(before.assumptions, () => (answers[answers.length] = choose()));
+    if (pending?.asked) prover.learn(resultName(pending.place.path), pending.asked.prompt.schema);
+    const implied = pending ? impliedBy(move, pending) : [];
+    prover.reset([...before.assumptions, ...implied], () => (answers[answers.length] = choose()));
     play(stage, move);
     stage.rest();
     if (prover.isImpossible) return undefined;

@@ -1,6 +1,8 @@
 import { attemptOf } from '../../machines/effects.js';
 import { STEP_ERROR_CODES, type StepErrorCode } from '../../protocol/errors.js';
+import type { Json } from '../../protocol/json.js';
 import type { Step } from '../../spec/playbook.js';
+import type { Assumption } from '../assumptions.js';
 import { successOf } from '../plan.js';
 import type { Pending, Stage } from '../stage.js';
 import { NEVER_MS } from '../stand-ins.js';
@@ -9,14 +11,22 @@ import { resultName, unknown } from '../unknown.js';
 /** What can befall the step that a run is at. `resume`, `skip` and `abort` each follow an interruption. */
 export type Move =
   | { readonly type: 'begin' | 'succeed' | 'reject' | 'timeout' | 'cancel' | 'resume' | 'skip' | 'abort' }
-  | { readonly type: 'fail'; readonly code: StepErrorCode; readonly keepsResult: boolean };
+  | {
+      readonly type: 'fail';
+      readonly code: StepErrorCode;
+      readonly keepsResult: boolean;
+      readonly lacksJson?: boolean;
+    };
 
 const NEVER_INTERRUPTED = ['set', 'sleep'];
+const WITHOUT_JSON: readonly Move[] = [{ type: 'fail', code: 'parse', keepsResult: true, lacksJson: true }];
+const PROCESS_KEYS = ['stdout', 'stderr', 'exit_code', 'truncated'];
 
 /** The error codes that a playbook's expressions could tell apart from the others. */
 export function codesNamedIn(source: string): StepErrorCode[] {
   return STEP_ERROR_CODES.filter(
-    (code) => source.includes(`failed:${code}`) || new RegExp(`\\.code\\b.*['"]${code}['"]`).test(source),
+    (code) =>
+      source.includes(`failed:${code}`) || new RegExp(`\\.(?:code|state)\\b.*['":]${code}['"]`).test(source),
   );
 }
 
@@ -36,9 +46,28 @@ export function movesAt(stage: Stage, written: Step | undefined, codes: readonly
   const [first, ...rest] = types.map((each) => ({ type: each }));
   return [
     first as Move,
-    ...(pending.asked || NEVER_INTERRUPTED.includes(type) ? [] : failuresOf(written, codes)),
+    ...(pending.asked
+      ? []
+      : NEVER_INTERRUPTED.includes(type)
+        ? slipsOf(written)
+        : failuresOf(written, codes)),
+    ...(pending.launch?.resolved.config.parse === 'json' && !written.poll ? WITHOUT_JSON : []),
     ...rest,
   ];
+}
+
+/** Such a step fails only by its expression, which is worth trying where its author has allowed for that. */
+function slipsOf({ onError }: Step): Move[] {
+  return onError.action === 'fail' ? [] : [{ type: 'fail', code: 'expression', keepsResult: false }];
+}
+
+/** What the way that a process ended says of its exit code. */
+export function impliedBy(move: Move, { place, launch }: Pending): Assumption[] {
+  const { run, expect_exit: expected = [0] } = launch?.resolved.config ?? {};
+  const code = move.type === 'fail' ? move.code : move.type;
+  if (run === undefined || !['succeed', 'parse', 'exit_code'].includes(code)) return [];
+  const subject = `${resultName(place.path)}.exit_code`;
+  return [{ subject, op: 'in', value: expected as Json, holds: code !== 'exit_code', isImplied: true }];
 }
 
 /** The failures that differ in what they leave behind, and those that the playbook names. */
@@ -99,7 +128,11 @@ export function play(stage: Stage, move: Move): void {
     case 'cancel':
       return stage.tell([{ type: 'cancel', actor: 'an operator' }], 0);
     case 'fail': {
-      const result = move.keepsResult ? unknown(resultName(pending.place.path)) : undefined;
+      const name = resultName(pending.place.path);
+      const kept = move.lacksJson
+        ? Object.fromEntries(PROCESS_KEYS.map((key) => [key, unknown(`${name}.${key}`)]))
+        : unknown(name);
+      const result = move.keepsResult ? kept : undefined;
       return stage.tell(
         [
           {

@@ -1,14 +1,18 @@
-import { stringifyJson, type Json } from '../../protocol/json.js';
-import type { Procedure, Step } from '../../spec/playbook.js';
+import { stringifyJson, type Json, type JsonObject } from '../../protocol/json.js';
+import { withoutIndexes } from '../../protocol/step-path.js';
+import { allSteps, yieldsSecret, type Procedure, type Step } from '../../spec/playbook.js';
 import type { Scope } from '../../spec/scope.js';
 import { eachWay, witnessOf, type Assumption } from '../assumptions.js';
 import { Interpreter, MissingOutput, type Judge } from '../interpreter.js';
 import { CertainFault, type Analyst } from '../stand-ins.js';
-import { isUnknown, nameOfUnknown, unknown } from '../unknown.js';
+import { isUnknown, nameOfUnknown, unknownItem } from '../unknown.js';
 
 /** A longer list is explored as two unknown items. */
 const LONGEST_KNOWN_LIST = 10;
 const MOST_WAYS = 512;
+
+const COUNTED = /^(?:size\([^()]*\)|index of [^ ]*)$/;
+const COUNT = { type: 'integer', minimum: 0 };
 
 export interface BadRead {
   /** Undefined in `outputs` and `report`. */
@@ -26,22 +30,33 @@ export class Prover implements Analyst {
   isImpossible = false;
   /** An expression had too many branches to follow. */
   hasGivenUp = false;
-  readonly #domains = new Map<string, readonly Json[]>();
+  /** By subject: what its value is sure to fit. */
+  readonly #schemas = new Map<string, JsonObject>();
+  readonly #askedSecrets: readonly string[];
   #choose = (): boolean => true;
   #step: Step | undefined;
   #last: Json = null;
   readonly #judge: Judge = {
     // The playbook is to be sound on any inventory.
     doubts: (root) => root === 'hosts' || root === 'groups',
+    isAsked: (secret) => this.#askedSecrets.includes(secret),
     decide: (question) => this.#decide(question),
     isolate: (work) => this.#isolate(work),
   };
 
-  constructor({ inputs }: Procedure) {
-    for (const { name, schema } of inputs) {
-      const choices = schema.type === 'boolean' ? [true, false] : (schema.values ?? schema.enum);
-      if (Array.isArray(choices)) this.#domains.set(`inputs.${name}`, choices);
-    }
+  constructor(procedure: Procedure) {
+    for (const { name, schema } of procedure.inputs) this.learn(`inputs.${name}`, schema);
+    this.#askedSecrets = allSteps(procedure).flatMap(({ type, names }) => (yieldsSecret(type) ? names : []));
+  }
+
+  learn(subject: string, schema: JsonObject): void {
+    const [minimum = 0, maximum] = [schema.minItems, schema.maxItems];
+    this.#schemas.set(withoutIndexes(subject), schema);
+    this.#schemas.set(`size(${withoutIndexes(subject)})`, {
+      type: 'integer',
+      minimum,
+      maximum: maximum ?? null,
+    });
   }
 
   /** Before each move. */
@@ -52,7 +67,8 @@ export class Prover implements Analyst {
   witness(subject: string, assumptions: readonly Assumption[]): Json | undefined {
     return witnessOf(
       assumptions.filter((each) => each.subject === subject),
-      this.#domains.get(subject),
+      this.#schemas.get(subject.startsWith('inputs.') ? subject : withoutIndexes(subject)) ??
+        (COUNTED.test(subject) ? COUNT : {}),
     );
   }
 
@@ -74,7 +90,7 @@ export class Prover implements Analyst {
       subject = nameOfUnknown(this.#last);
       if (!this.#decide({ subject: `size(${subject})`, op: '>', value: 0 })) return [];
     }
-    return [0, 1].map((index) => unknown(`${subject}[${index}]`));
+    return [0, 1].map((index) => unknownItem(subject, index));
   }
 
   oracle = (source: string, scope: Scope, use: 'condition' | undefined): Json => {

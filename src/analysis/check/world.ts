@@ -6,6 +6,7 @@ import { describeAssumption, type Assumption } from '../assumptions.js';
 import type { Stage } from '../stage.js';
 import { concernsOf, type Concern } from './concerns.js';
 import type { Move } from './moves.js';
+import { ANY_ITEM, assumedOf } from './sources.js';
 
 /** A move, the step that it befell, and the way that the conditions then went. */
 export interface Turn {
@@ -110,9 +111,11 @@ function factsOf({ stage, assumptions }: World, codes: readonly string[]): Map<s
       state.replace(/:(.*)/, (all, code: string) => (codes.includes(code) ? all : '')) + produced,
     );
   }
-  for (const assumption of assumptions.filter(({ subject }) => !isPast(subject))) {
-    for (const [name, root, rest = ''] of withoutIndexes(assumption.subject).matchAll(/\b(\w+)\.([\w/-]+)/g))
-      note(root === 'outputs' ? rest : name, describeAssumption(assumption));
+  for (const assumption of assumptions.filter(({ subject, isImplied }) => !isImplied && !isPast(subject))) {
+    const names = withoutIndexes(assumption.subject).matchAll(/\b(\w+)\.([\w/-]+)/g);
+    const sources = Array.from(names, ([name, root, rest = '']) => (root === 'outputs' ? rest : name));
+    for (const source of assumption.subject.includes('[#') ? [...sources, ANY_ITEM] : sources)
+      note(assumedOf(source), describeAssumption(assumption));
   }
   return facts;
 }

@@ -1,0 +1,40 @@
+import type { Written } from '../../machines/outline.js';
+import type { Reference } from '../../spec/expression/names.js';
+import { yieldsSecret, type Step } from '../../spec/playbook.js';
+import { nameOfStep } from '../../spec/scope.js';
+
+export const ANY_ITEM = 'item';
+
+/** The fact that holds what a path has assumed of an input, of a step's result or of the items of loops. */
+export function assumedOf(source: string): string {
+  return `?${source}`;
+}
+
+export function stepsRead({ root, name }: Reference, steps: readonly Written[]): Written[] {
+  const isNamed = (step: Step): boolean =>
+    name === undefined || step.names.includes(name) || nameOfStep(step.id) === name;
+  if (root === 'secrets') return steps.filter(({ step }) => yieldsSecret(step.type) && isNamed(step));
+  return root === 'outputs' || root === 'steps' ? steps.filter(({ step }) => isNamed(step)) : [];
+}
+
+/**
+ * Where the values of these reads may have come from. An assumption is about a value under its first name, however it
+ * was passed on: by `set`, `default_to`, a group's result or a loop's item.
+ */
+export function sourcesOf(reads: readonly Reference[], steps: readonly Written[]): string[] {
+  const sources = new Set<string>();
+  const work = new Set(reads);
+  for (const read of work) {
+    const { root, name, isTest } = read;
+    const loops = steps.filter(({ step }) => step.loop && ['item', 'index', step.loop.as].includes(root));
+    const named = root === 'outputs' ? stepsRead(read, steps) : [];
+    const givers = steps.filter(({ path }) => named.some((outer) => `${path}/`.startsWith(`${outer.path}/`)));
+    sources.add(loops.length > 0 ? ANY_ITEM : `${root}.${name}`);
+    for (const { path } of givers) sources.add(path);
+    const passing = isTest
+      ? []
+      : givers.filter(({ step }) => step.type.type === 'set' || 'value' in step.onError);
+    for (const { step } of [...loops, ...passing]) for (const each of step.reads) work.add(each);
+  }
+  return [...sources];
+}

@@ -1,0 +1,58 @@
+import { z } from 'zod';
+import { STEP_ERROR_CODES } from '../protocol/errors.js';
+import { durationKey } from '../spec/duration.js';
+import type { Procedure, Step } from '../spec/playbook.js';
+import { Section } from '../spec/yaml/section.js';
+import { mockedTypeOf } from './mock-outcome.js';
+
+const mockKeys = z.strictObject({
+  result: z.unknown().optional(),
+  error: z.enum(STEP_ERROR_CODES).optional(),
+  takes: durationKey(0).optional(),
+  recover: z.enum(['resume', 'skip', 'abort']).optional(),
+  cancel: z.boolean().optional(),
+});
+
+/** What one attempt of a step does. */
+export type Mock = z.output<typeof mockKeys>;
+
+const processKeys = z
+  .strictObject({
+    stdout: z.string(),
+    stderr: z.string(),
+    exit_code: z.number().int(),
+    truncated: z.boolean(),
+    json: z.unknown(),
+  })
+  .partial();
+
+/** For the types whose result has a fixed shape. */
+const RESULT_KEYS: Readonly<Record<string, z.ZodObject>> = {
+  shell: processKeys,
+  ssh: processKeys,
+  http: z
+    .strictObject({ status: z.number().int(), headers: z.record(z.string(), z.string()), body: z.unknown() })
+    .partial(),
+  copy: z.strictObject({ changed: z.boolean() }).partial(),
+};
+
+/** Refuses whatever would have no effect, since its case could then pass without trying what it means to. */
+export function readMock(section: Section, steps: readonly Step[], procedure: Procedure): Mock {
+  const mock: Mock = readAll(section, mockKeys);
+  if (mock.recover && mock.error !== 'interrupted')
+    section.error(section.at('recover'), '`recover` has no effect.', 'Add `error: interrupted`.');
+  if (mock.result === undefined) return mock;
+  if (steps.length > 0 && steps.every(({ type }) => 'ask' in type))
+    section.error(section.at('result'), 'a question has no `result` to mock.', 'Give it under `answers`.');
+
+  const [keys, ...others] = new Set(steps.map((step) => RESULT_KEYS[mockedTypeOf(step, procedure)]));
+  if (!keys || others.length > 0) return mock;
+  const result = section.section('result', `the result of ${section.subject}`);
+  return { ...mock, result: result ? readAll(result, keys) : {} };
+}
+
+function readAll(section: Section, keys: z.ZodObject): Record<string, unknown> {
+  section.refuseOtherKeys(Object.keys(keys.shape));
+  const given = Object.keys(keys.shape).filter((key) => section.node(key));
+  return Object.fromEntries(given.map((key) => [key, section.read(keys, key)]));
+}
