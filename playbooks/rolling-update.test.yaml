@@ -1,0 +1,83 @@
+hosts:
+  app-1: { address: app-1.example.com, groups: [rehearsal] }
+  app-2: { address: app-2.example.com, groups: [rehearsal] }
+
+cases:
+  - name: updates each host in turn
+    inputs: &inputs
+      group: rehearsal
+      version: v2
+      health_url: http://127.0.0.1:8080/health
+      ready_url: http://127.0.0.1:8080/ready
+    answers: &approved { confirm: approve }
+    steps: &sound
+      probe: { result: { stdout: v1 } }
+      previous: { result: { stdout: releases/v1 } }
+      drained: [{ result: { stdout: '200' } }, { result: { stdout: '503' } }]
+      healthy: [{ error: exit_code }, { result: { stdout: '200' } }]
+      recovered: { result: { stdout: '200' } }
+    expect:
+      state: completed
+      not_ran: [roll-back]
+      report: ['| app-1 | v1 | updated to v2 |', '| app-2 | v1 | updated to v2 |']
+
+  - name: asks nothing when every host has the version
+    inputs: { <<: *inputs, version: v1 }
+    steps: *sound
+    expect: { state: completed, not_ran: [confirm, roll], report: [already on v1] }
+
+  - name: refuses a group with no hosts
+    inputs: { <<: *inputs, group: no-such-group }
+    expect: { state: failed, not_ran: [survey], report: [No host is in the group] }
+
+  - name: changes nothing while a host is unfit
+    inputs: *inputs
+    steps:
+      <<: *sound
+      survey[1]/probe: { result: { exit_code: 1, stderr: health_url fails. } }
+    expect: { state: failed, not_ran: [confirm, roll], report: ['**not fit**: health_url fails.'] }
+
+  - name: changes nothing when it is rejected
+    inputs: *inputs
+    answers: { confirm: reject }
+    steps: *sound
+    expect: { state: failed, error: rejected, not_ran: [roll] }
+
+  - name: rolls the first bad host back, and stops there
+    inputs: *inputs
+    answers: *approved
+    steps:
+      <<: *sound
+      healthy: { result: { stdout: '500' } }
+    expect:
+      state: failed
+      ran: [roll-back, recovered, undrain]
+      not_ran: ['roll[1]/drain']
+      report: ['| app-1 | v1 | **rolled back** |', '| app-2 | v1 | untouched |']
+
+  - name: leaves a host drained when the roll-back fails too
+    inputs: *inputs
+    answers: *approved
+    steps:
+      <<: *sound
+      switch: { error: exit_code }
+      roll-back: { error: connection }
+    expect: { state: failed, not_ran: [undrain], report: ['| app-1 | v1 | **out of service** |'] }
+
+  - name: puts back a host that never drains
+    inputs: *inputs
+    answers: *approved
+    steps:
+      <<: *sound
+      drained: { result: { stdout: '200' } }
+    expect: { state: failed, error: timeout, ran: [undrain], not_ran: [switch, roll-back] }
+
+  - name: rolls back a switch that is cancelled
+    inputs: *inputs
+    answers: *approved
+    steps:
+      <<: *sound
+      roll[1]/switch: { cancel: true }
+    expect:
+      state: cancelled
+      report: ['| app-1 | v1 | updated to v2 |', '| app-2 | v1 | **rolled back** |']
