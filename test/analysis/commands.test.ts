@@ -145,7 +145,10 @@ test('check shows a fault, and saves its path once as a case that runs', async (
     ),
   ]);
   await cli('check', '--write-tests');
-  expect(await read('playbooks/deploy.test.yaml')).toMatch(/^# Kept as written[^]*error: expression/);
+  const written = await read('playbooks/deploy.test.yaml');
+  expect(written).toMatch(/^# Kept as written[^]*error: expression/);
+  // What a step does anyway needs no mock.
+  expect(written).not.toContain('exit_code: 0');
   expect((await cli('test')).stdout).toContain('3 cases: passed');
 });
 

@@ -23,7 +23,7 @@ export function caseOfPath(
   setting: { procedure: Procedure; prover: Prover; hosts: Hosts },
 ): WrittenCase {
   const { procedure, prover, hosts } = setting;
-  const subjects = [...new Set(assumptions.map(({ subject }) => subject))];
+  const subjects = [...new Set(assumptions.flatMap(({ subject, isImplied }) => (isImplied ? [] : subject)))];
 
   /** All that is assumed of this value and of the keys below it. */
   function assumed(name: string): Json | undefined {
