@@ -2,17 +2,18 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fail, ROOT, succeeds } from './run.js';
 
-/** Installs what package-lock.json lists, unless that is what is installed. */
-export function ensureDependencies() {
-  const installed = packagesIn('node_modules/.package-lock.json');
-  const isCurrent = Object.entries(packagesIn('package-lock.json')).every(
+/** Installs what the folder's package-lock.json lists, unless that is what is installed. */
+export function ensureDependencies(folder = '.') {
+  const dir = join(ROOT, folder);
+  const installed = packagesIn(join(dir, 'node_modules/.package-lock.json'));
+  const isCurrent = Object.entries(packagesIn(join(dir, 'package-lock.json'))).every(
     ([path, { version, optional }]) => path === '' || optional || installed[path]?.version === version,
   );
   if (isCurrent) return;
 
   console.error('Installing dependencies…');
   // The npm that runs this script hands its own flags down, as in `npm pack --dry-run` or `npm install --global`.
-  const here = ['--prefix', ROOT, '--global=false', '--dry-run=false', '--json=false', '--include=dev'];
+  const here = ['--prefix', dir, '--global=false', '--dry-run=false', '--json=false', '--include=dev'];
   // No dependency needs an install script, and this package's own would come back here.
   if (!succeeds('npm', ['ci', ...here, '--ignore-scripts', '--no-audit', '--no-fund'])) {
     fail('`npm ci` failed. Put right what it reports above, and try again.');
@@ -20,6 +21,5 @@ export function ensureDependencies() {
 }
 
 function packagesIn(lockFile) {
-  const path = join(ROOT, lockFile);
-  return existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')).packages : {};
+  return existsSync(lockFile) ? JSON.parse(readFileSync(lockFile, 'utf8')).packages : {};
 }
