@@ -12,7 +12,10 @@ export async function growth({ enter, rounds }) {
       const time = async (size) => size / (await contender.call(task, { ...args, size }));
       const pairs = await repeat(rounds + 2, 1, async () => [await time(small), await time(10 * small)]);
       const [few, many] = [0, 1].map((index) => median(pairs.slice(2).map((pair) => pair[index])));
-      print(`${figure(small)} ${task}, then 10×`, `${figure(few)} s, ${figure(many)} s: ${figure(many / few)}×`);
+      print(
+        `${figure(small)} ${task}, then 10×`,
+        `${figure(few)} s, ${figure(many)} s: ${figure(many / few)}×`,
+      );
     }
   } finally {
     await contender.leave();
@@ -36,7 +39,10 @@ export async function history({ enter }) {
 
 /** Copies of a run that has ended, each with one of its steps and one of its events. */
 async function addPastRuns(url, copies) {
-  const [{ id }] = await query(url, `select id from playbook_runs where state = 'completed' order by seq limit 1`);
+  const [{ id }] = await query(
+    url,
+    `select id from playbook_runs where state = 'completed' order by seq limit 1`,
+  );
   const copy = async (table, of, own) => {
     const columns = await query(
       url,
@@ -49,7 +55,11 @@ async function addPastRuns(url, copies) {
   };
   const statements = [
     `create temp table fresh as select gen_random_uuid() as id from generate_series(1, ${copies}) order by 1;`,
-    await copy('playbook_runs', 'id', { id: 'fresh.id', root_run_id: 'fresh.id', lineage: 'array[fresh.id]' }),
+    await copy('playbook_runs', 'id', {
+      id: 'fresh.id',
+      root_run_id: 'fresh.id',
+      lineage: 'array[fresh.id]',
+    }),
     await copy('playbook_event_logs', 'id', { id: 'fresh.id' }),
     await copy('playbook_run_steps', 'run_id', { run_id: 'fresh.id' }),
     await copy('playbook_run_events', 'log_id', { log_id: 'fresh.id' }),

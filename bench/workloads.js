@@ -56,7 +56,10 @@ export async function waiting({ enter }) {
         took += await seconds(() => contender.call('wait', { runs: total - (totals[index - 1] ?? 0) }));
         const { perSecond, live, rss } = await idleCost(contender);
         const memory = `${megabytes(live - none.live)} live, ${megabytes(rss - none.rss)} resident`;
-        print(`${name}, ${figure(total)}`, `${figure(perSecond)} transactions/s, ${memory}, ${figure(took)} s to start`);
+        print(
+          `${name}, ${figure(total)}`,
+          `${figure(perSecond)} transactions/s, ${memory}, ${figure(took)} s to start`,
+        );
       }
     } finally {
       await contender.leave();

@@ -57,7 +57,7 @@ create table playbook_runs (
   snapshot_format  int not null,
   worker_id        uuid references playbook_workers,
   epoch            bigint not null default 0, -- raised by each change of owner; fences every write
-  commit_id        uuid,          -- the owner's last commit, to tell whether an unacknowledged one landed
+  commit_number    bigint not null default 0, -- of the owner's last commit, so that none lands twice
   wake_at          timestamptz,   -- when a run with no owner next needs one
   events_after     bigint not null, -- the run's own stretch of the log that it shares with its root
   final_event_id   bigint,

@@ -90,6 +90,7 @@ export async function openCore({
     catalogue,
     playbooks,
     streams,
+    crew,
     at: home,
     home: isPrivate ? home : undefined,
   };

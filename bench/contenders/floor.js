@@ -22,7 +22,8 @@ export async function open(options) {
 
 export const close = () => pool.end();
 
-const insert = (body) => pool.query({ name: 'insert', text: 'insert into log (body) values ($1)', values: [body] });
+const insert = (body) =>
+  pool.query({ name: 'insert', text: 'insert into log (body) values ($1)', values: [body] });
 
 /** One committed row a step, or with `shell` one process a step and no commit. */
 export async function steps({ runs, atOnce, size, shell }) {

@@ -13,7 +13,7 @@ import { count, query } from '../support/query.js';
 
 const times = (length, step) => Array.from({ length }, (_, index) => ({ id: `s${index}`, ...step(index) }));
 const bash = (run, target = 'local') => ({ type: 'shell', target, run });
-const ASK = { id: 'ask', type: 'prompt', question: 'Go on?' };
+const ASK = { id: 'ask', type: 'prompt', target: 'local', question: 'Go on?' };
 const PLAYBOOKS = {
   ...Object.fromEntries(
     [10, 100, 500, 1000].map((n) => [`set-${n}`, { steps: times(n, (value) => ({ type: 'set', value })) }]),

@@ -7,7 +7,8 @@ const WINDOW_SECONDS = 20;
 
 /** What a contender costs while nothing happens: its memory after a collection, and its transactions a second. */
 export async function idleCost(contender) {
-  const counts = 'select xact_commit + xact_rollback as n from pg_stat_database where datname = current_database()';
+  const counts =
+    'select xact_commit + xact_rollback as n from pg_stat_database where datname = current_database()';
   const transactions = async () => Number((await query(contender.url, counts))[0].n);
   await delay(SETTLE_MS);
   const before = await transactions();

@@ -32,6 +32,9 @@ export function printContest(results, unit) {
   for (const [label, samples] of Object.entries(results)) {
     const range = `${figure(Math.min(...samples))}–${figure(Math.max(...samples))}`;
     const ratio = (median(results.ours) / median(samples)).toFixed(2);
-    print(label, `${figure(median(samples))} ${unit} (${range})${label === 'ours' ? '' : `, ours is ${ratio}×`}`);
+    print(
+      label,
+      `${figure(median(samples))} ${unit} (${range})${label === 'ours' ? '' : `, ours is ${ratio}×`}`,
+    );
   }
 }

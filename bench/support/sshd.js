@@ -10,9 +10,18 @@ import { runProgram } from './jobs.js';
 export async function startSshd(dir) {
   const [id, hostKey, config] = ['id', 'host-key', 'sshd_config'].map((name) => join(dir, name));
   if (process.platform === 'linux' && process.getuid() === 0) await mkdir('/run/sshd', { recursive: true });
-  for (const key of [id, hostKey]) await runProgram('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', key]);
-  const settings = { HostKey: hostKey, AuthorizedKeysFile: `${id}.pub`, SetEnv: `HOME=${dir}`, StrictModes: 'no' };
-  await writeFile(config, Object.entries(settings).map((pair) => `${pair.join(' ')}\n`));
+  for (const key of [id, hostKey])
+    await runProgram('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', key]);
+  const settings = {
+    HostKey: hostKey,
+    AuthorizedKeysFile: `${id}.pub`,
+    SetEnv: `HOME=${dir}`,
+    StrictModes: 'no',
+  };
+  await writeFile(
+    config,
+    Object.entries(settings).map((pair) => `${pair.join(' ')}\n`),
+  );
   const server = createServer({ pauseOnConnect: true, noDelay: true }, (socket) => {
     spawn('/usr/sbin/sshd', ['-i', '-e', '-f', config], { stdio: [socket, socket, 'ignore'] });
     socket.destroy();

@@ -40,6 +40,11 @@ export class Crew {
     }
   }
 
+  /** Claims a run that has just fallen due here, sooner than its job would. */
+  wake(runId: string): void {
+    void this.#workers.get(null)?.wake([runId]);
+  }
+
   async attach(runId: string): Promise<Attachment> {
     const placement = await findWorker(this.#options.db, this.#options.log, runId);
     const setting = placement.hasWorker ? undefined : await this.#settingFor(placement);

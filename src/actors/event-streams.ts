@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Db } from '../persistence/database.js';
-import { readLogHeads, readStretch } from '../persistence/event-log.js';
+import { readLogHeads, readStretch } from '../persistence/read-events.js';
 import type { Hints } from '../persistence/hints.js';
 import type { WatchOptions } from '../protocol/api.js';
 import { ApiError } from '../protocol/errors.js';

@@ -1,6 +1,5 @@
-import { randomUUID } from 'node:crypto';
 import { Journal } from '../machines/journal.js';
-import { commitIfOwned, type Ownership, type Store } from '../persistence/commit.js';
+import { commitIfOwned, nextCommitNumber, type Ownership, type Store } from '../persistence/commit.js';
 import { loadRef } from '../persistence/load-run.js';
 import { readSteps } from '../persistence/steps.js';
 import { messageOf, type Failure } from '../protocol/errors.js';
@@ -33,5 +32,5 @@ export async function failCrashedRun(
   };
   const playbook = await loadRef(store.db, owner.runId);
   const notices = noticesOf(store.project, { ...owner, playbook }, changes);
-  await commitIfOwned(store, owner, randomUUID(), { changes, notices, consumed: [], park: null });
+  await commitIfOwned(store, owner, nextCommitNumber(), { changes, notices, consumed: [], park: null });
 }

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import type { Db } from '../persistence/database.js';
-import { readEventsAfter, type LoggedEvent } from '../persistence/event-log.js';
+import { readEventsAfter, type LoggedEvent } from '../persistence/read-events.js';
 
 const PAGES_KEPT = 4;
 
@@ -49,7 +49,7 @@ export class LogTail {
   #pageAfter(after: number): Page {
     const kept = this.#pages.get(after);
     if (kept) return kept;
-    const page = { growths: this.#growths, events: readEventsAfter(this.#db, this.#logId, after) };
+    const page = { growths: this.#growths, events: readEventsAfter(this.#db, { logId: this.#logId, after }) };
     this.#pages.set(after, page);
     const [oldest = after] = this.#pages.keys();
     if (this.#pages.size > PAGES_KEPT) this.#pages.delete(oldest);

@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import {
   commitIfOwned,
+  nextCommitNumber,
   type Ownership,
   type Receipt,
   type Store,
@@ -13,15 +13,15 @@ import type { Patiently } from './keep-trying.js';
 export class RunWriter {
   /** The counts of the run's tree, as of the latest write that learnt them. */
   log: LogHead | undefined;
-  readonly #send: (id: string, write: Write) => Promise<Receipt>;
+  readonly #send: (number: number, write: Write) => Promise<Receipt>;
   #last: Promise<unknown> = Promise.resolve();
 
   constructor(store: Store, owner: Ownership, patiently: Patiently) {
-    this.#send = (id, write) => patiently(() => commitIfOwned(store, owner, id, write));
+    this.#send = (number, write) => patiently(() => commitIfOwned(store, owner, number, write));
   }
 
   commit(write: Write): Promise<Receipt> {
-    const receipt = this.#last.then(() => this.#send(randomUUID(), write));
+    const receipt = this.#last.then(() => this.#send(nextCommitNumber(), write));
     this.#last = receipt.then(
       ({ log }) => (this.log = log ?? this.log),
       () => undefined,

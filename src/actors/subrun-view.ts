@@ -1,4 +1,4 @@
-import type { LoggedEvent } from '../persistence/event-log.js';
+import type { LoggedEvent } from '../persistence/read-events.js';
 import type { RunEvent } from '../protocol/events.js';
 
 const RENAMED: Readonly<Record<string, string>> = {

@@ -29,11 +29,12 @@ export class Supervisor {
     this.#claimant = claimant;
   }
 
-  /** A full worker leaves the run due, for its own next free slot or another worker's sweep. */
-  async wake(runId: string): Promise<void> {
-    const urgentOnly = this.#freeSlots() <= 0;
-    this.#mayHaveBacklog ||= urgentOnly;
-    await this.#claim({ runId, limit: 1, urgentOnly });
+  /** A full worker leaves the runs due, for its own next free slot or another worker's sweep. */
+  async wake(runIds: readonly string[]): Promise<void> {
+    const free = this.#freeSlots();
+    this.#mayHaveBacklog ||= free < runIds.length;
+    const limit = free > 0 ? Math.min(free, runIds.length) : runIds.length;
+    await this.#claim({ runIds, limit, urgentOnly: free <= 0 });
   }
 
   /** Does by polling all that hints and jobs do sooner. */
@@ -87,7 +88,7 @@ export class Supervisor {
         .finally(() => (this.#reservedSlots -= slots))
         .then((claimed) => {
           for (const owner of claimed) this.#supervise(owner);
-          if (filter.runId === undefined && claimed.length === filter.limit) this.#mayHaveBacklog = true;
+          if (!filter.runIds && claimed.length === filter.limit) this.#mayHaveBacklog = true;
         }),
     );
     await this.#fill();
@@ -112,7 +113,7 @@ export class Supervisor {
         if (err instanceof SetupError) {
           // A wrong vault key is this worker's fault and not the run's, so the run must survive it.
           log.error({ run_id: run.owner.runId, reason: err.message }, 'This worker cannot take the run.');
-          return releaseIfOwned(db, run.owner, { wake_at: new Date(heartbeat.now() + LEFT_FOR_MS) });
+          return releaseIfOwned(db, run.owner, new Date(heartbeat.now() + LEFT_FOR_MS));
         }
         log.error({ err, run_id: run.owner.runId, crashes }, 'A run crashed its driver.');
         if (crashes === MAX_CRASHES) return failCrashedRun(this.#services, run.owner, err, heartbeat.now());

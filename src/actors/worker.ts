@@ -62,7 +62,7 @@ export class Worker {
   async start(): Promise<void> {
     const { db, hints, log } = this.#options;
     hints.on('mail', (runId) => this.#supervisor.checkMail(runId));
-    hints.on('due', (runId) => void this.wake(runId));
+    hints.on('due', (runId) => void this.wake([runId]));
     await Promise.all([this.#heartbeat.start(db), hints.listen()]);
     await this.#sweep();
     this.#sweeper = startTicker(
@@ -76,14 +76,14 @@ export class Worker {
     this.#queue = await keepQueue(
       pool,
       log,
-      wakeTask((runId) => this.wake(runId)),
+      wakeTask((runIds) => this.wake(runIds)),
     );
   }
 
-  /** Never rejects: the run stays due, and a sweep will find it. */
-  async wake(runId: string): Promise<void> {
-    await this.#supervisor.wake(runId).catch((err: unknown) => {
-      this.#options.log.warn({ err, run_id: runId }, 'Could not claim a run.');
+  /** Never rejects: the runs stay due, and a sweep will find them. */
+  async wake(runIds: readonly string[]): Promise<void> {
+    await this.#supervisor.wake(runIds).catch((err: unknown) => {
+      this.#options.log.warn({ err, run_id: runIds[0] }, 'Could not claim a run.');
     });
   }
 

@@ -28,6 +28,7 @@ export class ActorTree {
   readonly #run: Actor<typeof runMachine>;
   /** By position, outer steps first. Found again after each event. */
   #steps = new Map<string, AnyActorRef>();
+  #reported: { activity: Activity; now: number; snapshot: unknown } | undefined;
 
   constructor(input: RunInput, snapshot: RunSnapshot | null, inspect?: Inspect) {
     this.#run = createActor(runMachine, { input, snapshot: snapshot ?? undefined, inspect });
@@ -51,8 +52,13 @@ export class ActorTree {
       }
     }
     this.#settle();
-    const activity = this.#activity();
-    if (activity) this.#tell({ type: activity, now });
+    this.#reportActivity(now);
+    return takeEffects(this.#run.system);
+  }
+
+  /** The same as a `TICK` before any deadline, for less. */
+  passTime(now: number): Effect[] {
+    this.#reportActivity(now);
     return takeEffects(this.#run.system);
   }
 
@@ -137,6 +143,15 @@ export class ActorTree {
 
   #tell(event: RunChartEvent | { type: Activity; now: number }): void {
     if (this.#run.getSnapshot().status === 'active') this.#run.send(event);
+  }
+
+  /** Telling the run the same again, at the same time and in the same state, would change nothing. */
+  #reportActivity(now: number): void {
+    const [activity, last] = [this.#activity(), this.#reported];
+    if (!activity) return;
+    if (last?.activity === activity && last.now === now && last.snapshot === this.#run.getSnapshot()) return;
+    this.#tell({ type: activity, now });
+    this.#reported = { activity, now, snapshot: this.#run.getSnapshot() };
   }
 
   /** A group or a loop does what the steps in it do, and nothing of its own. */

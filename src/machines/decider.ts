@@ -136,7 +136,8 @@ export class Decider {
     const saying = (message: string): TreeEvent =>
       ({ ...event, failure: { ...failure, message } }) as TreeEvent;
     const isIdle = event.type === 'TICK' && (this.#tree.deadline ?? Infinity) > event.now;
-    if (!isIdle) recorder.journal.moved(failure ? saying('') : event);
+    if (isIdle) return this.#tree.passTime(event.now);
+    recorder.journal.moved(failure ? saying('') : event);
     return this.#tree.advance(
       failure ? saying(this.#evaluator.facts.secrets.redact(failure.message)) : event,
     );

@@ -15,7 +15,7 @@ export interface Claimant {
 
 export interface ClaimFilter {
   readonly limit: number;
-  readonly runId?: string;
+  readonly runIds?: readonly string[];
   /** Only runs that must not wait for a slot: one told to cancel, or one whose own sub-run may hold the slot. */
   readonly urgentOnly?: boolean;
 }
@@ -60,7 +60,8 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
     .limit(filter.limit)
     .forNoKeyUpdate();
   // One named run is worth waiting for: its lock may be held by the very request that woke it.
-  due = filter.runId === undefined ? due.skipLocked() : due.where('id', '=', filter.runId);
+  if (filter.runIds?.length !== 1) due = due.skipLocked();
+  if (filter.runIds) due = due.where('id', '=', sql<string>`any(${filter.runIds})`);
   if (filter.urgentOnly) {
     due = due.where(
       sql<boolean>`(exists (select from playbook_run_inbox where run_id = run.id and kind = 'cancel')
@@ -74,7 +75,7 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
     )
     .updateTable('playbook_runs')
     .from('due')
-    .set({ worker_id: workerId, epoch: sql`epoch + 1`, wake_at: null })
+    .set({ worker_id: workerId, epoch: sql`epoch + 1`, wake_at: null, commit_number: 0 })
     .whereRef('playbook_runs.id', '=', 'due.id')
     .returning(['playbook_runs.id as runId', 'lineage', 'epoch'])
     .returning(sql<number>`extract(epoch from now() - due.wake_at)::float8`.as('waitedSeconds'))

@@ -1,15 +1,16 @@
 import { sql } from 'kysely';
-import { stringifyJson } from '../protocol/json.js';
-import { dateOrNull, jsonOrNull, NOW, type Db } from './database.js';
-import { appendEvents, type LogEntry, type LogHead } from './event-log.js';
-import { deleteLetters, readInbox, type Letter } from './inbox.js';
-import type { Lineage } from './lineage.js';
+import type { EventBody } from '../protocol/events.js';
+import { applyWrites, encodeWrite, type Applied, type EncodedWrite } from './apply-writes.js';
+import { dateOrNull, type Db } from './database.js';
+import { lockLog, type LogEntry, type LogHead } from './event-log.js';
+import { grouped } from './grouped.js';
+import { readInbox, type Letter } from './inbox.js';
+import { rootOf, type Lineage } from './lineage.js';
 import { LOCKED_COLUMNS, type LockedRun } from './locked-run.js';
-import { closePromptIfOpen } from './prompts.js';
 import { enqueueNotice, type Notice } from './queue.js';
 import type { Vault } from './vault/vault.js';
 import { callForWorker } from './wake-run.js';
-import { lockAddressees, writeChanges, type StorableChanges } from './write-changes.js';
+import { lockAddressees, reachesFurther, writeFurther, type StorableChanges } from './write-changes.js';
 
 /** A worker's hold on a run. It is good until the run's epoch is raised. */
 export interface Ownership {
@@ -26,17 +27,17 @@ export interface Store {
   readonly vault: Vault;
 }
 
+interface Decided {
+  readonly changes: StorableChanges;
+  readonly notices?: readonly Notice[];
+  /** The mail that the decision acted on. */
+  readonly consumed: readonly number[];
+  /** Gives the run up until then, unless more mail has come. */
+  readonly park: { readonly wakeAt: number | null } | null;
+}
+
 /** What a run's owner writes: a step's output, or a decision. */
-export type Write =
-  | { readonly output: readonly LogEntry[] }
-  | {
-      readonly changes: StorableChanges;
-      readonly notices?: readonly Notice[];
-      /** The mail that the decision acted on. */
-      readonly consumed: readonly number[];
-      /** Gives the run up until then, unless more mail has come. */
-      readonly park: { readonly wakeAt: number | null } | null;
-    };
+export type Write = { readonly output: readonly LogEntry[] } | Decided;
 
 export interface Receipt {
   /** False once the run has parked or ended, or another worker has taken it. */
@@ -48,102 +49,123 @@ export interface Receipt {
   readonly log?: LogHead | undefined;
 }
 
-/** Applies the write in one transaction. Sent again under the same id, it is not applied twice. */
-export function commitIfOwned(
-  { db, vault }: Store,
+/** A larger write is sent alone, so that it neither delays others nor adds up with them to a huge statement. */
+const GROUPED_CHARACTERS = 32 * 1024;
+
+const applyInGroup = grouped<EncodedWrite, Applied | undefined>(
+  { size: 25, lanes: 2, keyOf: ({ lineage }) => rootOf(lineage) },
+  applyWrites,
+);
+
+let lastNumber = 0;
+
+/** A write lands only if its number is above that of the last one since the run was claimed. */
+export function nextCommitNumber(): number {
+  return ++lastNumber;
+}
+
+/**
+ * Applies the write as a whole. Sent again under the same number, or arriving late, it is not applied twice.
+ *
+ * Most writes touch only the run's own rows, and share one statement with those of other runs. The rest get a
+ * transaction, as does any that the shared statement left out or failed on.
+ */
+export async function commitIfOwned(
+  store: Store,
   owner: Ownership,
-  id: string,
+  number: number,
   write: Write,
 ): Promise<Receipt> {
-  const { runId, lineage } = owner;
-  return db.transaction().execute(async (transaction) => {
-    if ('output' in write) {
-      if (!(await updateIfOwnedAndNew(transaction, owner, id, undefined)))
-        return receiptOfLanded(transaction, owner, id);
-      return {
-        owned: true,
-        landed: true,
-        inbox: [],
-        log: await appendEvents(transaction, lineage, write.output),
-      };
-    }
-    const addressees = await lockAddressees(transaction, lineage, write.changes);
-    const run = await updateIfOwnedAndNew(transaction, owner, id, write.changes);
-    if (!run) return receiptOfLanded(transaction, owner, id);
-    await deleteLetters(transaction, runId, write.consumed);
-    const head = await writeChanges({ db: transaction, vault }, { run, addressees }, write.changes);
-    for (const notice of write.notices ?? []) await enqueueNotice(transaction, notice);
-    const inbox = await readInbox(transaction, runId);
-    if (write.changes.ending) {
-      await deleteLetters(
-        transaction,
-        runId,
-        inbox.map((letter) => letter.id),
-      );
-      await closePromptIfOpen(transaction, runId, 'withdrawn');
-      await releaseIfOwned(transaction, owner, { final_event_id: head?.lastEventId });
-    } else if (write.park && inbox.length === 0) {
-      await releaseIfOwned(transaction, owner, { wake_at: dateOrNull(write.park.wakeAt) });
-    } else return { owned: true, landed: true, inbox, log: head };
-    return { owned: false, landed: true, inbox: [] };
-  });
+  if ('output' in write || !needsTransaction(owner, write)) {
+    const encoded = encode(owner, number, write);
+    const { run, steps, events } = encoded;
+    const applying =
+      run.length + steps.length + events.length > GROUPED_CHARACTERS
+        ? applyWrites(store.db, [encoded]).then(([applied]) => applied)
+        : applyInGroup(store.db, encoded);
+    const applied = await applying.catch(() => undefined);
+    if (applied) return receiptOf(write, applied);
+  }
+  return store.db.transaction().execute((db) => commitAlone({ ...store, db }, owner, number, write));
 }
 
 export async function releaseIfOwned(
   db: Db,
   { runId, epoch }: Ownership,
-  leaving: { readonly wake_at?: Date | null; readonly final_event_id?: number },
+  wakeAt: Date | null,
 ): Promise<void> {
   const run = await db
     .updateTable('playbook_runs')
-    .set({ ...leaving, worker_id: null, epoch: sql`epoch + 1` })
+    .set({ wake_at: wakeAt, worker_id: null, epoch: sql`epoch + 1` })
     .where('id', '=', runId)
     .where('epoch', '=', epoch)
     .returning(['id', 'home_host', 'is_named'])
     .executeTakeFirst();
-  if (run && leaving.wake_at) await callForWorker(db, run, leaving.wake_at);
+  if (run && wakeAt) await callForWorker(db, [run], wakeAt);
 }
 
-function updateIfOwnedAndNew(
+function needsTransaction({ lineage }: Ownership, { changes, notices, park }: Decided): boolean {
+  return Boolean(notices?.length) || (park !== null && !changes.ending) || reachesFurther(lineage, changes);
+}
+
+async function commitAlone(store: Store, owner: Ownership, number: number, write: Write): Promise<Receipt> {
+  const { db } = store;
+  const decided = 'changes' in write ? write : undefined;
+  const addressees = decided && (await lockAddressees(db, owner.lineage, decided.changes));
+  const run = await lockIfOwnedAndNew(db, owner, number);
+  if (!run) return receiptOfLanded(db, owner, number);
+  const more = addressees ? await writeFurther(store, { run, addressees }, decided.changes) : [];
+  for (const notice of decided?.notices ?? []) await enqueueNotice(db, notice);
+  await lockLog(db, owner.lineage);
+  const [applied] = await applyWrites(db, [encode(owner, number, write, more)]);
+  if (!applied) throw new Error(`The write of run ${owner.runId} was left out, though its locks were held.`);
+  const receipt = receiptOf(write, applied);
+  if (!decided?.park || !receipt.owned || receipt.inbox.length > 0) return receipt;
+  await releaseIfOwned(db, owner, dateOrNull(decided.park.wakeAt));
+  return { ...receipt, owned: false };
+}
+
+function encode(
+  { lineage, epoch }: Ownership,
+  number: number,
+  write: Write,
+  more: readonly EventBody[] = [],
+): EncodedWrite {
+  if ('output' in write) return encodeWrite({ lineage, epoch, number, entries: write.output });
+  const { changes, consumed } = write;
+  const ts = new Date(changes.now).toISOString();
+  const entries = [...changes.events, ...more].map((event) => ({ ts, ...event }));
+  return encodeWrite({ lineage, epoch, number, entries, changes, consumed });
+}
+
+function receiptOf(write: Write, { log, inbox }: Applied): Receipt {
+  return { owned: 'output' in write || !write.changes.ending, landed: true, inbox: inbox ?? [], log };
+}
+
+function lockIfOwnedAndNew(
   db: Db,
   { runId, epoch }: Ownership,
-  commitId: string,
-  changes: StorableChanges | undefined,
+  number: number,
 ): Promise<LockedRun | undefined> {
-  const ending = changes?.ending;
-  const started = changes?.events.some(({ event }) => event === 'run_started');
   return db
-    .updateTable('playbook_runs')
-    .set({
-      commit_id: commitId,
-      ...(changes && {
-        state: changes.state,
-        snapshot: jsonOrNull(changes.snapshot),
-        result_bytes: changes.resultBytes,
-        updated_at: NOW,
-      }),
-      ...(changes && started && { started_at: new Date(changes.now) }),
-      ...(ending && {
-        outputs: stringifyJson(ending.outputs),
-        error: jsonOrNull(ending.error),
-        report: jsonOrNull(ending.report),
-        finished_at: new Date(changes.now),
-      }),
-    })
+    .selectFrom('playbook_runs')
+    .select(LOCKED_COLUMNS)
     .where('id', '=', runId)
     .where('epoch', '=', epoch)
-    .where('commit_id', 'is distinct from', commitId)
-    .returning(LOCKED_COLUMNS)
+    .where('commit_number', '<', number)
+    .forNoKeyUpdate()
     .executeTakeFirst();
 }
 
 /** The write was fenced out, or it landed before and only its acknowledgement was lost. */
-async function receiptOfLanded(db: Db, { runId, epoch }: Ownership, commitId: string): Promise<Receipt> {
+async function receiptOfLanded(db: Db, { runId, epoch }: Ownership, number: number): Promise<Receipt> {
   const run = await db
     .selectFrom('playbook_runs')
-    .select(['epoch', 'commit_id'])
+    .select(['epoch', 'commit_number'])
     .where('id', '=', runId)
-    .executeTakeFirst();
-  const owned = run?.epoch === epoch;
-  return { owned, landed: run?.commit_id === commitId, inbox: owned ? await readInbox(db, runId) : [] };
+    .executeTakeFirstOrThrow();
+  const owned = run.epoch === epoch;
+  // One rise of the epoch is a release. After a second, the number is the next owner's.
+  const landed = run.epoch <= epoch + 1 && run.commit_number === number;
+  return { owned, landed, inbox: owned ? await readInbox(db, runId) : [] };
 }

@@ -1,9 +1,10 @@
 import { sql } from 'kysely';
 import type { RunState } from '../protocol/states.js';
-import { appendAudit } from './audit.js';
-import type { Db } from './database.js';
+import { appendAudit, type Act } from './audit.js';
+import { isRefusal, type Db } from './database.js';
+import { grouped } from './grouped.js';
 import type { Home } from './home.js';
-import { insertRun, type NewRun } from './insert-run.js';
+import { insertRuns, type NewRun, type Origin } from './insert-run.js';
 import type { Vault } from './vault/vault.js';
 
 export interface NewRootRun extends NewRun {
@@ -15,40 +16,78 @@ export interface NewRootRun extends NewRun {
   readonly traceparent: string | undefined;
 }
 
+interface Order {
+  readonly vault: Vault;
+  readonly run: NewRootRun;
+}
+
+/** Starts take turns at the audit chain, so one lane is all that they can use. */
+const createInGroup = grouped<Order, void>({ size: 50, lanes: 1 }, async (db, orders) => {
+  const runs = orders.map(({ run }) => run);
+  await db.transaction().execute((transaction) => createRuns(transaction, (orders[0] as Order).vault, runs));
+  return [];
+});
+
 /** Writes the run and its queue job together. Returns the earlier run instead if this one repeats it. */
-export function createRunUnlessRepeat(
+export async function createRunUnlessRepeat(
   db: Db,
   vault: Vault,
   run: NewRootRun,
 ): Promise<{ id: string; state: RunState }> {
-  const { actor, idempotencyHash, home } = run;
+  const { id, idempotencyHash, trigger, kept, sealed } = run;
+  const pending = { id, state: 'pending' } as const;
+  // What a rerun keeps may be large, and sealing fails on a wrong key.
+  if (!idempotencyHash && !kept && sealed.length === 0) {
+    try {
+      await createInGroup(db, { vault, run });
+      return pending;
+    } catch (error) {
+      // The whole group was rolled back, and the fault may be another run's.
+      if (!isRefusal(error)) throw error;
+    }
+  }
   return db.transaction().execute(async (transaction) => {
     const earlier =
-      idempotencyHash && (await findRepeated(transaction, idempotencyHash, run.trigger !== undefined));
+      idempotencyHash && (await findRepeated(transaction, idempotencyHash, trigger !== undefined));
     if (earlier) return earlier;
-    await insertRun(transaction, vault, run, {
-      actor,
-      idempotencyHash,
-      lineage: [],
-      run_groups: [],
-      uses_secrets: run.usesSecrets,
-      home_host: home?.host ?? null,
-      home_dir: home?.dir ?? null,
-      home_config: home?.config ?? null,
-      is_named: run.isNamed,
-      traceparent: run.traceparent ?? null,
-    });
-    const { playbook, rerunOf, trigger } = run;
-    const detail = {
-      playbook: playbook.ref,
-      version: playbook.version,
-      ...(rerunOf && { rerun_of: rerunOf }),
-      ...(trigger && { cause: trigger.cause }),
-      ...(trigger?.sender && { sender: trigger.sender }),
-    };
-    await appendAudit(transaction, { actor, action: 'run.started', run_id: run.id, detail });
-    return { id: run.id, state: 'pending' };
+    await createRuns(transaction, vault, [run]);
+    return pending;
   });
+}
+
+async function createRuns(db: Db, vault: Vault, runs: readonly NewRootRun[]): Promise<void> {
+  await insertRuns(
+    db,
+    vault,
+    runs.map((run) => ({ run, origin: originOf(run) })),
+  );
+  await appendAudit(db, ...runs.map(actOf));
+}
+
+function originOf({ actor, idempotencyHash, home, usesSecrets, isNamed, traceparent }: NewRootRun): Origin {
+  return {
+    actor,
+    idempotencyHash,
+    lineage: [],
+    run_groups: [],
+    uses_secrets: usesSecrets,
+    home_host: home?.host ?? null,
+    home_dir: home?.dir ?? null,
+    home_config: home?.config ?? null,
+    is_named: isNamed,
+    traceparent: traceparent ?? null,
+  };
+}
+
+function actOf({ id, actor, playbook, rerunOf, trigger }: NewRootRun): Act {
+  const detail = {
+    playbook: playbook.ref,
+    version: playbook.version,
+    ...(rerunOf && { rerun_of: rerunOf }),
+    ...(trigger && { cause: trigger.cause }),
+    ...(trigger?.sender && { sender: trigger.sender }),
+  };
+  return { actor, action: 'run.started', run_id: id, detail };
 }
 
 /** What set a trigger off starts one run for ever. A caller's key holds for five minutes. */

@@ -2,8 +2,9 @@ import { Kysely, PostgresDialect, sql } from 'kysely';
 import pg from 'pg';
 import { parseJson, stringifyJson } from '../protocol/json.js';
 import { ForgivingPool } from './forgiving-pool.js';
+import { PreparingClient } from './preparing-client.js';
 import type { Tables } from './tables.js';
-import { WatchedClient, type WatchedConfig } from './watched-client.js';
+import type { WatchedConfig } from './watched-client.js';
 
 /** The database, or a transaction on it. */
 export type Db = Kysely<Tables>;
@@ -21,6 +22,12 @@ export interface ConnectionOptions extends Pick<WatchedConfig, 'silenceMs' | 'cu
 export const NOW = sql<Date>`now()`;
 
 const SILENCE_MS = 15_000;
+
+/**
+ * A prepared statement keeps its plan, so one that was made while a table was small must not scan it once it is large.
+ * Where there is no index to use, that makes a plan look costly enough to compile, which takes far longer than it runs.
+ */
+const PLANNER_SETTINGS = 'set enable_seqscan = off; set jit = off';
 
 const outages = new WeakSet<Error>();
 
@@ -45,10 +52,12 @@ export function createPool(options: ConnectionOptions, size: number): Pool {
   const pool = new ForgivingPool({
     ...clientConfig(options),
     max: size,
-    Client: WatchedClient,
+    Client: PreparingClient,
     // Not as a startup parameter, which PgBouncer would refuse.
     onConnect: (client) =>
-      client.query(`set idle_in_transaction_session_timeout = ${Math.ceil(options.idleInTransactionMs)}`),
+      client.query(
+        `set idle_in_transaction_session_timeout = ${Math.ceil(options.idleInTransactionMs)}; ${PLANNER_SETTINGS}`,
+      ),
   });
   // Unheard, a dropped connection would end the process. A client that is checked out needs its own listener.
   pool.on('error', options.onError);

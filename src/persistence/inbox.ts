@@ -20,7 +20,7 @@ export async function postMail(db: Db, run: LockedRun, mail: Mail): Promise<void
     .set({ wake_at: sql`least(wake_at, ${NOW})` })
     .where('id', '=', run.id)
     .execute();
-  await callForWorker(db, run);
+  await callForWorker(db, [run]);
 }
 
 export async function insertMail(db: Db, runId: string, mail: Mail): Promise<void> {
@@ -39,9 +39,4 @@ export function readInbox(db: Db, runId: string): Promise<Letter[]> {
     .where('run_id', '=', runId)
     .orderBy('id')
     .execute();
-}
-
-export async function deleteLetters(db: Db, runId: string, ids: readonly number[]): Promise<void> {
-  if (ids.length === 0) return;
-  await db.deleteFrom('playbook_run_inbox').where('run_id', '=', runId).where('id', 'in', ids).execute();
 }

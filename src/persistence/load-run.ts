@@ -7,8 +7,9 @@ import type { RunState } from '../protocol/states.js';
 import type { PlaybookSource } from '../spec/playbook.js';
 import type { Db } from './database.js';
 import { LOG_HEAD, type LogHead } from './event-log.js';
+import { grouped } from './grouped.js';
 import { HOME_OF_RUN, type Home } from './home.js';
-import { readInbox, type Letter } from './inbox.js';
+import type { Letter } from './inbox.js';
 
 export interface LoadedRun {
   readonly version: string;
@@ -27,18 +28,23 @@ export interface LoadedRun {
   readonly inbox: readonly Letter[];
 }
 
+const INBOX = sql<Letter[]>`(
+  select coalesce(json_agg(json_build_object('id', id, 'mail', mail) order by id), '[]')
+  from playbook_run_inbox where run_id = playbook_runs.id)`;
+
 /** For the run's owner, who is the only one to change what this reads, apart from adding mail. */
-export async function loadRun(db: Db, runId: string): Promise<LoadedRun> {
-  const run = await db
+export const loadRun = grouped<string, LoadedRun>({ size: 25, lanes: 2 }, async (db, runIds) => {
+  const runs = await db
     .selectFrom('playbook_runs')
-    .select(['playbook_version as version', 'actor', 'initial_inputs as inputs', 'caller', 'snapshot'])
+    .select(['id', 'playbook_version as version', 'actor', 'initial_inputs as inputs', 'caller', 'snapshot'])
     .select(['uses_secrets as usesSecrets', 'is_named as isNamed', HOME_OF_RUN.as('home')])
     .select(['result_bytes as resultBytes', 'kept', 'traceparent', 'started_at as startedAt'])
     .select(sql<LogHead>`(select ${LOG_HEAD} from playbook_event_logs where id = root_run_id)`.as('log'))
-    .where('id', '=', runId)
-    .executeTakeFirstOrThrow();
-  return { ...run, inbox: await readInbox(db, runId) };
-}
+    .select(INBOX.as('inbox'))
+    .where('id', '=', sql<string>`any(${runIds})`)
+    .execute();
+  return runIds.map((runId) => runs.find(({ id }) => id === runId) as LoadedRun);
+});
 
 export function loadEnding(
   db: Db,

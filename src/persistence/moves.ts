@@ -1,13 +1,6 @@
 import type { TreeEvent } from '../machines/actor-tree.js';
 import type { RunSnapshot } from '../machines/decision.js';
 import type { Db } from './database.js';
-import { rootOf, runIdOf, type Lineage } from './lineage.js';
-
-export async function appendMoves(db: Db, lineage: Lineage, moves: readonly TreeEvent[]): Promise<void> {
-  if (moves.length === 0) return;
-  const row = { log_id: rootOf(lineage), run_id: runIdOf(lineage), moves: JSON.stringify(moves) };
-  await db.insertInto('playbook_run_moves').values(row).execute();
-}
 
 interface History {
   readonly version: string;

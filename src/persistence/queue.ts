@@ -20,11 +20,16 @@ export async function migrateQueue(pgPool: Pool): Promise<void> {
   await runMigrations({ pgPool, schema: SCHEMA, logger: new QueueLogger(() => () => undefined) });
 }
 
-/** Asks one worker to claim the run, now or at `at`. It replaces the run's earlier job, and a duplicate is harmless. */
-export async function enqueueWakeUp(db: Db, runId: string, at: Date | null = null): Promise<void> {
+/** Asks one worker to claim the runs, now or at `at`. A lone run's job replaces its earlier one. A duplicate is harmless. */
+export async function enqueueWakeUp(
+  db: Db,
+  runIds: readonly string[],
+  at: Date | null = null,
+): Promise<void> {
+  const key = runIds.length === 1 ? runIds[0] : null;
   await sql`
     select from ${sql.id(SCHEMA)}.add_job(
-      ${TASK}, json_build_object('runId', ${runId}::text), run_at => ${at}, job_key => ${runId}
+      ${TASK}, ${JSON.stringify({ runIds })}, run_at => ${at}, job_key => ${key}
     )`.execute(db);
 }
 
@@ -57,8 +62,8 @@ export async function unlockAbandonedJobs(db: Db): Promise<void> {
 /** A task that rejects is tried again later. */
 export type Tasks = Readonly<Record<string, (payload: unknown) => Promise<void>>>;
 
-export function wakeTask(wake: (runId: string) => Promise<void>): Tasks {
-  return { [TASK]: (payload) => wake((payload as { runId: string }).runId) };
+export function wakeTask(wake: (runIds: readonly string[]) => Promise<void>): Tasks {
+  return { [TASK]: (payload) => wake((payload as { runIds: string[] }).runIds) };
 }
 
 export function noticeTask(task: string, send: (payload: JsonObject) => Promise<void>): Tasks {

@@ -71,7 +71,7 @@ export interface Tables extends VaultTables, AccessTables {
     snapshot_format: number;
     worker_id: string | null;
     epoch: Generated<number>;
-    commit_id: string | null;
+    commit_number: Generated<number>;
     wake_at: Date | null;
     created_at: Generated<Date>;
     updated_at: Generated<Date>;

@@ -86,7 +86,7 @@ export function retireWorker(db: Db, id: string, { onlyIfSilent = false } = {}):
       .returning(['id', 'home_host', 'is_named'])
       .execute();
     await transaction.deleteFrom('playbook_workers').where('id', '=', id).execute();
-    for (const run of runs) await callForWorker(transaction, run);
+    for (const run of runs) await callForWorker(transaction, [run]);
     return runs.map((run) => run.id);
   });
 }

@@ -3,15 +3,13 @@ import { attemptOf } from '../machines/effects.js';
 import type { EventBody } from '../protocol/events.js';
 import { hasEnded } from '../protocol/states.js';
 import type { Db } from './database.js';
-import { appendEvents, type LogHead } from './event-log.js';
 import { insertMail, postMail } from './inbox.js';
-import { insertRun, type NewRun, type SealedEntry } from './insert-run.js';
+import { insertRuns, type NewRun, type SealedEntry } from './insert-run.js';
 import { rootOf, runIdOf, type Lineage } from './lineage.js';
 import { lockRuns, type LockedRun } from './locked-run.js';
 import { beginLockChange, nextHolderAfter, releaseLock, takeLock } from './locks.js';
-import { appendMoves } from './moves.js';
 import { closePromptIfOpen, openPrompt } from './prompts.js';
-import { deleteStepsWithin, writeSteps, type StepRow } from './steps.js';
+import { deleteStepsWithin, type StepRow } from './steps.js';
 import type { Vault } from './vault/vault.js';
 
 /** A decision's changes with every secret taken out and put in `sealed`. Nothing else may be committed. */
@@ -51,30 +49,38 @@ export async function lockAddressees(
   };
 }
 
-/** Writes all but the run's own row. Returns the head of the log, if that has moved. */
-export async function writeChanges(
+/** Whether there is anything for `writeFurther` to do. */
+export function reachesFurther(lineage: Lineage, changes: StorableChanges): boolean {
+  const { clearWithin, sealed, startSubruns, cancelSubruns, openPrompts, withdrawPrompts, expirePrompts } =
+    changes;
+  const lists = [
+    clearWithin,
+    sealed,
+    startSubruns,
+    cancelSubruns,
+    openPrompts,
+    withdrawPrompts,
+    expirePrompts,
+  ];
+  const tellsParent = lineage.length > 1 && Boolean(changes.ending ?? changes.clock);
+  return tellsParent || changes.lock !== null || lists.some((list) => list.length > 0);
+}
+
+/** Writes what `applyWrites` does not, and comes before it. Returns the events that this adds. */
+export async function writeFurther(
   { db, vault }: { db: Db; vault: Vault },
   { run, addressees }: { run: LockedRun; addressees: Addressees },
   changes: StorableChanges,
-): Promise<LogHead | undefined> {
+): Promise<EventBody[]> {
   const { id: runId, lineage } = run;
   for (const position of changes.clearWithin) await deleteStepsWithin(db, runId, position);
-  await writeSteps(db, runId, changes.steps);
-  await appendMoves(db, lineage, changes.moves);
   if (changes.sealed.length > 0)
     await vault.writeSealed(db, { runId, rootRunId: rootOf(lineage) }, changes.sealed);
   for (const subrun of changes.startSubruns)
-    await insertRun(db, vault, subrun, { ...run, caller: subrun.caller });
+    await insertRuns(db, vault, [{ run: subrun, origin: { ...run, caller: subrun.caller } }]);
   await tellRelatives(db, run, addressees, changes);
   await writePrompts(db, lineage, changes);
-  const events = [...changes.events, ...(await changeLock(db, lineage, addressees, changes))];
-  const ts = new Date(changes.now).toISOString();
-  return appendEvents(
-    db,
-    lineage,
-    events.map((event) => ({ ...event, ts })),
-    changes.begun,
-  );
+  return changeLock(db, lineage, addressees, changes);
 }
 
 async function tellRelatives(

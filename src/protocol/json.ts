@@ -11,16 +11,24 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Every integer of up to 15 digits is exact as a double. A match inside a string costs only time. */
+const LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
+
 /** Like `JSON.parse`, but 64-bit integers keep their digits. */
 export function parseJson(text: string): Json {
-  // Every integer of up to 15 digits is exact as a double, and the native parser is seven times faster.
-  if (!/\d{16}/.test(text)) return JSON.parse(text) as Json;
+  // The native parser is seven times faster.
+  if (!LONG_INTEGER.test(text)) return JSON.parse(text) as Json;
   return parse(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue }) as Json;
 }
 
 /** Like `JSON.stringify`, but writes a `bigint` as its digits. */
 export function stringifyJson(value: unknown, indent?: number): string {
-  return stringify(value, null, indent) ?? 'null';
+  try {
+    return JSON.stringify(value, null, indent) ?? 'null';
+  } catch {
+    // Several times slower, and needed only for what the native one refuses.
+    return stringify(value, null, indent) ?? 'null';
+  }
 }
 
 /** How a value reads inside text: a string as it is, `null` as nothing, anything else as JSON. */

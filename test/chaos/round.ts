@@ -8,9 +8,10 @@ import { injectFaults, type Fault } from './faults.js';
 import { runErrand, type Errand } from './operator.js';
 import { FINITE, HANGING, type Kind } from './workload.js';
 
-/** With an epoch that never rises, a former owner's writes pass for the present one's. */
+/** With an epoch and a commit number that never rise, a former owner's writes pass for the present one's. */
 const UNFENCE = `
-  create function keep_epoch() returns trigger language plpgsql as 'begin new.epoch = old.epoch; return new; end';
+  create function keep_epoch() returns trigger language plpgsql as 
+    'begin new.epoch = old.epoch; new.commit_number = 0; return new; end';
   create trigger keep_epoch before update on playbook_runs for each row execute function keep_epoch()`;
 
 export interface Round {

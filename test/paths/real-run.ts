@@ -5,10 +5,11 @@ import { answerPrompt } from '../../src/actors/requests/answer-prompt.js';
 import { cancelRun } from '../../src/actors/requests/cancel-run.js';
 import { startRun } from '../../src/actors/requests/start-run.js';
 import { RunDriver } from '../../src/actors/run-driver.js';
+import { Metrics } from '../../src/actors/telemetry/metrics.js';
 import { Journal } from '../../src/machines/journal.js';
 import { claimDueRuns } from '../../src/persistence/claim-runs.js';
-import { commitIfOwned } from '../../src/persistence/commit.js';
-import { readEventsAfter } from '../../src/persistence/event-log.js';
+import { commitIfOwned, nextCommitNumber } from '../../src/persistence/commit.js';
+import { readEventsAfter } from '../../src/persistence/read-events.js';
 import { postMail, readInbox } from '../../src/persistence/inbox.js';
 import { loadRun } from '../../src/persistence/load-run.js';
 import { takeLock } from '../../src/persistence/locks.js';
@@ -21,6 +22,8 @@ import { scriptedSteps } from './scripted-steps.js';
 import { labelOf, shapeOf, type Move, type World } from './world.js';
 
 const operator = { name: 'operator', role: 'operator' } as const;
+
+const telemetry = { metrics: new Metrics() };
 
 export function viewOfModel(world: World) {
   return {
@@ -65,7 +68,7 @@ export async function startRealRun({ db, project, scenario, inspect }) {
     await registerWorker(db, workerId, worker);
     await sql`update playbook_runs set wake_at = now() where id = ${runId}`.execute(db);
     const claimant = { workerId, home, stepTypes: [...stepTypes.keys()], serves: true };
-    const [owner] = await claimDueRuns(db, claimant, { runId, limit: 1 });
+    const [owner] = await claimDueRuns(db, claimant, { runIds: [runId], limit: 1 });
     return { workerId, owner };
   }
 
@@ -84,7 +87,7 @@ export async function startRealRun({ db, project, scenario, inspect }) {
       ...journal.changes({ snapshot: null, state, clock, begun: 0, resultBytes: 0 }),
       sealed: [],
     };
-    await commitIfOwned(store, otherOwners.get(id), randomUUID(), {
+    await commitIfOwned(store, otherOwners.get(id), nextCommitNumber(), {
       changes,
       consumed: [],
       park: null,
@@ -107,6 +110,7 @@ export async function startRealRun({ db, project, scenario, inspect }) {
       project,
       inspect,
       log: pino({ level: 'silent' }),
+      telemetry,
       draining: draining.signal,
       heartbeat: { now: () => epoch + elapsed, whenFresh: async (signal) => signal.throwIfAborted() },
       playbooks: { get: () => afterLoad().then(() => playbook) },
@@ -178,7 +182,7 @@ export async function startRealRun({ db, project, scenario, inspect }) {
       return {
         snapshot: shapeOf(snapshot),
         steps: steps.map(({ stepId, attempt, state, result }) => [stepId, attempt, state, result]),
-        events: (await readEventsAfter(db, runId, 0)).flatMap(({ event }) =>
+        events: (await readEventsAfter(db, { logId: runId, after: 0 })).flatMap(({ event }) =>
           event.run_id === runId ? labelOf(event) : [],
         ),
         prompts: (await readOpenPrompts(db, runId)).map(({ prompt }) => prompt.step_id).sort(),

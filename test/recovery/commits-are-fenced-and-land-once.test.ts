@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
 import { Journal } from '../../src/machines/journal.js';
 import { claimDueRuns } from '../../src/persistence/claim-runs.js';
-import { commitIfOwned } from '../../src/persistence/commit.js';
-import { readEventsAfter } from '../../src/persistence/event-log.js';
+import { commitIfOwned, nextCommitNumber } from '../../src/persistence/commit.js';
+import { readEventsAfter } from '../../src/persistence/read-events.js';
 import { openDatabase } from '../../src/persistence/open-database.js';
 import { registerWorker, retireWorker } from '../../src/persistence/workers.js';
 import { startCore } from '../support/core.js';
@@ -37,7 +37,11 @@ async function claim(runId: string, stepTypes = ['prompt']) {
     leaseMs: 60_000,
     attachedRunId: null,
   });
-  const [owner] = await claimDueRuns(db, { workerId, home, stepTypes, serves: true }, { runId, limit: 1 });
+  const [owner] = await claimDueRuns(
+    db,
+    { workerId, home, stepTypes, serves: true },
+    { runIds: [runId], limit: 1 },
+  );
   return { workerId, owner };
 }
 
@@ -45,7 +49,7 @@ const print = (line: string) => ({
   output: [{ event: 'stdout' as const, step_id: 'name', lines: [line], ts: new Date().toISOString() }],
 });
 const linesOf = async (runId: string) =>
-  (await readEventsAfter(db, runId, 0)).map(({ event }: any) => event.line);
+  (await readEventsAfter(db, { logId: runId, after: 0 })).map(({ event }: any) => event.line);
 
 test('of several workers that claim a run at once, one gets it', async () => {
   const runId = await start(api, 'ask');
@@ -59,9 +63,11 @@ test('a former owner can write nothing', async () => {
   await retireWorker(db, former.workerId);
   const { owner } = await claim(runId);
   expect(
-    await commitIfOwned({ db, vault: undefined }, former.owner, randomUUID(), print('stale')),
+    await commitIfOwned({ db, vault: undefined }, former.owner, nextCommitNumber(), print('stale')),
   ).toMatchObject({ owned: false });
-  expect(await commitIfOwned({ db, vault: undefined }, owner, randomUUID(), print('fresh'))).toMatchObject({
+  expect(
+    await commitIfOwned({ db, vault: undefined }, owner, nextCommitNumber(), print('fresh')),
+  ).toMatchObject({
     owned: true,
   });
   expect(await linesOf(runId)).toEqual(['fresh']);
@@ -70,7 +76,7 @@ test('a former owner can write nothing', async () => {
 test('a commit that is sent again after a lost acknowledgement lands once', async () => {
   const runId = await start(api, 'ask');
   const { owner } = await claim(runId);
-  const id = randomUUID();
+  const id = nextCommitNumber();
   const receipts = await Promise.all(
     [1, 2, 3].map(() => commitIfOwned({ db, vault: undefined }, owner, id, print('once'))),
   );
@@ -86,7 +92,7 @@ test('a run with unread mail is not parked', async () => {
     ...new Journal(Date.now()).changes({ snapshot: null, state: 'running', clock: null }),
     sealed: [],
   };
-  const receipt = await commitIfOwned({ db, vault: undefined }, owner, randomUUID(), {
+  const receipt = await commitIfOwned({ db, vault: undefined }, owner, nextCommitNumber(), {
     changes,
     consumed: [],
     park: { wakeAt: null },

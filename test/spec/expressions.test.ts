@@ -87,7 +87,7 @@ describe('an expression', () => {
     ['groups.wbe', 'Did you mean `groups.web`?'],
     ['with.x', '`with.x` is not defined'],
     ['outputs.it', "this step's own"],
-    ['run.outcome', 'only in `report` and `outputs`'],
+    ['run.outcome', 'not known until the run ends'],
     ['toJson(secrets)', '`secrets` must be followed by a name'],
     ['tojson(1)', 'Did you mean `toJson`?'],
     ["inputs.port + 'a'", 'there is no operation int + string'],

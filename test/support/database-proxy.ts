@@ -12,7 +12,7 @@ interface Link {
 
 const NOTIFICATION = 'A'.charCodeAt(0);
 export const HEARTBEAT = /set "heartbeat_at"/;
-const COMMIT = /Q\0\0\0.commit\0/is;
+const COMMIT = /Q\0\0\0.commit\0|playbook_commit/is;
 
 /** A loopback TCP proxy before a private Postgres, which breaks connections in the ways that networks do. */
 export async function startDatabaseProxy(databaseUrl: string) {
@@ -89,7 +89,7 @@ export async function startDatabaseProxy(databaseUrl: string) {
     /**
      * - `refuses`, `swallows`: new connections are closed at once, or are never answered.
      * - `cutsHeartbeats`: a connection is cut when it sends one, and all else passes.
-     * - `commitsToCut`: that many COMMITs reach Postgres, and their connections are cut in place of the answer.
+     * - `commitsToCut`: that many commits reach Postgres, and their connections are cut in place of the answer.
      */
     faults,
     cutAll: () => cutAll(),

@@ -3,7 +3,7 @@ import { attemptOf } from '../../machines/effects.js';
 import { appendAudit } from '../../persistence/audit.js';
 import type { Store } from '../../persistence/commit.js';
 import type { Db } from '../../persistence/database.js';
-import { appendEvents } from '../../persistence/event-log.js';
+import { appendEvent } from '../../persistence/event-log.js';
 import { postMail, readInbox } from '../../persistence/inbox.js';
 import { rootOf } from '../../persistence/lineage.js';
 import { withLockedRun, type LockedRun } from '../../persistence/locked-run.js';
@@ -25,17 +25,17 @@ import { requireVaultKey } from './require-vault-key.js';
 /** A sub-run's step, as the runs above it name it. */
 const IN_SUBRUN = /^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\/(.+)$/s;
 
-/** Accepts an answer under the run's row lock, so of two at once the second finds the prompt closed. */
+/** Accepts an answer under the run's row lock, so of two at once the second finds the prompt closed. Returns that run's id. */
 export async function answerPrompt(
   { db, vault }: Store,
   actor: Actor,
   runId: string,
   given: AnswerRequest,
-): Promise<void> {
+): Promise<string> {
   const addressed = requireRunId(runId);
   const [, subrunId, stepId = given.step_id] = IN_SUBRUN.exec(given.step_id) ?? [];
   const request = { ...given, step_id: stepId };
-  await withLockedRun(db, subrunId ?? addressed, async (transaction, run) => {
+  return withLockedRun(db, subrunId ?? addressed, async (transaction, run) => {
     if (!run?.lineage.includes(addressed)) {
       throw subrunId ? notWaiting(`Run ${addressed} has no sub-run ${subrunId}.`) : runNotFound(runId);
     }
@@ -58,15 +58,14 @@ export async function answerPrompt(
       actor: actor.name,
       approvals_needed: needed > 0 ? needed : undefined,
     };
-    await appendEvents(transaction, run.lineage, [
-      { event: 'input_received', ...received, ts: new Date().toISOString() },
-    ]);
+    await appendEvent(transaction, run.lineage, { event: 'input_received', ...received });
     // The entry is kept for ever, so it holds no free text: that might be a secret.
     const isChoice = reason === 'approval' || reason === 'recovery';
     const detail = { step_id, prompt_id, reason, ...(isChoice && { value: reply.value }) };
     const action =
       reason !== 'approval' ? 'run.answered' : reply.value === 'approve' ? 'run.approved' : 'run.rejected';
     await appendAudit(transaction, { actor: actor.name, action, run_id: run.id, detail });
+    return run.id;
   });
 }
 

@@ -6,6 +6,7 @@ import type { Catalogue } from '../../spec/catalogue.js';
 import { describePlaybook, withHostInputs } from '../../spec/describe-playbook.js';
 import type { Playbook } from '../../spec/playbook.js';
 import type { Project } from '../../spec/project.js';
+import type { Crew } from '../crew.js';
 import type { EventStreams } from '../event-streams.js';
 import type { PinnedPlaybooks } from '../pinned-playbooks.js';
 import { answerPrompt } from './answer-prompt.js';
@@ -23,6 +24,7 @@ export interface RequestServices extends Store {
   readonly playbooks: PinnedPlaybooks;
   readonly catalogue: Catalogue;
   readonly streams: EventStreams;
+  readonly crew: Pick<Crew, 'wake'>;
 }
 
 /** The API in process. HTTP, the command line and the library all go through it, so all get the same checks. */
@@ -40,7 +42,7 @@ export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
       }),
     getRun: (runId, page) => getRun(db, runId, page?.steps_cursor),
     listRuns: (query = {}) => listRuns(db, query),
-    answer: (runId, request) => answerPrompt(services, actor, runId, request),
+    answer: async (runId, request) => services.crew.wake(await answerPrompt(services, actor, runId, request)),
     cancel: (runId) => cancelRun(db, actor, runId),
     async rerun(runId, { from, force, traceparent } = {}) {
       const find = ({ ref }: Playbook): Promise<Playbook> => catalogue.find(ref);

@@ -1,0 +1,89 @@
+import type { Db } from './database.js';
+
+interface Rules<Item> {
+  /** How many items a group may have. */
+  readonly size: number;
+  /** How many groups may be with the database at once. */
+  readonly lanes: number;
+  /** Two items with the same key are never in one group. */
+  readonly keyOf?: (item: Item) => string;
+}
+
+/** Resolves to one result for each item, in order. */
+type Send<Item, Result> = (db: Db, items: readonly Item[]) => Promise<readonly Result[]>;
+
+interface Waiting<Item, Result> {
+  readonly item: Item;
+  resolve(result: Result): void;
+  reject(error: unknown): void;
+}
+
+/**
+ * Turns a statement for many items into a call for one. What is asked in one turn of the event loop, or while every
+ * lane is busy, is sent together. So a lone call waits for nothing, and the cost of each falls as the load rises.
+ */
+export function grouped<Item, Result>(
+  rules: Rules<Item>,
+  send: Send<Item, Result>,
+): (db: Db, item: Item) => Promise<Result> {
+  const queues = new WeakMap<Db, Queue<Item, Result>>();
+  return (db, item) => {
+    const queue = queues.get(db) ?? new Queue(rules, (items: readonly Item[]) => send(db, items));
+    queues.set(db, queue);
+    return queue.add(item);
+  };
+}
+
+class Queue<Item, Result> {
+  readonly #rules: Rules<Item>;
+  readonly #send: (items: readonly Item[]) => Promise<readonly Result[]>;
+  readonly #waiting = new Set<Waiting<Item, Result>>();
+  #busyLanes = 0;
+  #isScheduled = false;
+
+  constructor(rules: Rules<Item>, send: (items: readonly Item[]) => Promise<readonly Result[]>) {
+    this.#rules = rules;
+    this.#send = send;
+  }
+
+  add(item: Item): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.add({ item, resolve, reject });
+      this.#schedule();
+    });
+  }
+
+  #schedule(): void {
+    if (this.#isScheduled || this.#waiting.size === 0) return;
+    this.#isScheduled = true;
+    setImmediate(() => {
+      this.#isScheduled = false;
+      while (this.#waiting.size > 0 && this.#busyLanes < this.#rules.lanes) void this.#sendNext();
+    });
+  }
+
+  async #sendNext(): Promise<void> {
+    const group = this.#take();
+    this.#busyLanes++;
+    try {
+      const results = await this.#send(group.map(({ item }) => item));
+      group.forEach(({ resolve }, index) => resolve(results[index] as Result));
+    } catch (error) {
+      for (const { reject } of group) reject(error);
+    }
+    this.#busyLanes--;
+    this.#schedule();
+  }
+
+  #take(): Waiting<Item, Result>[] {
+    const { size, keyOf } = this.#rules;
+    const group = new Map<unknown, Waiting<Item, Result>>();
+    for (const waiting of this.#waiting) {
+      const key = keyOf ? keyOf(waiting.item) : waiting;
+      if (group.has(key)) continue;
+      this.#waiting.delete(waiting);
+      if (group.set(key, waiting).size === size) break;
+    }
+    return [...group.values()];
+  }
+}

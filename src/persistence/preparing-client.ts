@@ -1,0 +1,27 @@
+import { WatchedClient } from './watched-client.js';
+
+/** Lists of values make statements of many lengths, and each that is prepared stays for the life of its connection. */
+const MOST_PREPARED = 300;
+
+/** A prepared `select *` fails for good once a migration has added a column. */
+const ALL_COLUMNS = /(select|returning) \*|\.\*/;
+
+/** A name shows how its statement begins, for Postgres's log. Postgres keeps 63 bytes of it. */
+const NAME_LENGTH = 56;
+
+const names = new Map<string, string | undefined>();
+
+/** Prepares each statement that has parameters, since planning most of them takes longer than running them. */
+export class PreparingClient extends WatchedClient {
+  override query(...args: unknown[]): never {
+    const [text, values, ...rest] = args;
+    if (typeof text !== 'string' || !Array.isArray(values) || values.length === 0)
+      return super.query(...args);
+    if (!names.has(text) && names.size < MOST_PREPARED)
+      names.set(
+        text,
+        ALL_COLUMNS.test(text) ? undefined : `${names.size} ${text.trim().slice(0, NAME_LENGTH)}`,
+      );
+    return super.query({ text, name: names.get(text) }, values, ...rest);
+  }
+}
