@@ -90,8 +90,6 @@ runtime:
     - id: findings
       type: set
       value: |
-        # Health of {{ outputs.machine.stdout }}
-
         | Check | Reading | Limit | Result |
         | --- | --- | --- | --- |
         | Disk | {{ outputs.disk.stdout }} | {{ outputs.disk_limit }}% | {{ outputs.fine.disk ? 'ok' : '**too full**' }} |
@@ -104,4 +102,7 @@ runtime:
     - name: verdict
       value: "{{ has(outputs.verdict) ? outputs.verdict : 'unknown' }}"
 
-  report: "{{ has(outputs.findings) ? outputs.findings : 'The check did not finish.' }}"
+  report: |
+    # Health of {{ has(outputs.machine) ? outputs.machine.stdout : 'this host' }}
+
+    {{ has(outputs.findings) ? outputs.findings : 'The check did not finish.' }}

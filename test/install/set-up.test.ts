@@ -32,14 +32,17 @@ test('the build follows the source, drops stale files and leaves the command exe
     'tsconfig.json': JSON.stringify({ compilerOptions, include: ['src'] }),
     'src/cli/main.ts': 'export const edition = 1;',
     'src/cli/old.ts': 'export {};',
+    'web/index.html': '<title>Console</title>',
+    'web/vite.config.js': "export default { build: { outDir: '../dist/console', emptyOutDir: true } };",
   });
   await cp(join(ROOT, 'scripts'), join(cwd, 'scripts'), { recursive: true });
   await mkdir(join(cwd, 'node_modules'));
-  await symlink(join(ROOT, 'node_modules/typescript'), join(cwd, 'node_modules/typescript'));
+  for (const tool of ['typescript', 'vite'])
+    await symlink(join(ROOT, 'node_modules', tool), join(cwd, 'node_modules', tool));
   const build = () => runProgram(process.execPath, ['scripts/build.js'], { cwd });
   const built = { code: 0, stdout: '', stderr: 'Building…\n' };
 
-  expect(await build()).toEqual(built);
+  expect(await build()).toEqual({ ...built, stderr: 'Building…\nBuilding the console…\n' });
   expect(await build()).toEqual({ ...built, stderr: '' });
 
   await rm(join(cwd, 'src/cli/old.ts'));
