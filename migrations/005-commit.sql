@@ -80,7 +80,7 @@ begin
     where l.id = w.log_id
     returning w.*, last_event_id, json_build_object(
       'lastEventId', last_event_id, 'executions', executions, 'lines', output_lines, 'bytes', output_bytes) as head,
-      case when w.events > 0 then pg_notify('playbook_hints', 'events ' || l.id) end
+      case when w.finished_at is not null then pg_notify('playbook_hints', 'events ' || l.id) end
   ), logged as (
     insert into playbook_run_events (log_id, first_id, last_id, lineage, kind, step_id, body, bytes, ts)
     select w.log_id, w.last_event_id - w.events + e.first, w.last_event_id - w.events + e.last, e.lineage,

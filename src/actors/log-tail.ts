@@ -1,11 +1,11 @@
 import { EventEmitter, once } from 'node:events';
 import type { Db } from '../persistence/database.js';
-import { readEventsAfter, type LoggedEvent } from '../persistence/read-events.js';
+import { readEventsAfter, type EventPage, type LoggedEvent } from '../persistence/read-events.js';
 
 const PAGES_KEPT = 4;
 
 interface Page {
-  readonly events: Promise<readonly LoggedEvent[]>;
+  readonly read: Promise<EventPage>;
   /** How often the log had been said to grow when the read began. */
   readonly growths: number;
 }
@@ -20,6 +20,8 @@ export class LogTail {
   readonly #pages = new Map<number, Page>();
   readonly #signals = new EventEmitter().setMaxListeners(0);
   #growths = 0;
+  /** Where a read found the log's end. Until the log is said to grow again, there is nothing after it. */
+  #end: { readonly id: number; readonly growths: number } | undefined;
 
   constructor(db: Db, logId: string) {
     this.#db = db;
@@ -34,14 +36,17 @@ export class LogTail {
   /** Waits until there are events after `after`, and returns the next few. */
   async next(after: number, signal: AbortSignal): Promise<readonly LoggedEvent[]> {
     for (;;) {
+      if (this.#end?.id === after && this.#end.growths === this.#growths)
+        await once(this.#signals, 'grown', { signal });
       const page = this.#pageAfter(after);
-      const events = await page.events.catch((error: unknown) => {
+      const { events, isFull } = await page.read.catch((error: unknown) => {
         this.#drop(after, page);
         throw error;
       });
-      this.lastEventId = Math.max(this.lastEventId, events.at(-1)?.event.id ?? after);
+      const id = events.at(-1)?.event.id ?? after;
+      this.lastEventId = Math.max(this.lastEventId, id);
+      if (!isFull && page.growths === this.#growths) this.#end = { id, growths: page.growths };
       if (events.length > 0) return events;
-      if (page.growths === this.#growths) await once(this.#signals, 'grown', { signal });
       this.#drop(after, page);
     }
   }
@@ -49,7 +54,7 @@ export class LogTail {
   #pageAfter(after: number): Page {
     const kept = this.#pages.get(after);
     if (kept) return kept;
-    const page = { growths: this.#growths, events: readEventsAfter(this.#db, { logId: this.#logId, after }) };
+    const page = { growths: this.#growths, read: readEventsAfter(this.#db, { logId: this.#logId, after }) };
     this.#pages.set(after, page);
     const [oldest = after] = this.#pages.keys();
     if (this.#pages.size > PAGES_KEPT) this.#pages.delete(oldest);

@@ -109,7 +109,7 @@ export class RunDriver {
       executions.add(decision.launches);
       const receipt = await this.#writer.commit({
         changes,
-        notices: noticesOf(this.#services.project, { ...this.#owner, playbook: run.playbook.ref }, changes),
+        notices: noticesOf(this.#services.project, { playbook: run.playbook.ref, ...this.#owner }, changes),
         consumed: letters.map(({ id }) => id),
         park: decision.park,
       });

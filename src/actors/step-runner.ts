@@ -49,10 +49,10 @@ export async function runStep(
   });
   let usage: JsonObject | undefined;
   const context: StepContext = {
+    sensitive: step.sensitive,
     ...resolved,
     ...run,
     ...servicesFor(around),
-    sensitive: step.sensitive,
     recordUsage: (used) => (usage = used),
     recordSpan: (span) => around.witness.recordSpan(launch, span),
     write: step.sensitive ? async () => undefined : (stream, chunk) => output.write(stream, chunk),
@@ -60,7 +60,7 @@ export async function runStep(
   const outcome = { type: 'outcome', ...attemptOf(launch) } as const;
   try {
     const result = await execute(launch, context, around).finally(() => output.end());
-    return { ...outcome, usage, result: settle(result ?? null, around), failure: null };
+    return { usage, result: settle(result ?? null, around), failure: null, ...outcome };
   } catch (error) {
     const known = error instanceof StepError;
     if (!known && !signal.aborted) {

@@ -66,7 +66,7 @@ export const blockMachine = setup({
   },
 }).createMachine({
   id: 'block',
-  context: ({ input }) => ({ ...input, next: 0, live: [], failures: 0, outcome: 'completed', failure: null }),
+  context: ({ input }) => ({ next: 0, live: [], failures: 0, outcome: 'completed', failure: null, ...input }),
   output: ({ context: { outcome, failure } }) => ({ outcome, failure }),
   on: {
     ABANDON: { target: '.abandoning', actions: ['takeOutcome', { type: 'tellSteps', params: 'ABANDON' }] },

@@ -82,8 +82,7 @@ export class Decider {
       : 0;
 
     const { state, clock } = tree;
-    const run = { snapshot: tree.persist(), state, clock: clock === clockBefore ? null : clock };
-    const changes = recorder.journal.changes({ ...run, begun, resultBytes: this.#evaluator.resultBytes });
+    const changes = recorder.journal.changes({ snapshot: tree.persist(), state, clock: clock === clockBefore ? null : clock, begun, resultBytes: this.#evaluator.resultBytes });
     for (const step of changes.steps) {
       if (step.stepId.endsWith(']') && !tree.has(step.position))
         this.#evaluator.records.forget(step.position);
@@ -116,7 +115,7 @@ export class Decider {
       const plan = this.#evaluator.plan(attempt, { pastLimit: ++begun > allowed });
       turn.recorder.plans.set(attempt.position, plan);
       const event = eventOfPlan(plan, this.#evaluator.placeAt(attempt.position), turn.now);
-      this.#deliver({ ...event, to: attempt, now: turn.now }, turn);
+      this.#deliver({ to: attempt, now: turn.now, ...event }, turn);
     }
     return begun;
   }
@@ -150,7 +149,7 @@ export class Decider {
       case 'evaluate.start':
         return void this.#ready.set(effect.position, attemptOf(effect));
       case 'evaluate.verdict':
-        return { ...evaluator.judge(effect, now), to: attemptOf(effect), now };
+        return { to: attemptOf(effect), now, ...evaluator.judge(effect, now) };
       case 'evaluate.collection': {
         const within = records.takeWithin(effect.position);
         if (records.at(effect).items) return void collections.push(attemptOf(effect));

@@ -19,7 +19,7 @@ export function eventOfStimulus(stimulus: Stimulus, evaluator: Evaluator, now: n
     case 'lock':
       return { ...eventOfLock(stimulus, evaluator.facts.procedure.lock?.onBusy === 'skip', now), now };
     default:
-      return { ...stepEventOf(stimulus, evaluator), to: attemptOf(stimulus), now };
+      return { to: attemptOf(stimulus), now, ...stepEventOf(stimulus, evaluator) };
   }
 }
 

@@ -160,7 +160,7 @@ export class Journal {
 
   changes(run: Pick<Changes, 'snapshot' | 'state' | 'clock' | 'begun' | 'resultBytes'>): Changes {
     const steps = [...this.#steps.values()];
-    return { ...run, ...this.#lists, now: this.#now, ending: this.#ending, lock: this.#lock, steps };
+    return { now: this.#now, ending: this.#ending, lock: this.#lock, steps, ...run, ...this.#lists };
   }
 
   #write(step: StepRecord): StepRecord {

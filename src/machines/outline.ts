@@ -28,7 +28,7 @@ function findPlace(procedure: Procedure, position: string): Place {
   for (const index of position.split('.').map(Number)) {
     const at = { position: place ? `${place.position}.${index}` : `${index}`, index, parent: place };
     if (place?.role === 'loop') {
-      place = { ...place, ...at, role: 'item', path: `${place.path}[${index}]` };
+      place = { role: 'item', path: `${place.path}[${index}]`, step: place.step, inFinally: place.inFinally, ...at };
       continue;
     }
     const block: Block | undefined = place ? place.step.group : procedure;
@@ -36,11 +36,11 @@ function findPlace(procedure: Procedure, position: string): Place {
     if (!block || !step) throw new Error(`The playbook has no step at position ${position}.`);
     const inFinally: boolean = place?.inFinally === true || index >= block.steps.length;
     place = {
-      ...at,
-      step,
-      inFinally,
       role: step.loop ? 'loop' : 'step',
       path: place ? `${place.path}/${step.id}` : step.id,
+      step,
+      inFinally,
+      ...at,
     };
   }
   return place as Place;

@@ -98,9 +98,9 @@ export class Recorder {
         break;
       case 'execute':
         this.launches.push({
+          step,
           ...attemptOf(act),
           startedAt: record.startedAt,
-          step,
           resolved: this.#planOf(act, 'execute').resolved,
         });
         break;

@@ -139,8 +139,8 @@ const WINDING_DOWN = {
 export const runMachine = run.createMachine({
   id: 'run',
   context: ({ input: { timeoutMs, ...input } }) => ({
-    ...input,
     remainingMs: timeoutMs,
+    ...input,
     deadline: null,
     cancelledBefore: false,
     outcome: 'completed',

@@ -40,7 +40,7 @@ const ABANDON = { target: 'cancelling', actions: stopWork('ABANDON', 'cancelled'
 export const stepMachine = stepSetup.createMachine({
   id: 'step',
   context: ({ input }) => ({
-    ...input,
+    position: input.position,
     attempt: 1,
     work: null,
     deadline: null,

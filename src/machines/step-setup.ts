@@ -102,7 +102,7 @@ export const stepSetup = setup({
     }),
     spawnBlock: enqueueActions(({ context, event, enqueue }) => {
       if (event.type === 'ENTER')
-        enqueue.spawnChild('block', { id: 'block', input: { ...event.block, owner: context.position } });
+        enqueue.spawnChild('block', { id: 'block', input: { owner: context.position, ...event.block } });
     }),
     /** An executor has no `finally`, so it is told only once. */
     stopWork: enqueueActions(({ context, enqueue }, order: StopOrder) => {

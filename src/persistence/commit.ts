@@ -4,6 +4,7 @@ import { applyWrites, encodeWrite, type Applied, type EncodedWrite } from './app
 import { dateOrNull, type Db } from './database.js';
 import { lockLog, type LogEntry, type LogHead } from './event-log.js';
 import { grouped } from './grouped.js';
+import { hintGrowth } from './hints.js';
 import { readInbox, type Letter } from './inbox.js';
 import { rootOf, type Lineage } from './lineage.js';
 import { LOCKED_COLUMNS, type LockedRun } from './locked-run.js';
@@ -76,17 +77,11 @@ export async function commitIfOwned(
   number: number,
   write: Write,
 ): Promise<Receipt> {
-  if ('output' in write || !needsTransaction(owner, write)) {
-    const encoded = encode(owner, number, write);
-    const { run, steps, events } = encoded;
-    const applying =
-      run.length + steps.length + events.length > GROUPED_CHARACTERS
-        ? applyWrites(store.db, [encoded]).then(([applied]) => applied)
-        : applyInGroup(store.db, encoded);
-    const applied = await applying.catch(() => undefined);
-    if (applied) return receiptOf(write, applied);
-  }
-  return store.db.transaction().execute((db) => commitAlone({ ...store, db }, owner, number, write));
+  const receipt =
+    (await commitWithOthers(store.db, owner, number, write)) ??
+    (await store.db.transaction().execute((db) => commitAlone({ ...store, db }, owner, number, write)));
+  hintGrowth(store.db, rootOf(owner.lineage));
+  return receipt;
 }
 
 export async function releaseIfOwned(
@@ -102,6 +97,17 @@ export async function releaseIfOwned(
     .returning(['id', 'home_host', 'is_named'])
     .executeTakeFirst();
   if (run && wakeAt) await callForWorker(db, [run], wakeAt);
+}
+
+async function commitWithOthers(db: Db, owner: Ownership, number: number, write: Write): Promise<Receipt | undefined> {
+  if ('changes' in write && needsTransaction(owner, write)) return undefined;
+  const encoded = encode(owner, number, write);
+  const applying =
+    encoded.run.length + encoded.steps.length + encoded.events.length > GROUPED_CHARACTERS
+      ? applyWrites(db, [encoded]).then(([applied]) => applied)
+      : applyInGroup(db, encoded);
+  const applied = await applying.catch(() => undefined);
+  return applied && receiptOf(write, applied);
 }
 
 function needsTransaction({ lineage }: Ownership, { changes, notices, park }: Decided): boolean {

@@ -1,4 +1,4 @@
-import { Kysely, PostgresDialect, sql } from 'kysely';
+import { Kysely, PostgresDialect, sql, type RawBuilder } from 'kysely';
 import pg from 'pg';
 import { parseJson, stringifyJson } from '../protocol/json.js';
 import { ForgivingPool } from './forgiving-pool.js';
@@ -98,6 +98,11 @@ export async function ping(db: Db): Promise<void> {
 export function isRefusal(error: unknown): boolean {
   // Bad data, a broken constraint, a bad statement, a program limit.
   return error instanceof pg.DatabaseError && /^(22|23|42|54)/.test(error.code ?? '');
+}
+
+/** A list that the planner cannot see into. If it saw a short one, it would plan the statement afresh each time. */
+export function opaqueList(values: readonly unknown[], type: 'uuid' | 'text' | 'bigint'): RawBuilder<never> {
+  return sql`(select ${values}::${sql.raw(type)}[])::${sql.raw(type)}[]`;
 }
 
 export function jsonOrNull(value: unknown): string | null {

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Db } from './database.js';
 
 interface Rules<Item> {
@@ -5,6 +6,8 @@ interface Rules<Item> {
   readonly size: number;
   /** How many groups may be with the database at once. */
   readonly lanes: number;
+  /** How long a lane rests after each group. */
+  readonly pauseMs?: number;
   /** Two items with the same key are never in one group. */
   readonly keyOf?: (item: Item) => string;
 }
@@ -71,6 +74,7 @@ class Queue<Item, Result> {
     } catch (error) {
       for (const { reject } of group) reject(error);
     }
+    if (this.#rules.pauseMs) await delay(this.#rules.pauseMs);
     this.#busyLanes--;
     this.#schedule();
   }

@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import { sql } from 'kysely';
 import type pg from 'pg';
 import { clientConfig, type ConnectionOptions, type Db } from './database.js';
+import { grouped } from './grouped.js';
 import { WatchedClient } from './watched-client.js';
 
 const CHANNEL = 'playbook_hints';
@@ -17,6 +18,20 @@ export function hint(kind: HintKind, runId: string): ReturnType<typeof sql<unkno
 
 export async function sendHint(db: Db, kind: HintKind, runId: string): Promise<void> {
   await sql`select ${hint(kind, runId)}`.execute(db);
+}
+
+const hintInGroup = grouped<string, void>({ size: Infinity, lanes: 1, pauseMs: 25 }, async (db, logIds) => {
+  const payloads = Array.from(new Set(logIds), (id) => `events ${id}`);
+  await sql`select count(pg_notify(${CHANNEL}, payload)) from unnest(${payloads}::text[]) as payload`.execute(db);
+  return [];
+});
+
+/**
+ * Tells viewers of a commit that has landed: at once after a quiet spell, and otherwise 40 times a second. A NOTIFY in
+ * each commit would make commits take turns, and have every viewer read once for each.
+ */
+export function hintGrowth(db: Db, logId: string): void {
+  hintInGroup(db, logId).catch(() => undefined);
 }
 
 /** The process's one LISTEN connection, opened again whenever it drops or falls silent. */

@@ -5,7 +5,7 @@ import type { KeptStep } from '../machines/run-facts.js';
 import type { Firing } from '../protocol/api.js';
 import { stringifyJson, type Json, type JsonObject } from '../protocol/json.js';
 import { allSteps, type Playbook } from '../spec/playbook.js';
-import { jsonOrNull, type Db } from './database.js';
+import { jsonOrNull, opaqueList, type Db } from './database.js';
 import { rootOf } from './lineage.js';
 import type { LockedRun } from './locked-run.js';
 import type { Vault } from './vault/vault.js';
@@ -78,7 +78,7 @@ export async function insertRuns(db: Db, vault: Vault, insertions: readonly Inse
   }
   await callForWorker(
     db,
-    insertions.map(({ run, origin }) => ({ ...origin, id: run.id })),
+    insertions.map(({ run, origin }) => ({ id: run.id, ...origin })),
   );
 }
 
@@ -88,7 +88,7 @@ async function insertSources(db: Db, playbooks: readonly Playbook[]): Promise<vo
   const stored = await db
     .selectFrom('playbook_sources')
     .select('version')
-    .where('version', '=', sql<string>`any(${[...missing.keys()]})`)
+    .where('version', '=', sql<string>`any(${opaqueList([...missing.keys()], 'text')})`)
     .execute();
   for (const { version } of stored) missing.delete(version);
   // In order, so that two groups with the same new playbooks cannot deadlock.

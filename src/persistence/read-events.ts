@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { RunEvent } from '../protocol/events.js';
 import type { JsonObject } from '../protocol/json.js';
-import type { Db } from './database.js';
+import { opaqueList, type Db } from './database.js';
 import { grouped } from './grouped.js';
 import { runIdOf, type Lineage } from './lineage.js';
 
@@ -12,6 +12,12 @@ const BYTES_PER_READ = 64 * 1024;
 export interface LoggedEvent {
   readonly lineage: Lineage;
   readonly event: RunEvent;
+}
+
+export interface EventPage {
+  readonly events: readonly LoggedEvent[];
+  /** False if the log had no more when it was read. */
+  readonly isFull: boolean;
 }
 
 interface Cursor {
@@ -27,25 +33,31 @@ interface EventRow {
   readonly kind: string;
   readonly body: JsonObject;
   readonly ts: string;
+  readonly fills: boolean;
 }
 
 /** The next events after `after`: at least one if there are any, and no more than a small page. */
-export const readEventsAfter = grouped<Cursor, LoggedEvent[]>({ size: 50, lanes: 1 }, async (db, cursors) => {
+export const readEventsAfter = grouped<Cursor, EventPage>({ size: 25, lanes: 1 }, async (db, cursors) => {
+  const [logIds, afters] = [cursors.map(({ logId }) => logId), cursors.map(({ after }) => after)];
   const { rows } = await sql<EventRow>`
-    select cursor, first_id, lineage, kind, body, to_char(ts at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') as ts
-    from unnest(${cursors.map(({ logId }) => logId)}::uuid[], ${cursors.map(({ after }) => after)}::bigint[])
+    select cursor, first_id, lineage, kind, body,
+      to_char(ts at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') as ts,
+      rows_so_far = ${sql.lit(ROWS_PER_READ)} or bytes_so_far >= ${sql.lit(BYTES_PER_READ)} as fills
+    from unnest(${opaqueList(logIds, 'uuid')}, ${opaqueList(afters, 'bigint')})
       with ordinality as wanted(log, after, cursor)
     cross join lateral (
-      select first_id, lineage, kind, body, ts,
-        sum(bytes) over (order by last_id rows unbounded preceding) - bytes as bytes_before
+      select first_id, lineage, kind, body, ts, bytes,
+        sum(bytes) over so_far as bytes_so_far, count(*) over so_far as rows_so_far
       from playbook_run_events where log_id = log and last_id > after
+      window so_far as (order by last_id rows unbounded preceding)
       order by last_id limit ${sql.lit(ROWS_PER_READ)}
     ) as ahead
-    where bytes_before < ${sql.lit(BYTES_PER_READ)}
+    where bytes_so_far - bytes < ${sql.lit(BYTES_PER_READ)}
     order by cursor, first_id`.execute(db);
-  const pages = cursors.map((): LoggedEvent[] => []);
-  for (const row of rows) pages[row.cursor - 1]?.push(...eventsIn(row, cursors[row.cursor - 1] as Cursor));
-  return pages;
+  return cursors.map((cursor, index) => {
+    const own = rows.filter((row) => row.cursor === index + 1);
+    return { events: own.flatMap((row) => eventsIn(row, cursor)), isFull: own.at(-1)?.fills === true };
+  });
 });
 
 function eventsIn(
@@ -54,10 +66,13 @@ function eventsIn(
 ): LoggedEvent[] {
   const { lines, ...fields } = body;
   const lineage = row.lineage ?? [logId];
-  const event = { id, event: kind, v: 1, run_id: runIdOf(lineage), ts, ...fields };
-  if (!Array.isArray(lines)) return [{ lineage, event: event as RunEvent }];
+  const eventOf = (offset: number, own: JsonObject): LoggedEvent => ({
+    lineage,
+    event: { id: id + offset, event: kind, v: 1, run_id: runIdOf(lineage), ts, ...fields, ...own } as RunEvent,
+  });
+  if (!Array.isArray(lines)) return [eventOf(0, {})];
   return lines
-    .map((line: string, index) => ({ lineage, event: { ...event, id: id + index, line } as RunEvent }))
+    .map((line: string, index) => eventOf(index, { line }))
     .slice(Math.max(0, after + 1 - id));
 }
 
@@ -89,7 +104,7 @@ export const readStretch = grouped<string, Stretch | undefined>(
           'firstEventId',
         ),
       ])
-      .where('run.id', '=', sql<string>`any(${runIds})`)
+      .where('run.id', '=', sql<string>`any(${opaqueList(runIds, 'uuid')})`)
       .execute();
     return runIds.map((runId) => rows.find(({ id }) => id === runId));
   },

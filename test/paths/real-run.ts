@@ -182,7 +182,7 @@ export async function startRealRun({ db, project, scenario, inspect }) {
       return {
         snapshot: shapeOf(snapshot),
         steps: steps.map(({ stepId, attempt, state, result }) => [stepId, attempt, state, result]),
-        events: (await readEventsAfter(db, { logId: runId, after: 0 })).flatMap(({ event }) =>
+        events: (await readEventsAfter(db, { logId: runId, after: 0 })).events.flatMap(({ event }) =>
           event.run_id === runId ? labelOf(event) : [],
         ),
         prompts: (await readOpenPrompts(db, runId)).map(({ prompt }) => prompt.step_id).sort(),

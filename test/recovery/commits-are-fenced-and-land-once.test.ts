@@ -49,7 +49,7 @@ const print = (line: string) => ({
   output: [{ event: 'stdout' as const, step_id: 'name', lines: [line], ts: new Date().toISOString() }],
 });
 const linesOf = async (runId: string) =>
-  (await readEventsAfter(db, { logId: runId, after: 0 })).map(({ event }: any) => event.line);
+  (await readEventsAfter(db, { logId: runId, after: 0 })).events.map(({ event }: any) => event.line);
 
 test('of several workers that claim a run at once, one gets it', async () => {
   const runId = await start(api, 'ask');

@@ -25,7 +25,7 @@ export function conceal(
     ...concealInputs(run.playbook, run.inputs, redactor),
   }));
   const hides = changes.steps.some(({ secretId, shown }) => secretId !== null || shown !== undefined);
-  if (redactor.isEmpty && secrets.length === 0 && !hides) return { ...changes, startSubruns, sealed: [] };
+  if (redactor.isEmpty && secrets.length === 0 && !hides) return { sealed: [], ...changes, startSubruns };
 
   const sealed = [...secrets];
   const ending = changes.ending && redactFields(changes.ending, redactor);
