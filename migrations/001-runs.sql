@@ -158,6 +158,12 @@ create table playbook_run_events (
   primary key (log_id, last_id)
 );
 
+-- With the default method, compressing is much of the cost of storing output. Not every build of Postgres has this one.
+do $$ begin
+  execute 'alter table playbook_run_events alter body set compression lz4';
+exception when feature_not_supported or syntax_error then null;
+end $$;
+
 -- What a run's statecharts were told in each commit, for the console to replay. Retention deletes it with the events.
 create table playbook_run_moves (
   log_id uuid not null,

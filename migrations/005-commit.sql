@@ -24,7 +24,7 @@ create type playbook_write as (
 -- Applies the writes of several runs, no two of one log, and returns a row for each that it applied. It waits for no
 -- lock, so it cannot deadlock and one busy run holds up no other. It leaves out a write that is fenced out, that has
 -- landed before, or whose run or log is locked by someone else.
-create function playbook_commit(write_rows json, step_rows json, event_rows json)
+create function playbook_commit(write_rows json, step_rows json, event_rows json, event_bodies text)
 returns table (run uuid, log json, inbox json)
 language plpgsql
 -- Every row is found by its key, whatever size the tables had when the plans were cached.
@@ -85,8 +85,11 @@ begin
     insert into playbook_run_events (log_id, first_id, last_id, lineage, kind, step_id, body, bytes, ts)
     select w.log_id, w.last_event_id - w.events + e.first, w.last_event_id - w.events + e.last, e.lineage,
       e.kind, e.step_id, e.body::json, octet_length(e.body), e.ts
-    from json_to_recordset(event_rows)
-      as e(run_id uuid, first int, last int, lineage uuid[], kind text, step_id text, body text, ts timestamptz)
+    from rows from (
+      json_to_recordset(event_rows)
+        as (run_id uuid, first int, last int, lineage uuid[], kind text, step_id text, ts timestamptz),
+      unnest(string_to_array(event_bodies, e'\n'))
+    ) as e(run_id, first, last, lineage, kind, step_id, ts, body)
     join logs as w using (run_id)
   ), moved as (
     insert into playbook_run_moves (log_id, run_id, moves)

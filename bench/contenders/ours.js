@@ -105,7 +105,7 @@ export async function lines({ size }) {
   let runId;
   const took = await seconds(async () => {
     runId = await start('lines', inputs);
-    while (!(await runtime.listRuns({ limit: 1 })).runs[0].finished_at) await delay(20);
+    while (!(await runtime.listRuns({ limit: 1 })).runs[0].finished_at) await delay(50);
   });
   const stored = `select sum(json_array_length(body -> 'lines'))::int from playbook_run_events where log_id = $1`;
   assert.equal((await query(url, stored, [runId]))[0].sum, size);

@@ -1,6 +1,7 @@
 import { mayExecute } from '../persistence/home.js';
 import { findWorker, type Placement } from './find-worker.js';
 import { projectAt } from './project-home.js';
+import type { Claim } from './supervisor.js';
 import { Worker, type WorkerOptions } from './worker.js';
 
 type Setting = Pick<WorkerOptions, 'project' | 'home'>;
@@ -40,9 +41,9 @@ export class Crew {
     }
   }
 
-  /** Claims a run that has just fallen due here, sooner than its job would. */
-  wake(runId: string): void {
-    void this.#workers.get(null)?.wake([runId]);
+  /** Lets a request hand a run straight to this process's server, if it has one. */
+  offering(request: (claim?: Claim) => Promise<void>): Promise<void> {
+    return this.#workers.get(null)?.offering(request) ?? request();
   }
 
   async attach(runId: string): Promise<Attachment> {

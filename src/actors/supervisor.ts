@@ -1,5 +1,6 @@
 import { claimDueRuns, readOwnedRuns, type Claimant, type ClaimFilter } from '../persistence/claim-runs.js';
 import { releaseIfOwned, type Ownership } from '../persistence/commit.js';
+import type { Db } from '../persistence/database.js';
 import { SetupError } from '../protocol/errors.js';
 import { failCrashedRun } from './fail-crashed-run.js';
 import { RunDriver, type DriverServices } from './run-driver.js';
@@ -8,6 +9,9 @@ const MAX_CRASHES = 3;
 
 /** How long a run is left for other workers when this one is not set up for it. */
 const LEFT_FOR_MS = 5_000;
+
+/** Takes an ownerless run in the transaction that gives it mail. False if this worker cannot. */
+export type Claim = (transaction: Db, runId: string) => Promise<boolean>;
 
 interface Supervised {
   readonly owner: Ownership;
@@ -35,6 +39,28 @@ export class Supervisor {
     this.#mayHaveBacklog ||= free < runIds.length;
     const limit = free > 0 ? Math.min(free, runIds.length) : runIds.length;
     await this.#claim({ runIds, limit, urgentOnly: free <= 0 });
+  }
+
+  /**
+   * Drives the run that `request` claims once its transaction has committed, which saves the way through the queue.
+   * If the commit lands and its acknowledgement is lost, the sweep finds the run among this worker's own.
+   */
+  async offering(request: (claim: Claim) => Promise<void>): Promise<void> {
+    const { heartbeat, draining } = this.#services;
+    let claimed: Ownership[] = [];
+    let slots = 0;
+    const claim: Claim = async (transaction, runId) => {
+      if (draining.aborted || this.#freeSlots() <= 0) return false;
+      this.#reservedSlots += slots = 1;
+      const claimant = { workerId: heartbeat.workerId, ...this.#claimant };
+      claimed = await claimDueRuns(transaction, claimant, { runIds: [runId], limit: 1, isAboutToBeDue: true });
+      return claimed.length > 0;
+    };
+    await this.#track(
+      request(claim)
+        .finally(() => (this.#reservedSlots -= slots))
+        .then(() => claimed.forEach((owner) => this.#supervise(owner))),
+    );
   }
 
   /** Does by polling all that hints and jobs do sooner. */

@@ -8,7 +8,7 @@ import { Heartbeat, renewalSilenceMs } from './heartbeat.js';
 import { keepQueue } from './keep-queue.js';
 import { reapDeadWorkers } from './reaper.js';
 import type { DriverServices } from './run-driver.js';
-import { Supervisor } from './supervisor.js';
+import { Supervisor, type Claim } from './supervisor.js';
 import { thisProcess } from './this-process.js';
 import { startTicker, type Ticker } from './ticker.js';
 
@@ -85,6 +85,10 @@ export class Worker {
     await this.#supervisor.wake(runIds).catch((err: unknown) => {
       this.#options.log.warn({ err, run_id: runIds[0] }, 'Could not claim a run.');
     });
+  }
+
+  offering(request: (claim?: Claim) => Promise<void>): Promise<void> {
+    return this.isReady ? this.#supervisor.offering(request) : request();
   }
 
   /** Claims no more, and gives its steps the grace to end and then a bounded time to stop. */

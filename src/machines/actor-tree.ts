@@ -76,10 +76,8 @@ export class ActorTree {
 
   /** The chart's state, as one of the six that the API shows. */
   get state(): RunState {
-    const snapshot = this.#run.getSnapshot();
-    for (const state of ['pending', 'completed', 'failed', 'cancelled'] as const) {
-      if (snapshot.matches(state)) return state;
-    }
+    const { value } = this.#run.getSnapshot();
+    if (value === 'pending' || value === 'completed' || value === 'failed' || value === 'cancelled') return value;
     return this.#hasTag('asking') || this.#hasTag('recovering') ? 'awaiting_input' : 'running';
   }
 
@@ -101,10 +99,8 @@ export class ActorTree {
   }
 
   get clock(): Clock {
-    const run = this.#run.getSnapshot();
-    const waits =
-      run.matches('awaitingLock') ||
-      (run.matches('active') && !run.matches({ active: { activity: 'working' } }));
+    const { value } = this.#run.getSnapshot();
+    const waits = typeof value === 'string' ? value === 'awaitingLock' : value.active.activity !== 'working';
     return waits ? 'stopped' : 'running';
   }
 

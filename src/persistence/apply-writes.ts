@@ -24,6 +24,8 @@ export interface EncodedWrite {
   readonly run: string;
   readonly steps: string;
   readonly events: string;
+  /** A line for each of those. */
+  readonly bodies: string;
 }
 
 export interface Applied {
@@ -33,7 +35,7 @@ export interface Applied {
 
 export function encodeWrite({ lineage, epoch, number, entries, changes, consumed }: OwnRows): EncodedWrite {
   const runId = runIdOf(lineage);
-  const { rows, ...counts } = eventRowsOf(lineage, entries);
+  const { rows, bodies, ...counts } = eventRowsOf(lineage, entries);
   const run = {
     run_id: runId,
     log_id: rootOf(lineage),
@@ -45,16 +47,15 @@ export function encodeWrite({ lineage, epoch, number, entries, changes, consumed
     ...(changes && columnsOf(changes)),
   };
   const steps = changes?.steps.map((step) => stepColumnsOf(runId, step)) ?? [];
-  return { lineage, run: JSON.stringify(run), steps: listOf(steps), events: listOf(rows) };
+  return { lineage, run: JSON.stringify(run), steps: listOf(steps), events: listOf(rows), bodies: bodies.join('\n') };
 }
 
 /** In one statement. A write that `playbook_commit` left out has no result. */
 export async function applyWrites(db: Db, writes: readonly EncodedWrite[]): Promise<(Applied | undefined)[]> {
-  const lists = (['run', 'steps', 'events'] as const).map(
-    (part) => `[${writes.flatMap((write) => write[part] || []).join()}]`,
-  );
+  const all = (part: Exclude<keyof EncodedWrite, 'lineage'>): string[] => writes.flatMap((write) => write[part] || []);
+  const values = [`[${all('run')}]`, `[${all('steps')}]`, `[${all('events')}]`, all('bodies').join('\n')];
   const { rows } = await db.executeQuery<Applied & { run: string }>(
-    CompiledQuery.raw('select run, log, inbox from playbook_commit($1, $2, $3)', lists),
+    CompiledQuery.raw('select run, log, inbox from playbook_commit($1, $2, $3, $4)', values),
   );
   const applied = new Map(rows.map((row) => [row.run, row]));
   return writes.map(({ lineage }) => applied.get(runIdOf(lineage)));

@@ -1,4 +1,4 @@
-import { sql } from 'kysely';
+import { sql, type RawBuilder } from 'kysely';
 import type { AuditEntry, AuditPage } from '../protocol/admin-api.js';
 import { auditText } from '../security/audit-chain.js';
 import type { Db } from './database.js';
@@ -9,14 +9,19 @@ export type Act = Pick<AuditEntry, 'actor' | 'action'> & Partial<Pick<AuditEntry
 
 /** Call it last in the act's own transaction: every other act waits for the chain from here until the commit. */
 export async function appendAudit(db: Db, ...acts: readonly Act[]): Promise<void> {
+  await sql`with recursive ${auditClauses(acts)} select`.execute(db);
+}
+
+/** The same, as part of a `with recursive`. */
+export function auditClauses(acts: readonly Act[]): RawBuilder<unknown> {
   const ts = new Date().toISOString();
   const entries = acts.map(({ action, run_id = null, detail = {}, ...act }) => {
     // As the column will hold it.
     const entry = { ts, actor: act.actor.toWellFormed(), action, run_id, detail };
     return { ...entry, detail: JSON.stringify(detail), text: auditText(entry) };
   });
-  await sql`
-    with recursive acts as (
+  return sql`
+    acts as (
       select n, actor, action, run_id, detail, text
       from rows from (json_to_recordset(${JSON.stringify(entries)})
         as (actor text, action text, run_id uuid, detail text, text text))
@@ -30,9 +35,10 @@ export async function appendAudit(db: Db, ...acts: readonly Act[]): Promise<void
       from chain join acts on acts.n = chain.n + 1
     ), moved as (
       update playbook_audit_head set (seq, hash) = (select seq, hash from chain order by n desc limit 1)
-    )
-    insert into playbook_audit (seq, ts, actor, action, run_id, detail, hash)
-    select seq, ${ts}, actor, action, run_id, detail::json, hash from chain join acts using (n)`.execute(db);
+    ), audited as (
+      insert into playbook_audit (seq, ts, actor, action, run_id, detail, hash)
+      select seq, ${ts}, actor, action, run_id, detail::json, hash from chain join acts using (n)
+    )`;
 }
 
 export function readAuditPage(db: Db, after: number): Promise<AuditPage> {

@@ -18,6 +18,8 @@ export interface ClaimFilter {
   readonly runIds?: readonly string[];
   /** Only runs that must not wait for a slot: one told to cancel, or one whose own sub-run may hold the slot. */
   readonly urgentOnly?: boolean;
+  /** The same transaction gives the run mail. */
+  readonly isAboutToBeDue?: boolean;
 }
 
 const WORKERS_AT_HOME = sql`select from playbook_workers
@@ -47,7 +49,6 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
   let due = db
     .selectFrom('playbook_runs as run')
     .select(['id', 'wake_at'])
-    .where('wake_at', '<=', NOW)
     .where('worker_id', 'is', null)
     .where('snapshot_format', '<=', SNAPSHOT_FORMAT)
     .where(sql<boolean>`step_types <@ ${claimant.stepTypes}`)
@@ -59,6 +60,7 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
     .orderBy('wake_at')
     .limit(filter.limit)
     .forNoKeyUpdate();
+  if (!filter.isAboutToBeDue) due = due.where('wake_at', '<=', NOW);
   // One named run is worth waiting for: its lock may be held by the very request that woke it.
   if (filter.runIds?.length !== 1) due = due.skipLocked();
   if (filter.runIds) due = due.where('id', '=', sql<string>`any(${opaqueList(filter.runIds, 'uuid')})`);
@@ -78,7 +80,7 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
     .set({ worker_id: workerId, epoch: sql`epoch + 1`, wake_at: null, commit_number: 0 })
     .whereRef('playbook_runs.id', '=', 'due.id')
     .returning(['playbook_runs.id as runId', 'lineage', 'epoch'])
-    .returning(sql<number>`extract(epoch from now() - due.wake_at)::float8`.as('waitedSeconds'))
+    .returning(sql<number>`greatest(0, extract(epoch from now() - due.wake_at))::float8`.as('waitedSeconds'))
     .execute();
 }
 

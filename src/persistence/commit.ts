@@ -103,7 +103,7 @@ async function commitWithOthers(db: Db, owner: Ownership, number: number, write:
   if ('changes' in write && needsTransaction(owner, write)) return undefined;
   const encoded = encode(owner, number, write);
   const applying =
-    encoded.run.length + encoded.steps.length + encoded.events.length > GROUPED_CHARACTERS
+    encoded.run.length + encoded.steps.length + encoded.bodies.length > GROUPED_CHARACTERS
       ? applyWrites(db, [encoded]).then(([applied]) => applied)
       : applyInGroup(db, encoded);
   const applied = await applying.catch(() => undefined);

@@ -2,7 +2,6 @@ import { sql } from 'kysely';
 import type { EventBody, OutputStream } from '../protocol/events.js';
 import { stringifyJson } from '../protocol/json.js';
 import type { Db } from './database.js';
-import { hint } from './hints.js';
 import { rootOf, runIdOf, type Lineage } from './lineage.js';
 
 /** Lines that one step printed on one stream. They share a row, and each is an event of its own. */
@@ -31,6 +30,8 @@ export const LOG_HEAD = sql<LogHead>`json_build_object(
 interface EventRows {
   /** `first` and `last` count from 1, and become ids under the log's lock. */
   readonly rows: readonly object[];
+  /** One for each row. They are the bulk of a commit, so they travel beside the JSON and are not escaped again. */
+  readonly bodies: readonly string[];
   readonly events: number;
   readonly lines: number;
   readonly bytes: number;
@@ -38,10 +39,12 @@ interface EventRows {
 
 export function eventRowsOf(lineage: Lineage, entries: readonly LogEntry[]): EventRows {
   let [events, lines, bytes] = [0, 0, 0];
+  const bodies: string[] = [];
   const rows = entries.map(({ event, ts, ...fields }) => {
     const first = events + 1;
     events += 'lines' in fields ? fields.lines.length : 1;
     const body = stringifyJson(fields);
+    bodies.push(body);
     if ('lines' in fields) [lines, bytes] = [lines + fields.lines.length, bytes + Buffer.byteLength(body)];
     return {
       run_id: runIdOf(lineage),
@@ -50,11 +53,10 @@ export function eventRowsOf(lineage: Lineage, entries: readonly LogEntry[]): Eve
       last: events,
       kind: event,
       step_id: 'step_id' in fields ? fields.step_id : undefined,
-      body,
       ts,
     };
   });
-  return { rows, events, lines, bytes };
+  return { rows, bodies, events, lines, bytes };
 }
 
 export async function lockLog(db: Db, lineage: Lineage): Promise<void> {
@@ -64,23 +66,4 @@ export async function lockLog(db: Db, lineage: Lineage): Promise<void> {
     .where('id', '=', rootOf(lineage))
     .forNoKeyUpdate()
     .execute();
-}
-
-/** For someone other than the run's owner. The log stays locked until the transaction ends. */
-export async function appendEvent(
-  db: Db,
-  lineage: Lineage,
-  { event, ...fields }: Extract<EventBody, { step_id: string }>,
-): Promise<void> {
-  const logId = rootOf(lineage);
-  const body = stringifyJson(fields);
-  await sql`
-    with log as (
-      update playbook_event_logs set last_event_id = last_event_id + 1 where id = ${logId}
-      returning id, last_event_id, ${hint('events', logId)}
-    )
-    insert into playbook_run_events (log_id, first_id, last_id, lineage, kind, step_id, body, bytes, ts)
-    select id, last_event_id, last_event_id, ${lineage.length > 1 ? lineage : null}, ${event}, ${fields.step_id},
-      ${body}, ${Buffer.byteLength(body)}, ${new Date()}
-    from log`.execute(db);
 }

@@ -14,6 +14,10 @@ export interface Letter {
 /** Leaves mail, and tells the run's owner or calls for one. The lock keeps the owner from parking in between. */
 export async function postMail(db: Db, run: LockedRun, mail: Mail): Promise<void> {
   await insertMail(db, run.id, mail);
+  await announceMail(db, run);
+}
+
+export async function announceMail(db: Db, run: LockedRun): Promise<void> {
   if (run.worker_id !== null) return sendHint(db, 'mail', run.id);
   await db
     .updateTable('playbook_runs')

@@ -14,10 +14,12 @@ export interface OpenPrompt extends Attempt {
   readonly replies: readonly Reply[];
   /** Its timeout has passed, though no worker has closed it yet. */
   readonly overdue: boolean;
+  /** Its run has a cancel that it has yet to read. */
+  readonly isDoomed: boolean;
 }
 
-/** The answer lives on in the step's result, where a secret that was pasted into it is redacted. */
-const CLOSED = { replies: '[]', closed_at: NOW };
+/** Written out, so that a prepared plan can use the index of open prompts. */
+const IS_OPEN = sql<boolean>`playbook_prompts.state = 'open'`;
 
 export async function openPrompt(db: Db, lineage: Lineage, record: PromptRecord): Promise<void> {
   await db
@@ -42,8 +44,9 @@ export function readOpenPrompts(db: Db, runId: string): Promise<OpenPrompt[]> {
     .selectFrom('playbook_prompts')
     .select(['position', 'attempt', 'prompt', 'approval', 'replies', 'secret_names as secretNames'])
     .select(sql<boolean>`coalesce(expires_at <= clock_timestamp(), false)`.as('overdue'))
+    .select(sql<boolean>`exists (select from playbook_run_inbox where run_id = ${runId} and kind = 'cancel')`.as('isDoomed'))
     .where('run_id', '=', runId)
-    .where('state', '=', 'open')
+    .where(IS_OPEN)
     .execute();
 }
 
@@ -53,7 +56,7 @@ export async function readAwaiting(db: Db, lineage: Lineage): Promise<Prompt[]> 
   const rows = await db
     .selectFrom('playbook_prompts')
     .select(['run_id', 'prompt'])
-    .where('state', '=', 'open')
+    .where(IS_OPEN)
     .where(sql<boolean>`lineage[1] = ${rootOf(lineage)} and ${runId} = any(lineage)`)
     .orderBy('created_at')
     .orderBy('position')
@@ -61,19 +64,6 @@ export async function readAwaiting(db: Db, lineage: Lineage): Promise<Prompt[]> 
   return rows.map(({ run_id, prompt }) =>
     run_id === runId ? prompt : { ...prompt, step_id: `${run_id}/${prompt.step_id}` },
   );
-}
-
-export async function saveReplies(
-  db: Db,
-  promptId: string,
-  replies: readonly Reply[],
-  { closes }: { closes: boolean },
-): Promise<void> {
-  await db
-    .updateTable('playbook_prompts')
-    .set(closes ? { state: 'answered', ...CLOSED } : { replies: stringifyJson(replies) })
-    .where('id', '=', promptId)
-    .execute();
 }
 
 /** False when an answer came first. With no attempt named, it closes all of the run's prompts. */
@@ -85,9 +75,9 @@ export async function closePromptIfOpen(
 ): Promise<boolean> {
   let update = db
     .updateTable('playbook_prompts')
-    .set({ state, ...CLOSED })
+    .set({ state, replies: '[]', closed_at: NOW })
     .where('run_id', '=', runId)
-    .where('state', '=', 'open');
+    .where(IS_OPEN);
   if (of) update = update.where('position', '=', of.position).where('attempt', '=', of.attempt);
   return (await update.executeTakeFirstOrThrow()).numUpdatedRows > 0n;
 }

@@ -1,14 +1,13 @@
 import type { Mail, RecoveryChoice } from '../../machines/decision.js';
 import { attemptOf } from '../../machines/effects.js';
-import { appendAudit } from '../../persistence/audit.js';
 import type { Store } from '../../persistence/commit.js';
 import type { Db } from '../../persistence/database.js';
-import { appendEvent } from '../../persistence/event-log.js';
-import { postMail, readInbox } from '../../persistence/inbox.js';
+import { announceMail } from '../../persistence/inbox.js';
 import { rootOf } from '../../persistence/lineage.js';
 import { withLockedRun, type LockedRun } from '../../persistence/locked-run.js';
-import { readOpenPrompts, saveReplies, type OpenPrompt } from '../../persistence/prompts.js';
+import { readOpenPrompts, type OpenPrompt } from '../../persistence/prompts.js';
 import { readInitiator } from '../../persistence/read-initiator.js';
+import { recordAnswer } from '../../persistence/record-answer.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { AnswerRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -20,22 +19,24 @@ import { isSameActor, requireMayAnswer, requireMayOperate } from '../../security
 import { checkSecret, checkValue } from '../../spec/value-schema.js';
 import { requireRunId, runNotFound } from '../run-id.js';
 import { newSecretId, SLOTS, type RunSecret } from '../secrets/slots.js';
+import type { Claim } from '../supervisor.js';
 import { requireVaultKey } from './require-vault-key.js';
 
 /** A sub-run's step, as the runs above it name it. */
 const IN_SUBRUN = /^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\/(.+)$/s;
 
-/** Accepts an answer under the run's row lock, so of two at once the second finds the prompt closed. Returns that run's id. */
+/** Accepts an answer under the run's row lock, so of two at once the second finds the prompt closed. */
 export async function answerPrompt(
   { db, vault }: Store,
   actor: Actor,
   runId: string,
   given: AnswerRequest,
-): Promise<string> {
+  claim?: Claim,
+): Promise<void> {
   const addressed = requireRunId(runId);
   const [, subrunId, stepId = given.step_id] = IN_SUBRUN.exec(given.step_id) ?? [];
   const request = { ...given, step_id: stepId };
-  return withLockedRun(db, subrunId ?? addressed, async (transaction, run) => {
+  await withLockedRun(db, subrunId ?? addressed, async (transaction, run) => {
     if (!run?.lineage.includes(addressed)) {
       throw subrunId ? notWaiting(`Run ${addressed} has no sub-run ${subrunId}.`) : runNotFound(runId);
     }
@@ -50,22 +51,22 @@ export async function answerPrompt(
     const replies = [...open.replies, reply];
     const needed =
       open.approval && reply.value === 'approve' ? open.approval.minApprovals - replies.length : 0;
-    await saveReplies(transaction, prompt_id, replies, { closes: needed <= 0 });
-    if (needed <= 0) await postMail(transaction, run, mailOf(open, replies));
+    const mail = needed <= 0 ? mailOf(open, replies) : undefined;
+    if (mail && !(run.worker_id === null && (await claim?.(transaction, run.id)))) await announceMail(transaction, run);
     const received = {
+      event: 'input_received',
       step_id,
       prompt_id,
       actor: actor.name,
-      approvals_needed: needed > 0 ? needed : undefined,
-    };
-    await appendEvent(transaction, run.lineage, { event: 'input_received', ...received });
+      approvals_needed: mail ? undefined : needed,
+    } as const;
     // The entry is kept for ever, so it holds no free text: that might be a secret.
     const isChoice = reason === 'approval' || reason === 'recovery';
     const detail = { step_id, prompt_id, reason, ...(isChoice && { value: reply.value }) };
     const action =
       reason !== 'approval' ? 'run.answered' : reply.value === 'approve' ? 'run.approved' : 'run.rejected';
-    await appendAudit(transaction, { actor: actor.name, action, run_id: run.id, detail });
-    return run.id;
+    const act = { actor: actor.name, action, run_id: run.id, detail } as const;
+    await recordAnswer(transaction, run.lineage, { replies, mail, received, act });
   });
 }
 
@@ -86,8 +87,7 @@ async function findPrompt(db: Db, run: LockedRun, request: AnswerRequest): Promi
     );
   }
   if (open.overdue) throw notWaiting(`The question of step ${request.step_id} has timed out.`);
-  const inbox = await readInbox(db, run.id);
-  if (inbox.some(({ mail }) => mail.type === 'cancel')) throw notWaiting('The run is being cancelled.');
+  if (open.isDoomed) throw notWaiting('The run is being cancelled.');
   return open;
 }
 

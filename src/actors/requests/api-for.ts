@@ -24,7 +24,7 @@ export interface RequestServices extends Store {
   readonly playbooks: PinnedPlaybooks;
   readonly catalogue: Catalogue;
   readonly streams: EventStreams;
-  readonly crew: Pick<Crew, 'wake'>;
+  readonly crew: Pick<Crew, 'offering'>;
 }
 
 /** The API in process. HTTP, the command line and the library all go through it, so all get the same checks. */
@@ -42,7 +42,7 @@ export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
       }),
     getRun: (runId, page) => getRun(db, runId, page?.steps_cursor),
     listRuns: (query = {}) => listRuns(db, query),
-    answer: async (runId, request) => services.crew.wake(await answerPrompt(services, actor, runId, request)),
+    answer: (runId, request) => services.crew.offering((claim) => answerPrompt(services, actor, runId, request, claim)),
     cancel: (runId) => cancelRun(db, actor, runId),
     async rerun(runId, { from, force, traceparent } = {}) {
       const find = ({ ref }: Playbook): Promise<Playbook> => catalogue.find(ref);

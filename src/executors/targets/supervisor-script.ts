@@ -37,7 +37,7 @@ const IGNORED = 'HUP INT QUIT PIPE TERM USR1 USR2';
 /**
  * The two `cat`s give the step real pipes: Node's are sockets, on which /dev/stderr cannot be opened. Once the worker
  * has let go, a second `cat` takes over from each, so that a daemon's next write does not kill it. They start
- * faster with no locale to load.
+ * faster with no locale to load, and `lastpipe`, where the shell has it, saves a process for each.
  *
  * Descriptors: 3 is the payload, 4 and 5 are the step's stdout and stderr, and 6 is the channel's stderr. The guard
  * keeps 6 open, so that the worker does not see the channel close, and end the group, in the middle of a sweep.
@@ -45,6 +45,7 @@ const IGNORED = 'HUP INT QUIT PIPE TERM USR1 USR2';
 export const SUPERVISOR = String.raw`: playbook step
 trap '' ${IGNORED}
 exec 6>&2 2>/dev/null
+shopt -s lastpipe
 read -r mark quiet seconds lines bytes input untidy || exit
 set -- '
 ' $lines $bytes $mark
