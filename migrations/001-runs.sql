@@ -71,6 +71,7 @@ create table playbook_runs (
 create index playbook_runs_due on playbook_runs (wake_at) where wake_at is not null;
 create index playbook_runs_owned on playbook_runs (worker_id) where worker_id is not null;
 create index playbook_runs_by_state on playbook_runs (state, seq);
+create index playbook_runs_under_way on playbook_runs (seq) where state in ('running', 'awaiting_input');
 create index playbook_runs_by_kind on playbook_runs (playbook_kind, seq);
 create index playbook_runs_by_playbook on playbook_runs (playbook_kind, playbook_id, seq);
 create index playbook_runs_by_parent on playbook_runs (parent_run_id) where parent_run_id is not null;

@@ -53,7 +53,11 @@ export class Supervisor {
       if (draining.aborted || this.#freeSlots() <= 0) return false;
       this.#reservedSlots += slots = 1;
       const claimant = { workerId: heartbeat.workerId, ...this.#claimant };
-      claimed = await claimDueRuns(transaction, claimant, { runIds: [runId], limit: 1, isAboutToBeDue: true });
+      claimed = await claimDueRuns(transaction, claimant, {
+        runIds: [runId],
+        limit: 1,
+        isAboutToBeDue: true,
+      });
       return claimed.length > 0;
     };
     await this.#track(

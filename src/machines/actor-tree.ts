@@ -77,7 +77,8 @@ export class ActorTree {
   /** The chart's state, as one of the six that the API shows. */
   get state(): RunState {
     const { value } = this.#run.getSnapshot();
-    if (value === 'pending' || value === 'completed' || value === 'failed' || value === 'cancelled') return value;
+    if (value === 'pending' || value === 'completed' || value === 'failed' || value === 'cancelled')
+      return value;
     return this.#hasTag('asking') || this.#hasTag('recovering') ? 'awaiting_input' : 'running';
   }
 

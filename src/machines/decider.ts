@@ -82,7 +82,13 @@ export class Decider {
       : 0;
 
     const { state, clock } = tree;
-    const changes = recorder.journal.changes({ snapshot: tree.persist(), state, clock: clock === clockBefore ? null : clock, begun, resultBytes: this.#evaluator.resultBytes });
+    const changes = recorder.journal.changes({
+      snapshot: tree.persist(),
+      state,
+      clock: clock === clockBefore ? null : clock,
+      begun,
+      resultBytes: this.#evaluator.resultBytes,
+    });
     for (const step of changes.steps) {
       if (step.stepId.endsWith(']') && !tree.has(step.position))
         this.#evaluator.records.forget(step.position);

@@ -28,7 +28,13 @@ function findPlace(procedure: Procedure, position: string): Place {
   for (const index of position.split('.').map(Number)) {
     const at = { position: place ? `${place.position}.${index}` : `${index}`, index, parent: place };
     if (place?.role === 'loop') {
-      place = { role: 'item', path: `${place.path}[${index}]`, step: place.step, inFinally: place.inFinally, ...at };
+      place = {
+        role: 'item',
+        path: `${place.path}[${index}]`,
+        step: place.step,
+        inFinally: place.inFinally,
+        ...at,
+      };
       continue;
     }
     const block: Block | undefined = place ? place.step.group : procedure;

@@ -47,12 +47,19 @@ export function encodeWrite({ lineage, epoch, number, entries, changes, consumed
     ...(changes && columnsOf(changes)),
   };
   const steps = changes?.steps.map((step) => stepColumnsOf(runId, step)) ?? [];
-  return { lineage, run: JSON.stringify(run), steps: listOf(steps), events: listOf(rows), bodies: bodies.join('\n') };
+  return {
+    lineage,
+    run: JSON.stringify(run),
+    steps: listOf(steps),
+    events: listOf(rows),
+    bodies: bodies.join('\n'),
+  };
 }
 
 /** In one statement. A write that `playbook_commit` left out has no result. */
 export async function applyWrites(db: Db, writes: readonly EncodedWrite[]): Promise<(Applied | undefined)[]> {
-  const all = (part: Exclude<keyof EncodedWrite, 'lineage'>): string[] => writes.flatMap((write) => write[part] || []);
+  const all = (part: Exclude<keyof EncodedWrite, 'lineage'>): string[] =>
+    writes.flatMap((write) => write[part] || []);
   const values = [`[${all('run')}]`, `[${all('steps')}]`, `[${all('events')}]`, all('bodies').join('\n')];
   const { rows } = await db.executeQuery<Applied & { run: string }>(
     CompiledQuery.raw('select run, log, inbox from playbook_commit($1, $2, $3, $4)', values),

@@ -99,7 +99,12 @@ export async function releaseIfOwned(
   if (run && wakeAt) await callForWorker(db, [run], wakeAt);
 }
 
-async function commitWithOthers(db: Db, owner: Ownership, number: number, write: Write): Promise<Receipt | undefined> {
+async function commitWithOthers(
+  db: Db,
+  owner: Ownership,
+  number: number,
+  write: Write,
+): Promise<Receipt | undefined> {
   if ('changes' in write && needsTransaction(owner, write)) return undefined;
   const encoded = encode(owner, number, write);
   const applying =

@@ -22,7 +22,9 @@ export async function sendHint(db: Db, kind: HintKind, runId: string): Promise<v
 
 const hintInGroup = grouped<string, void>({ size: Infinity, lanes: 1, pauseMs: 25 }, async (db, logIds) => {
   const payloads = Array.from(new Set(logIds), (id) => `events ${id}`);
-  await sql`select count(pg_notify(${CHANNEL}, payload)) from unnest(${payloads}::text[]) as payload`.execute(db);
+  await sql`select count(pg_notify(${CHANNEL}, payload)) from unnest(${payloads}::text[]) as payload`.execute(
+    db,
+  );
   return [];
 });
 

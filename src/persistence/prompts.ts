@@ -44,7 +44,11 @@ export function readOpenPrompts(db: Db, runId: string): Promise<OpenPrompt[]> {
     .selectFrom('playbook_prompts')
     .select(['position', 'attempt', 'prompt', 'approval', 'replies', 'secret_names as secretNames'])
     .select(sql<boolean>`coalesce(expires_at <= clock_timestamp(), false)`.as('overdue'))
-    .select(sql<boolean>`exists (select from playbook_run_inbox where run_id = ${runId} and kind = 'cancel')`.as('isDoomed'))
+    .select(
+      sql<boolean>`exists (select from playbook_run_inbox where run_id = ${runId} and kind = 'cancel')`.as(
+        'isDoomed',
+      ),
+    )
     .where('run_id', '=', runId)
     .where(IS_OPEN)
     .execute();

@@ -68,12 +68,18 @@ function eventsIn(
   const lineage = row.lineage ?? [logId];
   const eventOf = (offset: number, own: JsonObject): LoggedEvent => ({
     lineage,
-    event: { id: id + offset, event: kind, v: 1, run_id: runIdOf(lineage), ts, ...fields, ...own } as RunEvent,
+    event: {
+      id: id + offset,
+      event: kind,
+      v: 1,
+      run_id: runIdOf(lineage),
+      ts,
+      ...fields,
+      ...own,
+    } as RunEvent,
   });
   if (!Array.isArray(lines)) return [eventOf(0, {})];
-  return lines
-    .map((line: string, index) => eventOf(index, { line }))
-    .slice(Math.max(0, after + 1 - id));
+  return lines.map((line: string, index) => eventOf(index, { line })).slice(Math.max(0, after + 1 - id));
 }
 
 /** Where in its tree's log a run's events lie. `finalEventId` is set once it has ended. */

@@ -34,6 +34,12 @@ type SummaryRow = Pick<
 // An answer closes its prompt at once, but the snapshot follows only when a worker has read the mail. Going by
 // the prompts, a client that has just answered never sees the run as still waiting.
 const IS_ASKING = sql<boolean>`exists (select from playbook_prompts p where p.state = 'open' and p.lineage[1] = run.root_run_id and run.id = any(p.lineage))`;
+const IS_UNDER_WAY = sql<boolean>`run.state in ('running', 'awaiting_input')`;
+// A run that has been answered is due or has an owner. Saying so spares a look at each of those that still wait.
+const IS_RUNNING = sql<boolean>`run.id = any(array(
+  select id from playbook_runs where state = 'running'
+  union all select id from playbook_runs where worker_id is not null
+  union all select id from playbook_runs where wake_at <= now())) and not ${IS_ASKING}`;
 export const SHOWN_STATE = sql<RunState>`
   case when run.state not in ('running', 'awaiting_input') then run.state::text
        when ${IS_ASKING} then 'awaiting_input' else 'running' end`.as('state');
@@ -59,11 +65,9 @@ export async function readRunPage(
   if (kind) query = query.where('playbook_kind', '=', kind);
   if (playbook)
     query = query.where('playbook_kind', '=', playbook.kind).where('playbook_id', '=', playbook.id);
-  if (state === 'running' || state === 'awaiting_input') {
-    query = query
-      .where('run.state', 'in', ['running', 'awaiting_input'])
-      .where(state === 'running' ? sql<boolean>`not ${IS_ASKING}` : IS_ASKING);
-  } else if (state) query = query.where('run.state', '=', state);
+  if (state === 'awaiting_input') query = query.where(IS_UNDER_WAY).where(IS_ASKING);
+  else if (state === 'running') query = query.where(IS_UNDER_WAY).where(IS_RUNNING);
+  else if (state) query = query.where('run.state', '=', state);
   const rows = await query.execute();
   return { runs: rows.slice(0, limit).map(summaryOf), next_cursor: cursorAfter(rows, limit) };
 }

@@ -20,7 +20,11 @@ interface Answer {
  * Writes all that an answer leaves in one statement, since someone is waiting for the next step. Call it last, under
  * the run's lock. A closed prompt keeps no replies: they live on in the step's result, where secrets are redacted.
  */
-export async function recordAnswer(db: Db, lineage: Lineage, { replies, mail, received, act }: Answer): Promise<void> {
+export async function recordAnswer(
+  db: Db,
+  lineage: Lineage,
+  { replies, mail, received, act }: Answer,
+): Promise<void> {
   const logId = rootOf(lineage);
   const { event, ...fields } = received;
   const body = stringifyJson(fields);

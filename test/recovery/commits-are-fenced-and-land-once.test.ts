@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
 import { Journal } from '../../src/machines/journal.js';
+import { readAuditPage } from '../../src/persistence/audit.js';
 import { claimDueRuns } from '../../src/persistence/claim-runs.js';
 import { commitIfOwned, nextCommitNumber } from '../../src/persistence/commit.js';
 import { readEventsAfter } from '../../src/persistence/read-events.js';
+import { withLockedRun } from '../../src/persistence/locked-run.js';
 import { openDatabase } from '../../src/persistence/open-database.js';
 import { registerWorker, retireWorker } from '../../src/persistence/workers.js';
+import { ChainChecker } from '../../src/security/audit-chain.js';
 import { startCore } from '../support/core.js';
 import { query } from '../support/database.js';
 import { projectFiles, prompt, start } from '../support/runs.js';
@@ -82,6 +85,70 @@ test('a commit that is sent again after a lost acknowledgement lands once', asyn
   );
   expect(receipts.map(({ owned }) => owned)).toEqual([true, true, true]);
   expect(await linesOf(runId)).toEqual(['once']);
+});
+
+test('a commit that arrives late, after the one that followed it, does not land again', async () => {
+  const runId = await start(api, 'ask');
+  const { owner } = await claim(runId);
+  const [first, second] = [nextCommitNumber(), nextCommitNumber()];
+  await commitIfOwned({ db, vault: undefined }, owner, first, print('first'));
+  await commitIfOwned({ db, vault: undefined }, owner, second, print('second'));
+  await commitIfOwned({ db, vault: undefined }, owner, first, print('first'));
+  expect(await linesOf(runId)).toEqual(['first', 'second']);
+});
+
+async function claimThree() {
+  const ids = await Promise.all([1, 2, 3].map(() => start(api, 'ask')));
+  return Promise.all(ids.map(async (id) => (await claim(id)).owner));
+}
+const commit = (owner, write) => commitIfOwned({ db, vault: undefined }, owner, nextCommitNumber(), write);
+
+test('commits that are made together share a transaction, and each gets its own lines', async () => {
+  const owners = await claimThree();
+  await Promise.all(owners.map((owner) => commit(owner, print(`"${owner.runId}"\n\0`))));
+  for (const { runId } of owners) expect(await linesOf(runId)).toEqual([`"${runId}"\n\0`]);
+  const transactions = 'select distinct xmin::text from playbook_run_events where log_id = any($1)';
+  expect(await query(databaseUrl, transactions, [owners.map(({ runId }) => runId)])).toHaveLength(1);
+});
+
+test('a commit that Postgres refuses fails alone', async () => {
+  const [before, bad, after] = await claimThree();
+  const untimed = { output: [{ ...print('bad').output[0], ts: 'no time' }] };
+  const commits = [commit(before, print('good')), commit(bad, untimed), commit(after, print('good'))];
+  const outcomes = await Promise.allSettled(commits);
+  expect(outcomes.map(({ status }) => status)).toEqual(['fulfilled', 'rejected', 'fulfilled']);
+  expect(await Promise.all([before, bad, after].map(({ runId }) => linesOf(runId)))).toEqual([
+    ['good'],
+    [],
+    ['good'],
+  ]);
+});
+
+test('a run that someone has locked holds up no other, and its commit lands afterwards', async () => {
+  const [locked, ...others] = await claimThree();
+  const { waiting } = await withLockedRun(db, locked.runId, async () => {
+    const waiting = commit(locked, print('late'));
+    await Promise.all(others.map((owner) => commit(owner, print('prompt'))));
+    expect(await linesOf(locked.runId)).toEqual([]);
+    return { waiting };
+  });
+  expect(await waiting).toMatchObject({ owned: true, landed: true });
+  expect(await linesOf(locked.runId)).toEqual(['late']);
+});
+
+test('runs that are started together each get a link in the audit chain', async () => {
+  const ids = await Promise.all(Array.from({ length: 20 }, () => start(api, 'ask')));
+  const { entries, head } = await readAuditPage(db, 0);
+  const checker = new ChainChecker();
+  expect([...entries.map((entry) => checker.check(entry)), checker.checkEnd(head)].filter(Boolean)).toEqual(
+    [],
+  );
+  expect(
+    entries
+      .slice(-20)
+      .map(({ run_id }) => run_id)
+      .sort(),
+  ).toEqual(ids.sort());
 });
 
 test('a run with unread mail is not parked', async () => {

@@ -52,7 +52,8 @@ export async function answerPrompt(
     const needed =
       open.approval && reply.value === 'approve' ? open.approval.minApprovals - replies.length : 0;
     const mail = needed <= 0 ? mailOf(open, replies) : undefined;
-    if (mail && !(run.worker_id === null && (await claim?.(transaction, run.id)))) await announceMail(transaction, run);
+    if (mail && !(run.worker_id === null && (await claim?.(transaction, run.id))))
+      await announceMail(transaction, run);
     const received = {
       event: 'input_received',
       step_id,

@@ -42,7 +42,8 @@ export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
       }),
     getRun: (runId, page) => getRun(db, runId, page?.steps_cursor),
     listRuns: (query = {}) => listRuns(db, query),
-    answer: (runId, request) => services.crew.offering((claim) => answerPrompt(services, actor, runId, request, claim)),
+    answer: (runId, request) =>
+      services.crew.offering((claim) => answerPrompt(services, actor, runId, request, claim)),
     cancel: (runId) => cancelRun(db, actor, runId),
     async rerun(runId, { from, force, traceparent } = {}) {
       const find = ({ ref }: Playbook): Promise<Playbook> => catalogue.find(ref);

@@ -1,0 +1,102 @@
+import { randomUUID } from 'node:crypto';
+import { beforeAll, expect, test } from 'vitest';
+import { claimDueRuns, readOwnedRuns } from '../../src/persistence/claim-runs.js';
+import { createPool, queryWith } from '../../src/persistence/database.js';
+import { loadRun } from '../../src/persistence/load-run.js';
+import { readEventsAfter, readStretch } from '../../src/persistence/read-events.js';
+import { readRunPage } from '../../src/persistence/read-runs.js';
+import { registerWorker } from '../../src/persistence/workers.js';
+import { startCore } from '../support/core.js';
+import { query } from '../support/database.js';
+import { projectFiles, prompt, start } from '../support/runs.js';
+
+/** A page is 50 runs or 200 rows of events, and the tables have 10,000 of each sort. */
+const MOST_ROWS = 450;
+
+const SEED = `
+  insert into playbook_runs (id, playbook_kind, playbook_id, playbook_version, state, root_run_id, lineage, actor,
+    run_groups, uses_secrets, step_types, is_named, initial_inputs, snapshot_format, events_after, wake_at)
+  select fresh, 'journey', 'past', playbook_version, sort::playbook_run_state, fresh, array[fresh], actor, run_groups,
+    false, step_types, false, '{}', snapshot_format, 0, case when sort = 'awaiting_input' then now() + '1 day' end
+  from playbook_runs, (
+    select gen_random_uuid() as fresh, case when n <= 10000 then 'awaiting_input' else 'completed' end as sort
+    from generate_series(1, 20000) as n) as copies;
+  insert into playbook_event_logs (id) select id from playbook_runs on conflict do nothing;
+  insert into playbook_prompts (id, run_id, lineage, position, attempt, reason, prompt, secret_names)
+  select id, id, lineage, '0', 1, 'prompt', '{}', '{}' from playbook_runs where state = 'awaiting_input';
+  insert into playbook_run_events (log_id, first_id, last_id, kind, body, bytes, ts)
+  select id, n, n, 'stdout', '{"lines":["x"]}', 15, now()
+  from playbook_runs, generate_series(1, 10000) as n where state = 'pending';
+  analyze`;
+
+const home = { host: 'h', dir: '/', config: 'c' };
+const claimant = { workerId: randomUUID(), home, stepTypes: ['prompt'], serves: true };
+let pool, runId;
+
+beforeAll(async () => {
+  const started = await startCore({
+    files: projectFiles({ ask: { steps: [prompt('name')] } }),
+    serve: false,
+  });
+  runId = await start(started.core.as({ name: 'operator', role: 'operator' }), 'ask');
+  await query(started.databaseUrl, SEED);
+  pool = createPool({ url: started.databaseUrl, idleInTransactionMs: 60_000, onError() {} }, 1);
+  const worker = { home, processSpace: 'p', pid: 1, leaseMs: 60_000, attachedRunId: null };
+  await registerWorker(queryWith(pool), claimant.workerId, worker);
+  return () => pool.end().then(started.stop);
+});
+
+function rowsReadBy(plan) {
+  const own = /Scan/.test(plan['Node Type'])
+    ? (plan['Actual Rows'] + (plan['Rows Removed by Filter'] ?? 0)) * plan['Actual Loops']
+    : 0;
+  return Math.max(own, ...(plan.Plans ?? []).map(rowsReadBy));
+}
+
+/** The most rows that any scan reads, by EXPLAIN ANALYZE of each statement that `ask` sends. Nothing is changed. */
+async function mostRowsRead(ask) {
+  const client = await pool.connect();
+  const counts: number[] = [];
+  const explaining = {
+    async query(text, values) {
+      const { rows } = await client.query(`explain (analyze, format json) ${text}`, values);
+      counts.push(rowsReadBy(rows[0]['QUERY PLAN'][0].Plan));
+      return { rows: [] };
+    },
+    release() {},
+  };
+  await client.query('begin');
+  await ask(queryWith({ connect: async () => explaining } as any)).finally(() =>
+    client.query('rollback').then(() => client.release()),
+  );
+  expect(counts).not.toHaveLength(0);
+  return Math.max(...counts);
+}
+
+const list = (filter) => (db) => readRunPage(db, { limit: 50, ...filter });
+
+test.each([
+  ['listing all runs', list({})],
+  ['listing an old page', list({ before: 500 })],
+  ['listing a rare kind', list({ kind: 'service_runbook' })],
+  ['listing a rare playbook', list({ playbook: { kind: 'service_runbook', id: 'ask' } })],
+  ['listing completed runs', list({ state: 'completed' })],
+  ['listing failed runs', list({ state: 'failed' })],
+  ['listing waiting runs', list({ state: 'awaiting_input' })],
+  ['listing running runs', list({ state: 'running' })],
+  ['claiming what is due', (db) => claimDueRuns(db, claimant, { limit: 50 })],
+  ['claiming what is urgent', (db) => claimDueRuns(db, claimant, { limit: 50, urgentOnly: true })],
+  ['claiming one run', (db) => claimDueRuns(db, claimant, { runIds: [runId], limit: 1 })],
+  ['finding its own runs', (db) => readOwnedRuns(db, claimant.workerId)],
+  ['loading a run', (db) => loadRun(db, runId)],
+  ['opening a stream', (db) => readStretch(db, runId)],
+  ['replaying from the start', (db) => readEventsAfter(db, { logId: runId, after: 0 })],
+  ['replaying from the middle', (db) => readEventsAfter(db, { logId: runId, after: 5_000 })],
+])('%s reads no more than a page', async (_, ask) => {
+  expect(await mostRowsRead(ask)).toBeLessThan(MOST_ROWS);
+});
+
+test('a query that reads every run is caught', async () => {
+  const byActor = (db) => db.selectFrom('playbook_runs').select('id').where('actor', '=', 'nobody').execute();
+  expect(await mostRowsRead(byActor)).toBeGreaterThan(20_000);
+});
