@@ -24,7 +24,8 @@ export async function manyRuns({ contest }) {
 
 export async function shell({ contest }) {
   const entrants = { ...MANY_AT_ONCE, 'one spawn a step': ['floor'] };
-  printContest(await contest(entrants, 'steps', { runs: 500, atOnce: 50, size: 10, shell: true }), 'steps/s');
+  const job = { runs: 500, atOnce: 50, size: 10, shell: true };
+  printContest(await contest(entrants, 'steps', job, { ...job, runs: 50 }), 'steps/s');
 }
 
 export async function answer({ contest }) {
@@ -32,7 +33,7 @@ export async function answer({ contest }) {
 }
 
 export async function lines({ contest }) {
-  const entrants = { ours: ['ours'], 'packed inserts': ['floor'] };
+  const entrants = { ours: ['ours'], 'packed inserts': ['floor'], 'the same, compressed as ours': ['floor', { lz4: true }] };
   printContest(await contest(entrants, 'lines', { size: 500_000 }), 'lines/s');
 }
 

@@ -18,6 +18,7 @@ export async function open(options) {
   setting = options;
   pool = new pg.Pool({ connectionString: options.url });
   await pool.query('create table log (id bigint generated always as identity primary key, body json)');
+  if (options.lz4) await pool.query('alter table log alter body set compression lz4');
 }
 
 export const close = () => pool.end();

@@ -23,7 +23,7 @@ const PLAYBOOKS = {
   answer: { steps: [ASK, { id: 'mark', type: 'mark', target: 'local' }] },
   lines: {
     inputs: [{ name: 'count' }, { name: 'token', sensitive: true }],
-    steps: [{ id: 'print', ...bash(printLines('{{ inputs.count }}')) }],
+    steps: [{ id: 'print', ...bash(`${printLines('{{ inputs.count }}')}; echo {{ inputs.token }}`) }],
   },
   clock: {
     steps: [ASK, { id: 'print', ...bash('for _ in {1..200}; do echo "$EPOCHREALTIME"; sleep 0.05; done') }],
@@ -83,6 +83,8 @@ export async function steps({ runs, atOnce, size, shell }) {
   const took = await seconds(async () => (ids = await repeat(runs, atOnce, run)));
   const done = `playbook_run_steps where run_id = any($1) and state = 'completed' and result is not null`;
   assert.equal(await count(url, done, [ids]), runs * size);
+  const commits = '(select distinct log_id, xmin::text from playbook_run_moves where log_id = any($1)) as commits';
+  assert.ok((await count(url, commits, [ids])) > runs * size, 'Each step has a commit of its own.');
   return (runs * size) / took;
 }
 
@@ -99,16 +101,18 @@ export async function answer({ answers }) {
   return median(delays);
 }
 
-/** The secret input turns redaction on. Nobody watches, since the floor has no reader either. */
+/** The last line is a secret, and must be masked. Nobody watches, since the floor has no reader either. */
 export async function lines({ size }) {
-  const inputs = { count: String(size), token: randomBytes(20).toString('hex') };
+  const inputs = { count: String(size - 1), token: randomBytes(20).toString('hex') };
   let runId;
   const took = await seconds(async () => {
     runId = await start('lines', inputs);
     while (!(await runtime.listRuns({ limit: 1 })).runs[0].finished_at) await delay(50);
   });
-  const stored = `select sum(json_array_length(body -> 'lines'))::int from playbook_run_events where log_id = $1`;
+  const events = 'playbook_run_events where log_id = $1';
+  const stored = `select sum(json_array_length(body -> 'lines'))::int from ${events}`;
   assert.equal((await query(url, stored, [runId]))[0].sum, size);
+  assert.equal(await count(url, `${events} and strpos(body::text, $2) > 0`, [runId, inputs.token]), 0);
   return size / took;
 }
 

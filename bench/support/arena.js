@@ -38,14 +38,14 @@ export async function openArena({ rounds, profileDir }) {
   }
 
   /** `entrants` maps a label to the arguments of `enter`. They take turns, and two rounds of warm-up are dropped. */
-  async function contest(entrants, task, args) {
+  async function contest(entrants, task, args, warmUpArgs = args) {
     const entered = [];
     try {
       for (const [label, entrant] of Object.entries(entrants))
         entered.push({ label, contender: await enter(...entrant), samples: [] });
       for (let round = -2; round < rounds; round++) {
         for (const { contender, samples } of round % 2 === 0 ? entered : entered.toReversed()) {
-          const sample = await contender.call(task, args);
+          const sample = await contender.call(task, round < 0 ? warmUpArgs : args);
           if (round >= 0) samples.push(sample);
         }
       }

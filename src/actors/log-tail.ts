@@ -45,6 +45,8 @@ export class LogTail {
       });
       const id = events.at(-1)?.event.id ?? after;
       this.lastEventId = Math.max(this.lastEventId, id);
+      // Those who wait at the old end were sent no hint, and the poll would now take them for up to date.
+      if (this.#end?.growths === this.#growths && id > this.#end.id) this.noteGrowth();
       if (!isFull && page.growths === this.#growths) this.#end = { id, growths: page.growths };
       if (events.length > 0) return events;
       this.#drop(after, page);

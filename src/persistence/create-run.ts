@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { RunState } from '../protocol/states.js';
 import { appendAudit, type Act } from './audit.js';
-import { isRefusal, type Db } from './database.js';
+import { isOutage, type Db } from './database.js';
 import { grouped } from './grouped.js';
 import type { Home } from './home.js';
 import { insertRuns, type NewRun, type Origin } from './insert-run.js';
@@ -43,7 +43,7 @@ export async function createRunUnlessRepeat(
       return pending;
     } catch (error) {
       // The whole group was rolled back, and the fault may be another run's.
-      if (!isRefusal(error)) throw error;
+      if (isOutage(error)) throw error;
     }
   }
   return db.transaction().execute(async (transaction) => {

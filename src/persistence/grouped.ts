@@ -1,6 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Db } from './database.js';
 
+/** A group that takes this long gives up its lane, so that one silent connection holds up only those that are on it. */
+const STALLED_MS = 250;
+
 interface Rules<Item> {
   /** How many items a group may have. */
   readonly size: number;
@@ -41,7 +44,7 @@ class Queue<Item, Result> {
   readonly #rules: Rules<Item>;
   readonly #send: (items: readonly Item[]) => Promise<readonly Result[]>;
   readonly #waiting = new Set<Waiting<Item, Result>>();
-  #busyLanes = 0;
+  readonly #lanes = new Set<NodeJS.Timeout>();
   #isScheduled = false;
 
   constructor(rules: Rules<Item>, send: (items: readonly Item[]) => Promise<readonly Result[]>) {
@@ -61,13 +64,14 @@ class Queue<Item, Result> {
     this.#isScheduled = true;
     setImmediate(() => {
       this.#isScheduled = false;
-      while (this.#waiting.size > 0 && this.#busyLanes < this.#rules.lanes) void this.#sendNext();
+      while (this.#waiting.size > 0 && this.#lanes.size < this.#rules.lanes) void this.#sendNext();
     });
   }
 
   async #sendNext(): Promise<void> {
     const group = this.#take();
-    this.#busyLanes++;
+    const lane = setTimeout(() => this.#leave(lane), STALLED_MS).unref();
+    this.#lanes.add(lane);
     try {
       const results = await this.#send(group.map(({ item }) => item));
       group.forEach(({ resolve }, index) => resolve(results[index] as Result));
@@ -75,7 +79,12 @@ class Queue<Item, Result> {
       for (const { reject } of group) reject(error);
     }
     if (this.#rules.pauseMs) await delay(this.#rules.pauseMs);
-    this.#busyLanes--;
+    this.#leave(lane);
+  }
+
+  #leave(lane: NodeJS.Timeout): void {
+    clearTimeout(lane);
+    this.#lanes.delete(lane);
     this.#schedule();
   }
 

@@ -24,11 +24,12 @@ export function parseJson(text: string): Json {
 /** Like `JSON.stringify`, but writes a `bigint` as its digits. */
 export function stringifyJson(value: unknown, indent?: number): string {
   try {
-    return JSON.stringify(value, null, indent) ?? 'null';
+    // Several times faster. It refuses a `bigint`, unless a host program has taught it to write one as a string.
+    if (!('toJSON' in BigInt.prototype)) return JSON.stringify(value, null, indent) ?? 'null';
   } catch {
-    // Several times slower, and needed only for what the native one refuses.
-    return stringify(value, null, indent) ?? 'null';
+    // The other one writes it, or throws too.
   }
+  return stringify(value, null, indent) ?? 'null';
 }
 
 /** How a value reads inside text: a string as it is, `null` as nothing, anything else as JSON. */

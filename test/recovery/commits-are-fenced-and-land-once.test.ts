@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
+import { LogTail } from '../../src/actors/log-tail.js';
 import { Journal } from '../../src/machines/journal.js';
 import { readAuditPage } from '../../src/persistence/audit.js';
 import { claimDueRuns } from '../../src/persistence/claim-runs.js';
@@ -134,6 +135,18 @@ test('a run that someone has locked holds up no other, and its commit lands afte
   });
   expect(await waiting).toMatchObject({ owned: true, landed: true });
   expect(await linesOf(locked.runId)).toEqual(['late']);
+});
+
+test('a viewer whose hint was lost hears of the events once another viewer has read them', async () => {
+  const [owner] = await claimThree();
+  const tail = new LogTail(db, owner.runId);
+  const { signal } = new AbortController();
+  await commit(owner, print('one'));
+  await tail.next(0, signal);
+  const waiting = tail.next(1, signal);
+  for (const line of ['two', 'three']) await commit(owner, print(line));
+  await tail.next(2, signal);
+  expect((await waiting).map(({ event }: any) => event.line)).toEqual(['two', 'three']);
 });
 
 test('runs that are started together each get a link in the audit chain', async () => {

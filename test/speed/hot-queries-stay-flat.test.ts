@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import pg from 'pg';
+import pgUtils from 'pg/lib/utils.js';
 import { beforeAll, expect, test } from 'vitest';
 import { claimDueRuns, readOwnedRuns } from '../../src/persistence/claim-runs.js';
 import { createPool, queryWith } from '../../src/persistence/database.js';
@@ -59,8 +61,15 @@ async function mostRowsRead(ask) {
   const counts: number[] = [];
   const explaining = {
     async query(text, values) {
-      const { rows } = await client.query(`explain (analyze, format json) ${text}`, values);
-      counts.push(rowsReadBy(rows[0]['QUERY PLAN'][0].Plan));
+      const literals = values.map((value) => pg.escapeLiteral(pgUtils.prepareValue(value)));
+      await client.query(`prepare asked as ${text}; savepoint before`);
+      // From its sixth run on, a prepared statement may get a plan that was made without its values.
+      for (let run = 1; run <= 7; run++) {
+        const { rows } = await client.query(`explain (analyze, format json) execute asked (${literals})`);
+        counts.push(rowsReadBy(rows[0]['QUERY PLAN'][0].Plan));
+        await client.query('rollback to before');
+      }
+      await client.query('deallocate asked');
       return { rows: [] };
     },
     release() {},

@@ -16,7 +16,7 @@ title: Ask
 runtime:
   steps:
     - { id: look, type: ssh, target: 'host:web', run: uptime }
-    - { id: judge, type: claude, target: local, prompt: 'Is this well?', expects: text, on_error: fail }
+    - { id: judge, type: claude, target: local, model: any, prompt: 'Is this well?', expects: text, on_error: fail }
 `,
 };
 
