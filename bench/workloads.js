@@ -33,7 +33,11 @@ export async function answer({ contest }) {
 }
 
 export async function lines({ contest }) {
-  const entrants = { ours: ['ours'], 'packed inserts': ['floor'], 'the same, compressed as ours': ['floor', { lz4: true }] };
+  const entrants = {
+    ours: ['ours'],
+    'packed inserts': ['floor'],
+    'the same, compressed as ours': ['floor', { lz4: true }],
+  };
   printContest(await contest(entrants, 'lines', { size: 500_000 }), 'lines/s');
 }
 

@@ -1,10 +1,16 @@
+import { sql } from 'kysely';
 import { WatchedClient } from './watched-client.js';
 
 /** Lists of values make statements of many lengths, and each that is prepared stays for the life of its connection. */
 const MOST_PREPARED = 300;
 
+/** Ends a statement whose best plan depends on its values, as when a filter may match most rows or hardly any. */
+export const PLAN_AFRESH = sql`/* afresh */`;
+
 /** A prepared `select *` fails for good once a migration has added a column. */
-const ALL_COLUMNS = /(select|returning) \*|\.\*/;
+export function mayPrepare(text: string): boolean {
+  return !/(select|returning) \*|\.\*|\/\* afresh/.test(text);
+}
 
 /** A name shows how its statement begins, for Postgres's log. Postgres keeps 63 bytes of it. */
 const NAME_LENGTH = 56;
@@ -18,10 +24,7 @@ export class PreparingClient extends WatchedClient {
     if (typeof text !== 'string' || !Array.isArray(values) || values.length === 0)
       return super.query(...args);
     if (!names.has(text) && names.size < MOST_PREPARED)
-      names.set(
-        text,
-        ALL_COLUMNS.test(text) ? undefined : `${names.size} ${text.trim().slice(0, NAME_LENGTH)}`,
-      );
+      names.set(text, !mayPrepare(text) ? undefined : `${names.size} ${text.trim().slice(0, NAME_LENGTH)}`);
     return super.query({ text, name: names.get(text) }, values, ...rest);
   }
 }

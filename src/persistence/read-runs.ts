@@ -6,6 +6,7 @@ import { LIMITS } from '../protocol/limits.js';
 import type { RunState } from '../protocol/states.js';
 import { dateOrNull, type Db } from './database.js';
 import { readBlocker } from './locks.js';
+import { PLAN_AFRESH } from './preparing-client.js';
 import { readAwaiting } from './prompts.js';
 import { readSteps } from './steps.js';
 import type { Tables } from './tables.js';
@@ -68,7 +69,7 @@ export async function readRunPage(
   if (state === 'awaiting_input') query = query.where(IS_UNDER_WAY).where(IS_ASKING);
   else if (state === 'running') query = query.where(IS_UNDER_WAY).where(IS_RUNNING);
   else if (state) query = query.where('run.state', '=', state);
-  const rows = await query.execute();
+  const rows = await query.modifyEnd(PLAN_AFRESH).execute();
   return { runs: rows.slice(0, limit).map(summaryOf), next_cursor: cursorAfter(rows, limit) };
 }
 

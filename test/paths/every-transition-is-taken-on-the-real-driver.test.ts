@@ -38,6 +38,7 @@ describe.each(Object.entries(SCENARIOS))('%s', (_, scenario) => {
     for (const move of path) {
       world = logic.transition(world, move);
       await run.make(move, world.now);
+      await run.whenQuiet(world);
       await expect.poll(run.view, { interval: 2, timeout: 10_000 }).toEqual(viewOfModel(world));
     }
     await run.kill();

@@ -10,15 +10,17 @@ import { keyOf, movesFrom, type Move, type World } from './world.js';
  */
 export function explore(scenario: Scenario) {
   const playbook = parseScenario(scenario, scriptedSteps().stepTypes);
-  const logic = runLogic({
-    playbook,
-    procedure: playbook.runtime,
-    inputs: {},
-    run: { id: 'run', url: '', actor: 'initiator' },
-    hosts: new Map(),
-    secrets: { isIn: () => false, redact: (text) => text },
-    kept: new Map(scenario.kept?.map((step) => [step.stepId, step])),
-  });
+  const logic = remembering(
+    runLogic({
+      playbook,
+      procedure: playbook.runtime,
+      inputs: {},
+      run: { id: 'run', url: '', actor: 'initiator' },
+      hosts: new Map(),
+      secrets: { isIn: () => false, redact: (text) => text },
+      kept: new Map(scenario.kept?.map((step) => [step.stepId, step])),
+    }),
+  );
   const isWanted = (move) =>
     ![move.type, move.how, move.racing?.type].some((name) => scenario.without?.includes(name));
   const events = (world: World) => movesFrom(world).filter(isWanted);
@@ -48,6 +50,21 @@ export function explore(scenario: Scenario) {
     paths.push(path);
   }
   return { logic, paths };
+}
+
+/** The same moves are made for the shortest paths, for the edges and in each test, and a world never changes. */
+function remembering(logic: ReturnType<typeof runLogic>): typeof logic {
+  const first = logic.getInitialSnapshot();
+  const after = new WeakMap<World, Map<string, World>>();
+  return {
+    ...logic,
+    getInitialSnapshot: () => first,
+    transition(world: World, move: Move) {
+      const known = after.get(world) ?? after.set(world, new Map()).get(world);
+      const key = JSON.stringify(move);
+      return known.get(key) ?? known.set(key, logic.transition(world, move)).get(key);
+    },
+  };
 }
 
 export function describePath(path: Move[]): string {

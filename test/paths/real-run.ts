@@ -165,6 +165,8 @@ export async function startRealRun({ db, project, scenario, inspect }) {
   return {
     runId,
     kill,
+    /** Spares most looks that would come too early: a run that has nothing left to execute is about to park. */
+    whenQuiet: (world: World) => (world.executing.length === 0 ? current?.done : undefined),
     async make(move: Move, now: number) {
       elapsed = now;
       if (move.type === 'end') return end(move);

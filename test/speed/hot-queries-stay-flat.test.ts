@@ -5,6 +5,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { claimDueRuns, readOwnedRuns } from '../../src/persistence/claim-runs.js';
 import { createPool, queryWith } from '../../src/persistence/database.js';
 import { loadRun } from '../../src/persistence/load-run.js';
+import { mayPrepare } from '../../src/persistence/preparing-client.js';
 import { readEventsAfter, readStretch } from '../../src/persistence/read-events.js';
 import { readRunPage } from '../../src/persistence/read-runs.js';
 import { registerWorker } from '../../src/persistence/workers.js';
@@ -61,15 +62,16 @@ async function mostRowsRead(ask) {
   const counts: number[] = [];
   const explaining = {
     async query(text, values) {
-      const literals = values.map((value) => pg.escapeLiteral(pgUtils.prepareValue(value)));
-      await client.query(`prepare asked as ${text}; savepoint before`);
+      const literals = values.map((value) =>
+        value === null ? 'null' : pg.escapeLiteral(pgUtils.prepareValue(value)),
+      );
+      await client.query(`deallocate all; prepare asked as ${text}; savepoint before`);
       // From its sixth run on, a prepared statement may get a plan that was made without its values.
-      for (let run = 1; run <= 7; run++) {
+      for (let run = 1; run <= (mayPrepare(text) ? 7 : 1); run++) {
         const { rows } = await client.query(`explain (analyze, format json) execute asked (${literals})`);
         counts.push(rowsReadBy(rows[0]['QUERY PLAN'][0].Plan));
         await client.query('rollback to before');
       }
-      await client.query('deallocate asked');
       return { rows: [] };
     },
     release() {},
