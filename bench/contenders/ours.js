@@ -23,7 +23,7 @@ const PLAYBOOKS = {
   answer: { steps: [ASK, { id: 'mark', type: 'mark', target: 'local' }] },
   lines: {
     inputs: [{ name: 'count' }, { name: 'token', sensitive: true }],
-    steps: [{ id: 'print', ...bash(`${printLines('{{ inputs.count }}')}; echo {{ inputs.token }}`) }],
+    steps: [{ id: 'print', ...bash(`${printLines('{{ inputs.count }}')}; echo {{ secrets.token }}`) }],
   },
   clock: {
     steps: [ASK, { id: 'print', ...bash('for _ in {1..200}; do echo "$EPOCHREALTIME"; sleep 0.05; done') }],
