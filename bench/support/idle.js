@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { query } from './query.js';
 
-/** An idle connection reports its counts up to 10 s late. */
-const SETTLE_MS = 11_000;
+/** A connection that listens reports its counts only after its next probe, 15 s on, and then up to 10 s late. */
+const SETTLE_MS = 30_000;
 const WINDOW_SECONDS = 20;
 
 /** What a contender costs while nothing happens: its memory after a collection, and its transactions a second. */
