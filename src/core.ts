@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
-import type { Attachment } from './actors/crew.js';
 import type { Placement } from './actors/find-worker.js';
 import type { Identities } from './actors/identities.js';
 import type { ConsoleApi } from './actors/requests/console-api-for.js';
 import type { Alert, AlertReceipt } from './actors/triggers/receive-alerts.js';
 import type { Delivery } from './actors/triggers/receive-hook.js';
+import type { Attachment } from './actors/worker/crew.js';
 import type { Inspect } from './machines/actor-tree.js';
 import type { Actor } from './protocol/actor.js';
 import type { AdminApi } from './protocol/admin-api.js';

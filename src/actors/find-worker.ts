@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Db } from '../persistence/database.js';
-import { mayExecute } from '../persistence/home.js';
-import { readWhereabouts, type Whereabouts } from '../persistence/whereabouts.js';
-import { reapDeadWorkers } from './reaper.js';
+import { mayExecute } from '../persistence/workers/home.js';
+import { readWhereabouts, type Whereabouts } from '../persistence/workers/whereabouts.js';
 import { runNotFound } from './run-id.js';
-import { thisProcess } from './this-process.js';
+import { reapDeadWorkers } from './worker/reaper.js';
+import { thisProcess } from './worker/this-process.js';
 
 const LOOKS = 40;
 const PAUSE_MS = 50;

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Pool } from '../persistence/database.js';
-import { startQueue, type Tasks } from '../persistence/queue.js';
+import { startQueue, type Tasks } from '../persistence/workers/queue.js';
 import { startTicker, type Ticker } from './ticker.js';
 
 const CHECK_MS = 1_000;

@@ -1,5 +1,5 @@
 import type { Db } from '../persistence/database.js';
-import { loadSource } from '../persistence/load-run.js';
+import { loadSource } from '../persistence/runs/load-run.js';
 import type { StepTypes } from '../protocol/step-type.js';
 import { formatDiagnostic } from '../spec/diagnostics.js';
 import { parsePlaybook } from '../spec/parse-playbook.js';

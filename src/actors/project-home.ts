@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { basename } from 'node:path';
-import type { Home } from '../persistence/home.js';
+import type { Home } from '../persistence/workers/home.js';
 import { messageOf, SetupError } from '../protocol/errors.js';
 import { CONFIG_FILE, loadProject, type Project } from '../spec/project.js';
 

@@ -1,8 +1,8 @@
 import { Cron } from 'croner';
 import type { Logger } from 'pino';
 import type { Db } from '../persistence/database.js';
-import { expireEventsOnce } from '../persistence/expire-events.js';
-import type { Home } from '../persistence/home.js';
+import { expireEventsOnce } from '../persistence/events/expire-events.js';
+import type { Home } from '../persistence/workers/home.js';
 import type { Ticker } from './ticker.js';
 
 const NIGHTLY = '17 3 * * *';

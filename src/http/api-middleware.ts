@@ -8,7 +8,7 @@ import { API_PREFIX } from '../protocol/api.js';
 import { ApiError, messageOf } from '../protocol/errors.js';
 import { type Authenticate, requireActor } from './authenticate.js';
 import { readBody } from './read-body.js';
-import { check, checkParameters } from './requests.js';
+import { check, checkParameters } from './request-schemas.js';
 import { sendEmpty, sendJson, sendProblem } from './responses.js';
 import type { Call, Route } from './route.js';
 import { adminRoutes } from './routes/admin.js';

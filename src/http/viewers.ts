@@ -3,8 +3,8 @@ import { HEARTBEAT_MS } from '../protocol/api.js';
 import { ApiError } from '../protocol/errors.js';
 import type { RunEvent } from '../protocol/events.js';
 import { LIMITS } from '../protocol/limits.js';
-import { EventStream, type StreamTiming } from './event-stream.js';
 import { sendEmpty } from './responses.js';
+import { SseResponse, type StreamTiming } from './sse-response.js';
 
 interface ViewerSettings extends StreamTiming {
   readonly limit: number;
@@ -35,13 +35,13 @@ export class Viewers {
     }
 
     const viewer = new AbortController();
-    let stream: EventStream | undefined;
+    let stream: SseResponse | undefined;
     this.#open.add(viewer);
     ctx.res.once('close', () => viewer.abort());
     try {
       const batches = await open(viewer.signal);
       if (batches === null) return sendEmpty(ctx, 204);
-      stream = new EventStream(ctx, this.#settings);
+      stream = new SseResponse(ctx, this.#settings);
       if (ctx.method === 'HEAD') return;
       for await (const batch of batches) await stream.send(batch, viewer.signal);
     } catch (error) {
@@ -56,7 +56,7 @@ export class Viewers {
 
   /** Asks a viewer to come back. An `EventSource` gives up for good on a 5xx, but reconnects after a 200 that ends. */
   sendAway(ctx: Koa.Context): void {
-    new EventStream(ctx, this.#settings).end();
+    new SseResponse(ctx, this.#settings).end();
   }
 
   endAll(): void {

@@ -2,11 +2,11 @@ import { CompiledQuery } from 'kysely';
 import { ownerOf } from '../machines/outline.js';
 import { stringifyJson } from '../protocol/json.js';
 import type { Db } from './database.js';
-import { eventRowsOf, type LogEntry, type LogHead } from './event-log.js';
-import type { Letter } from './inbox.js';
-import { rootOf, runIdOf, type Lineage } from './lineage.js';
-import type { StepRow } from './steps.js';
-import type { StorableChanges } from './write-changes.js';
+import { eventRowsOf, type LogEntry, type LogHead } from './events/event-log.js';
+import type { Letter } from './runs/inbox.js';
+import { rootOf, runIdOf, type Lineage } from './runs/lineage.js';
+import type { StepRow } from './runs/steps.js';
+import type { StorableChanges } from './write-further.js';
 
 /** The part of a write that every commit has: the run's own row, and its steps, events and moves. */
 export interface OwnRows {

@@ -2,16 +2,16 @@ import { sql } from 'kysely';
 import type { EventBody } from '../protocol/events.js';
 import { applyWrites, encodeWrite, type Applied, type EncodedWrite } from './apply-writes.js';
 import { dateOrNull, type Db } from './database.js';
-import { lockLog, type LogEntry, type LogHead } from './event-log.js';
+import { lockLog, type LogEntry, type LogHead } from './events/event-log.js';
 import { grouped } from './grouped.js';
-import { hintGrowth } from './hints.js';
-import { readInbox, type Letter } from './inbox.js';
-import { rootOf, type Lineage } from './lineage.js';
-import { LOCKED_COLUMNS, type LockedRun } from './locked-run.js';
-import { enqueueNotice, type Notice } from './queue.js';
+import { readInbox, type Letter } from './runs/inbox.js';
+import { rootOf, type Lineage } from './runs/lineage.js';
+import { LOCKED_COLUMNS, type LockedRun } from './runs/locked-run.js';
 import type { Vault } from './vault/vault.js';
-import { callForWorker } from './wake-run.js';
-import { lockAddressees, reachesFurther, writeFurther, type StorableChanges } from './write-changes.js';
+import { callForWorker } from './workers/call-for-worker.js';
+import { hintGrowth } from './workers/hints.js';
+import { enqueueNotice, type Notice } from './workers/queue.js';
+import { lockAddressees, reachesFurther, writeFurther, type StorableChanges } from './write-further.js';
 
 /** A worker's hold on a run. It is good until the run's epoch is raised. */
 export interface Ownership {

@@ -1,10 +1,10 @@
 import { Kysely, PostgresDialect, sql, type RawBuilder } from 'kysely';
 import pg from 'pg';
 import { parseJson, stringifyJson } from '../protocol/json.js';
-import { ForgivingPool } from './forgiving-pool.js';
-import { PreparingClient } from './preparing-client.js';
+import { ForgivingPool } from './connection/forgiving-pool.js';
+import { PreparingClient } from './connection/preparing-client.js';
+import type { WatchedConfig } from './connection/watched-client.js';
 import type { Tables } from './tables.js';
-import type { WatchedConfig } from './watched-client.js';
 
 /** The database, or a transaction on it. */
 export type Db = Kysely<Tables>;

@@ -9,7 +9,7 @@ import type { Json, JsonObject } from '../protocol/json.js';
 import type { RunState, StepState } from '../protocol/states.js';
 import type { ApprovalRules, Reply } from '../protocol/step-type.js';
 import type { PlaybookSource } from '../spec/playbook.js';
-import type { AccessTables } from './access-tables.js';
+import type { AccessTables } from './access/access-tables.js';
 import type { VaultTables } from './vault/vault-tables.js';
 
 /** Read as a value and written as JSON text. */

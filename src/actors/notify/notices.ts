@@ -1,6 +1,6 @@
 import type { Changes } from '../../machines/decision.js';
-import { rootOf, runIdOf, type Lineage } from '../../persistence/lineage.js';
-import type { Notice } from '../../persistence/queue.js';
+import { rootOf, runIdOf, type Lineage } from '../../persistence/runs/lineage.js';
+import type { Notice } from '../../persistence/workers/queue.js';
 import type { JsonObject } from '../../protocol/json.js';
 import { hashOf } from '../../security/credentials.js';
 import type { Project } from '../../spec/project.js';

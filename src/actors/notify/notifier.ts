@@ -8,7 +8,7 @@ import {
   QUEUE_CONCURRENCY,
   unlockAbandonedJobs,
   type Tasks,
-} from '../../persistence/queue.js';
+} from '../../persistence/workers/queue.js';
 import { stringifyJson, type JsonObject } from '../../protocol/json.js';
 import { SECRET_IN_URL } from '../../spec/config-keys.js';
 import type { Notification } from '../../spec/readers/team-settings.js';

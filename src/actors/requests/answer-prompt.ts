@@ -2,12 +2,12 @@ import type { Mail, RecoveryChoice } from '../../machines/decision.js';
 import { attemptOf } from '../../machines/effects.js';
 import type { Store } from '../../persistence/commit.js';
 import type { Db } from '../../persistence/database.js';
-import { announceMail } from '../../persistence/inbox.js';
-import { rootOf } from '../../persistence/lineage.js';
-import { withLockedRun, type LockedRun } from '../../persistence/locked-run.js';
-import { readOpenPrompts, type OpenPrompt } from '../../persistence/prompts.js';
-import { readInitiator } from '../../persistence/read-initiator.js';
-import { recordAnswer } from '../../persistence/record-answer.js';
+import { announceMail } from '../../persistence/runs/inbox.js';
+import { rootOf } from '../../persistence/runs/lineage.js';
+import { withLockedRun, type LockedRun } from '../../persistence/runs/locked-run.js';
+import { readOpenPrompts, type OpenPrompt } from '../../persistence/runs/prompts.js';
+import { readInitiator } from '../../persistence/runs/read-initiator.js';
+import { recordAnswer } from '../../persistence/runs/record-answer.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { AnswerRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -19,7 +19,7 @@ import { isSameActor, requireMayAnswer, requireMayOperate } from '../../security
 import { checkSecret, checkValue } from '../../spec/value-schema.js';
 import { requireRunId, runNotFound } from '../run-id.js';
 import { newSecretId, SLOTS, type RunSecret } from '../secrets/slots.js';
-import type { Claim } from '../supervisor.js';
+import type { Claim } from '../worker/supervisor.js';
 import { requireVaultKey } from './require-vault-key.js';
 
 /** A sub-run's step, as the runs above it name it. */

@@ -1,14 +1,14 @@
 import type { Store } from '../../persistence/commit.js';
-import type { Home } from '../../persistence/home.js';
+import type { Home } from '../../persistence/workers/home.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { PlaybookApi } from '../../protocol/api.js';
 import type { Catalogue } from '../../spec/catalogue.js';
 import { describePlaybook, withHostInputs } from '../../spec/describe-playbook.js';
 import type { Playbook } from '../../spec/playbook.js';
 import type { Project } from '../../spec/project.js';
-import type { Crew } from '../crew.js';
-import type { EventStreams } from '../event-streams.js';
 import type { PinnedPlaybooks } from '../pinned-playbooks.js';
+import type { EventStreams } from '../streams/event-streams.js';
+import type { Crew } from '../worker/crew.js';
 import { answerPrompt } from './answer-prompt.js';
 import { cancelRun } from './cancel-run.js';
 import { getRun, listRuns } from './find-runs.js';

@@ -1,7 +1,7 @@
-import { appendAudit } from '../../persistence/audit.js';
+import { appendAudit } from '../../persistence/access/audit.js';
 import type { Db } from '../../persistence/database.js';
-import { postMail } from '../../persistence/inbox.js';
-import { withLockedRun } from '../../persistence/locked-run.js';
+import { postMail } from '../../persistence/runs/inbox.js';
+import { withLockedRun } from '../../persistence/runs/locked-run.js';
 import type { Actor } from '../../protocol/actor.js';
 import { ApiError } from '../../protocol/errors.js';
 import { hasEnded } from '../../protocol/states.js';

@@ -1,5 +1,5 @@
 import type { Db } from '../../persistence/database.js';
-import { readRunDetail, readRunPage } from '../../persistence/read-runs.js';
+import { readRunDetail, readRunPage } from '../../persistence/runs/read-runs.js';
 import type { RunDetail, RunPage, RunQuery } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';

@@ -1,4 +1,4 @@
-import { appendAudit } from '../../persistence/audit.js';
+import { appendAudit } from '../../persistence/access/audit.js';
 import type { Store } from '../../persistence/commit.js';
 import type { Db } from '../../persistence/database.js';
 import { findSecrets, removeSecret } from '../../persistence/vault/named-secrets.js';

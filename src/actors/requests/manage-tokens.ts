@@ -1,6 +1,6 @@
-import { appendAudit } from '../../persistence/audit.js';
+import { appendAudit } from '../../persistence/access/audit.js';
+import { insertToken, revokeTokens } from '../../persistence/access/tokens.js';
 import type { Db } from '../../persistence/database.js';
-import { insertToken, revokeTokens } from '../../persistence/tokens.js';
 import { ROLES, type Actor } from '../../protocol/actor.js';
 import type { AdminApi, TokenRequest } from '../../protocol/admin-api.js';
 import { ApiError } from '../../protocol/errors.js';

@@ -1,8 +1,8 @@
 import type { KeptStep } from '../../machines/run-facts.js';
 import { finallyStepsRun, stepsToKeep } from '../../machines/steps-to-keep.js';
 import type { Store } from '../../persistence/commit.js';
-import { mayExecute, type Home } from '../../persistence/home.js';
-import { readEarlierRun, type EarlierRun } from '../../persistence/read-earlier-run.js';
+import { readEarlierRun, type EarlierRun } from '../../persistence/runs/read-earlier-run.js';
+import { mayExecute, type Home } from '../../persistence/workers/home.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { RerunRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { KeptStep } from '../../machines/run-facts.js';
 import type { Store } from '../../persistence/commit.js';
-import { createRunUnlessRepeat } from '../../persistence/create-run.js';
-import type { Home } from '../../persistence/home.js';
-import type { SealedEntry } from '../../persistence/insert-run.js';
+import { createRunUnlessRepeat } from '../../persistence/runs/create-run.js';
+import type { SealedEntry } from '../../persistence/runs/insert-run.js';
+import type { Home } from '../../persistence/workers/home.js';
 import type { Actor } from '../../protocol/actor.js';
 import { API_PREFIX, type Firing, type StartedRun, type StartRunRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';

@@ -1,7 +1,7 @@
 import type { Changes, RunSnapshot, StepRecord } from '../../machines/decision.js';
-import type { NewRun, SealedEntry } from '../../persistence/insert-run.js';
-import type { StepRow } from '../../persistence/steps.js';
-import type { StorableChanges } from '../../persistence/write-changes.js';
+import type { NewRun, SealedEntry } from '../../persistence/runs/insert-run.js';
+import type { StepRow } from '../../persistence/runs/steps.js';
+import type { StorableChanges } from '../../persistence/write-further.js';
 import type { Failure } from '../../protocol/errors.js';
 import { isJsonObject, type Json, type JsonObject } from '../../protocol/json.js';
 import type { Redactor } from '../../security/redactor.js';

@@ -1,6 +1,6 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Db } from '../../persistence/database.js';
-import { readBacklog } from '../../persistence/read-backlog.js';
+import { readBacklog } from '../../persistence/runs/read-backlog.js';
 import type { PlaybookSummary } from '../../protocol/api.js';
 import { hasEnded, RUN_STATES } from '../../protocol/states.js';
 

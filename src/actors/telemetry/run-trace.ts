@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Launch, StepRecord } from '../../machines/decision.js';
 import { ownerOf } from '../../machines/outline.js';
-import { rootOf, runIdOf, type Lineage } from '../../persistence/lineage.js';
-import type { StorableChanges } from '../../persistence/write-changes.js';
+import { rootOf, runIdOf, type Lineage } from '../../persistence/runs/lineage.js';
+import type { StorableChanges } from '../../persistence/write-further.js';
 import type { InnerSpan } from '../../protocol/step-type.js';
-import type { RestoredRun } from '../restore-run.js';
+import type { RestoredRun } from '../driver/restore-run.js';
 import { readTraceparent, spanIdOf, type EndedSpan, type SpanSink } from './spans.js';
 
 /** One run's spans. With no caller to join, the root run's id is the trace's. */

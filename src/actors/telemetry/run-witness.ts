@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
 import type { Launch, Outcome } from '../../machines/decision.js';
 import type { Ownership } from '../../persistence/commit.js';
-import type { StorableChanges } from '../../persistence/write-changes.js';
+import type { StorableChanges } from '../../persistence/write-further.js';
 import type { EventBody } from '../../protocol/events.js';
 import type { InnerSpan } from '../../protocol/step-type.js';
-import type { RestoredRun } from '../restore-run.js';
+import type { RestoredRun } from '../driver/restore-run.js';
 import type { Metrics } from './metrics.js';
 import { RunTrace } from './run-trace.js';
 import type { SpanSink } from './spans.js';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { API_PREFIX } from '../../protocol/api.js';
-import { afterQuery, secretBody, tokenBody } from '../requests.js';
+import { afterQuery, secretBody, tokenBody } from '../request-schemas.js';
+import { auditPage, secret, token } from '../response-schemas.js';
 import { route } from '../route.js';
-import { auditPage, secret, token } from '../shapes.js';
 
 const tokens = z.object({ tokens: z.array(token) });
 

@@ -1,6 +1,6 @@
 import { describeCharts } from '../../machines/describe-charts.js';
 import { INTERNAL_PREFIX } from '../../protocol/console.js';
-import { startRunBody } from '../requests.js';
+import { startRunBody } from '../request-schemas.js';
 import { route } from '../route.js';
 
 const replies = { 200: { description: 'See src/protocol/console.ts' } };

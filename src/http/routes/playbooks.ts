@@ -1,6 +1,6 @@
 import { API_PREFIX } from '../../protocol/api.js';
+import { playbookDetail, playbookListing } from '../response-schemas.js';
 import { route } from '../route.js';
-import { playbookDetail, playbookListing } from '../shapes.js';
 
 export const playbookRoutes = [
   route({

@@ -8,10 +8,10 @@ import {
   listRunsQuery,
   rerunBody,
   startRunBody,
-} from '../requests.js';
+} from '../request-schemas.js';
+import { pass, runDetail, runPage, startedRun } from '../response-schemas.js';
 import { sendStarted } from '../responses.js';
 import { route, type Call } from '../route.js';
-import { pass, runDetail, runPage, startedRun } from '../shapes.js';
 
 const RUNS = `${API_PREFIX}/playbook-runs`;
 

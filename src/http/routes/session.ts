@@ -1,9 +1,9 @@
 import type { Actor } from '../../protocol/actor.js';
 import { API_PREFIX } from '../../protocol/api.js';
 import type { Gatekeeper } from '../gatekeeper.js';
-import { signInBody } from '../requests.js';
+import { signInBody } from '../request-schemas.js';
+import { actor } from '../response-schemas.js';
 import { route, type Route } from '../route.js';
-import { actor } from '../shapes.js';
 
 const path = `${API_PREFIX}/session`;
 

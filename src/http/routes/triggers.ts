@@ -1,10 +1,10 @@
 import type { Alert } from '../../actors/triggers/receive-alerts.js';
 import { API_PREFIX } from '../../protocol/api.js';
 import { payloadOf, readBytes } from '../read-body.js';
-import { alertsBody } from '../requests.js';
+import { alertsBody } from '../request-schemas.js';
+import { alertReceipt, startedRun } from '../response-schemas.js';
 import { sendEmpty, sendStarted } from '../responses.js';
 import { route } from '../route.js';
-import { alertReceipt, startedRun } from '../shapes.js';
 
 export const triggerRoutes = [
   route({

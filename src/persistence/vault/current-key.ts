@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { SealingKey } from '../../security/sealing.js';
-import { appendAudit } from '../audit.js';
+import { appendAudit } from '../access/audit.js';
 import type { Db } from '../database.js';
 import type { Keyring } from './keyring.js';
 

@@ -1,0 +1,31 @@
+import {
+  commitIfOwned,
+  nextCommitNumber,
+  type Ownership,
+  type Receipt,
+  type Store,
+  type Write,
+} from '../../persistence/commit.js';
+import type { LogHead } from '../../persistence/events/event-log.js';
+import type { Patiently } from '../keep-trying.js';
+
+/** Sends one run's writes one at a time, each until it is known to have landed once or to be fenced out. */
+export class RunWriter {
+  /** The counts of the run's tree, as of the latest write that learnt them. */
+  log: LogHead | undefined;
+  readonly #send: (number: number, write: Write) => Promise<Receipt>;
+  #last: Promise<unknown> = Promise.resolve();
+
+  constructor(store: Store, owner: Ownership, patiently: Patiently) {
+    this.#send = (number, write) => patiently(() => commitIfOwned(store, owner, number, write));
+  }
+
+  commit(write: Write): Promise<Receipt> {
+    const receipt = this.#last.then(() => this.#send(nextCommitNumber(), write));
+    this.#last = receipt.then(
+      ({ log }) => (this.log = log ?? this.log),
+      () => undefined,
+    );
+    return receipt;
+  }
+}

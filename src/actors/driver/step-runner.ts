@@ -1,0 +1,134 @@
+import type { Launch, Outcome } from '../../machines/decision.js';
+import { attemptOf } from '../../machines/effects.js';
+import type { LogEntry } from '../../persistence/events/event-log.js';
+import { DETAILS_LEFT_OUT, failureOf, messageOf, StepError } from '../../protocol/errors.js';
+import { isJsonObject, parseJson, stringifyJson, type Json, type JsonObject } from '../../protocol/json.js';
+import type { Settings, StepContext } from '../../protocol/step-type.js';
+import { startsLocalProcess } from '../../spec/playbook.js';
+import { StepOutput } from '../output/step-output.js';
+import { missingSecrets } from '../secrets/missing-secrets.js';
+import type { RunSecrets } from '../secrets/run-secrets.js';
+import type { RunWitness } from '../telemetry/run-witness.js';
+import type { Heartbeat } from '../worker/heartbeat.js';
+
+export interface StepSurroundings {
+  readonly heartbeat: Heartbeat;
+  readonly witness: RunWitness;
+  readonly workDir: string;
+  readonly settings: Settings;
+  readonly secrets: RunSecrets;
+  /** Without the vault, a result that has picked up an executor's own key can only be kept redacted. */
+  readonly canSeal: boolean;
+  /** Why this worker may not start this run's local processes, if it may not. */
+  readonly localRefusal: string | undefined;
+  /** The limit that the run's stream has reached, in words, if it has. */
+  limitReached(): string | undefined;
+  storeOutput(entries: readonly LogEntry[]): Promise<void>;
+}
+
+/**
+ * Executes one attempt, and resolves when its work has stopped and its output is stored. It never rejects.
+ * The signal's reason is a `StepError`, which becomes the failure unless the work succeeded all the same.
+ */
+export async function runStep(
+  launch: Launch,
+  run: Pick<StepContext, 'signal' | 'shared'>,
+  around: StepSurroundings,
+): Promise<Outcome> {
+  const { step, resolved } = launch;
+  const { signal } = run;
+  const { redactor } = around.secrets;
+  const output = new StepOutput({
+    mode: step.outputMode,
+    redactor,
+    limitReached: around.limitReached,
+    store: (batches) =>
+      around.storeOutput(
+        batches.map(({ stream, ...batch }) => ({ event: stream, step_id: resolved.stepId, ...batch })),
+      ),
+  });
+  let usage: JsonObject | undefined;
+  const context: StepContext = {
+    sensitive: step.sensitive,
+    ...resolved,
+    ...run,
+    ...servicesFor(around),
+    recordUsage: (used) => (usage = used),
+    recordSpan: (span) => around.witness.recordSpan(launch, span),
+    write: step.sensitive ? async () => undefined : (stream, chunk) => output.write(stream, chunk),
+  };
+  const outcome = { type: 'outcome', ...attemptOf(launch) } as const;
+  try {
+    const result = await execute(launch, context, around).finally(() => output.end());
+    return { usage, result: settle(result ?? null, around), failure: null, ...outcome };
+  } catch (error) {
+    const known = error instanceof StepError;
+    if (!known && !signal.aborted) {
+      const stack = redactor.redact((error instanceof Error && error.stack) || messageOf(error));
+      around.witness.log.error(
+        { step_id: resolved.stepId, stack: step.sensitive ? undefined : stack },
+        'An executor threw.',
+      );
+    }
+    const thrown = known || !step.sensitive ? error : new Error(`Its executor threw. ${DETAILS_LEFT_OUT}`);
+    // If the executor lost track of its work while stopping it, that matters more than why it was stopped.
+    const cause: unknown =
+      signal.aborted && !(known && error.code === 'interrupted') ? signal.reason : thrown;
+    return {
+      ...outcome,
+      usage,
+      result: known ? resultOf(error, around) : undefined,
+      failure: failureOf(cause),
+    };
+  }
+}
+
+async function execute(
+  { step }: Launch,
+  context: StepContext,
+  { heartbeat, localRefusal }: StepSurroundings,
+): Promise<Json> {
+  if (!('execute' in step.type)) throw new Error(`A ${step.type.type} step cannot be executed.`);
+  if (localRefusal && startsLocalProcess(step)) throw new StepError('rejected', localRefusal);
+  await heartbeat.whenFresh(context.signal);
+  return step.type.execute(context);
+}
+
+function servicesFor({
+  heartbeat,
+  workDir,
+  settings,
+  secrets,
+}: StepSurroundings): Pick<StepContext, 'workDir' | 'settings' | 'lease' | 'mask' | 'secret'> {
+  return {
+    workDir,
+    settings,
+    lease: { quietMs: heartbeat.quietMs, onRenewed: (listener) => heartbeat.onRenewed(listener) },
+    mask: (text) => void secrets.redactor.add(text),
+    async secret(name) {
+      const value = (await secrets.fetch([name])).get(name);
+      if (value === undefined) throw new StepError('expression', missingSecrets([name]));
+      return value;
+    },
+  };
+}
+
+function resultOf({ result }: StepError, around: StepSurroundings): Json | undefined {
+  try {
+    return result === undefined ? undefined : settle(result, around);
+  } catch {
+    // It cannot be written as JSON, and the step's own failure is the one to report.
+    return undefined;
+  }
+}
+
+/** A host program's executor may return anything, so the result passes through JSON before it is looked into. */
+function settle(produced: Json, { secrets: { redactor }, canSeal }: StepSurroundings): Json {
+  let result = parseJson(stringifyJson(produced));
+  if (isJsonObject(result) && result.truncated === true) {
+    // The rest of a secret that the cut went through is lost for good, so no later step can print it either.
+    const mend = (value: Json): Json => (typeof value === 'string' ? redactor.maskCutStart(value) : value);
+    result = Object.fromEntries(Object.entries(result).map(([key, value]) => [key, mend(value)]));
+  }
+  return canSeal ? result : redactor.redactJson(result);
+}

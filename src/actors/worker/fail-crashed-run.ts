@@ -1,0 +1,36 @@
+import { Journal } from '../../machines/journal.js';
+import { commitIfOwned, nextCommitNumber, type Ownership, type Store } from '../../persistence/commit.js';
+import { loadRef } from '../../persistence/runs/load-run.js';
+import { readSteps } from '../../persistence/runs/steps.js';
+import { messageOf, type Failure } from '../../protocol/errors.js';
+import type { Project } from '../../spec/project.js';
+import { noticesOf } from '../notify/notices.js';
+
+/** Ends a run that keeps crashing its driver. It goes round the charts, since they may be what crashes. */
+export async function failCrashedRun(
+  store: Store & { readonly project: Project },
+  owner: Ownership,
+  cause: unknown,
+  now: number,
+): Promise<void> {
+  const error: Failure = {
+    code: 'internal',
+    message: `The runtime kept failing on this run: ${messageOf(cause)}`,
+  };
+  const journal = new Journal(now);
+  for (const step of await readSteps(store.db, owner.runId)) {
+    if (step.finishedAt !== null) continue;
+    journal.stepEnded(step, { state: 'failed:internal', failure: error });
+    if (step.subrunId !== null) journal.subrunCancelled(step.subrunId, { abandon: false });
+  }
+  journal.runEnded('failed', { outputs: {}, error, report: null, fatal: true });
+  journal.changeLock({ action: 'release' });
+  const changes = {
+    ...journal.changes({ snapshot: null, state: 'failed', clock: null, begun: 0, resultBytes: 0 }),
+    startSubruns: [],
+    sealed: [],
+  };
+  const playbook = await loadRef(store.db, owner.runId);
+  const notices = noticesOf(store.project, { ...owner, playbook }, changes);
+  await commitIfOwned(store, owner, nextCommitNumber(), { changes, notices, consumed: [], park: null });
+}

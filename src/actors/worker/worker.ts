@@ -1,0 +1,129 @@
+import { createPool, queryWith, type ConnectionOptions, type Pool } from '../../persistence/database.js';
+import type { Hints } from '../../persistence/workers/hints.js';
+import { QUEUE_CONCURRENCY, wakeTask } from '../../persistence/workers/queue.js';
+import { retireWorker } from '../../persistence/workers/workers.js';
+import type { StepTypes } from '../../protocol/step-type.js';
+import type { DriverServices } from '../driver/run-driver.js';
+import { endsWithin } from '../ends-within.js';
+import { keepQueue } from '../keep-queue.js';
+import { startTicker, type Ticker } from '../ticker.js';
+import { Heartbeat, renewalSilenceMs } from './heartbeat.js';
+import { reapDeadWorkers } from './reaper.js';
+import { Supervisor, type Claim } from './supervisor.js';
+import { thisProcess } from './this-process.js';
+
+const SWEEP_MS = 1_000;
+
+/** A step that ignores TERM is killed after 10 s. The rest is for committing that it was interrupted. */
+const INTERRUPT_MS = 15_000;
+
+export interface WorkerOptions extends Omit<DriverServices, 'heartbeat' | 'draining'> {
+  readonly connection: ConnectionOptions;
+  readonly hints: Hints;
+  readonly stepTypes: StepTypes;
+}
+
+/** This process as an executor of runs: of any run, or only of the one that it is attached to. */
+export class Worker {
+  readonly #options: WorkerOptions;
+  readonly #attachedRunId: string | null;
+  readonly #process = thisProcess();
+  readonly #draining = new AbortController();
+  readonly #pools: Pool[] = [];
+  readonly #heartbeat: Heartbeat;
+  readonly #supervisor: Supervisor;
+  #queue: Ticker | undefined;
+  #queueStopped: Promise<void> | undefined;
+  #sweeper: Ticker | undefined;
+  readonly #warn = (err: unknown): void => this.#options.log.warn({ err }, 'Part of the shutdown failed.');
+
+  constructor(options: WorkerOptions, attachedRunId: string | null) {
+    const { log, project, home, stepTypes } = options;
+    this.#options = options;
+    this.#attachedRunId = attachedRunId;
+    const { leaseMs } = project.runtime;
+    const db = queryWith(this.#openPool(1, { silenceMs: renewalSilenceMs(leaseMs) }));
+    this.#heartbeat = new Heartbeat({ ...this.#process, db, log, home, leaseMs, attachedRunId });
+    this.#supervisor = new Supervisor(
+      { ...options, heartbeat: this.#heartbeat, draining: this.#draining.signal },
+      { home, stepTypes: [...stepTypes.keys()], serves: attachedRunId === null },
+    );
+    this.#heartbeat.on('lapsed', () =>
+      this.#supervisor.interruptAll('The worker lost touch with the database.'),
+    );
+    this.#heartbeat.on('reaped', () => this.#supervisor.abandonAll());
+  }
+
+  /** Whether it could start a step now. */
+  get isReady(): boolean {
+    return this.#heartbeat.isFresh;
+  }
+
+  async start(): Promise<void> {
+    const { db, hints, log } = this.#options;
+    hints.on('mail', (runId) => this.#supervisor.checkMail(runId));
+    hints.on('due', (runId) => void this.wake([runId]));
+    await Promise.all([this.#heartbeat.start(db), hints.listen()]);
+    await this.#sweep();
+    this.#sweeper = startTicker(
+      SWEEP_MS,
+      () => this.#sweep(),
+      (err) => log.warn({ err }, 'A sweep failed.'),
+    );
+    if (this.#attachedRunId !== null) return;
+    // The queue keeps one connection to listen on.
+    const pool = this.#openPool(QUEUE_CONCURRENCY + 1);
+    this.#queue = await keepQueue(
+      pool,
+      log,
+      wakeTask((runIds) => this.wake(runIds)),
+    );
+  }
+
+  /** Never rejects: the runs stay due, and a sweep will find them. */
+  async wake(runIds: readonly string[]): Promise<void> {
+    await this.#supervisor.wake(runIds).catch((err: unknown) => {
+      this.#options.log.warn({ err, run_id: runIds[0] }, 'Could not claim a run.');
+    });
+  }
+
+  offering(request: (claim?: Claim) => Promise<void>): Promise<void> {
+    return this.isReady ? this.#supervisor.offering(request) : request();
+  }
+
+  /** Claims no more, and gives its steps the grace to end and then a bounded time to stop. */
+  async drain(graceMs = this.#options.project.runtime.shutdownGraceMs): Promise<void> {
+    this.#draining.abort();
+    this.#queueStopped = this.#queue?.stop().catch(this.#warn);
+    if (await endsWithin(graceMs, this.#supervisor.whenIdle())) return;
+    this.#supervisor.interruptAll('The worker was shut down before the step ended.');
+    if (!(await endsWithin(INTERRUPT_MS, this.#supervisor.whenIdle()))) this.#supervisor.abandonAll();
+  }
+
+  /** After `drain`: hands back whatever it still owns, and disconnects. */
+  async retire(): Promise<void> {
+    await Promise.all([this.#queueStopped, this.#sweeper?.stop()]);
+    await this.#supervisor.whenIdle();
+    await this.#heartbeat.stop();
+    await retireWorker(this.#options.db, this.#heartbeat.workerId).catch(this.#warn);
+    await Promise.all(this.#pools.map((pool) => pool.end()));
+  }
+
+  /** When `retire` cannot be waited for. Its runs are freed as a dead worker's are. */
+  giveUp(): void {
+    this.#supervisor.abandonAll();
+    void this.#heartbeat.stop();
+  }
+
+  async #sweep(): Promise<void> {
+    const { db, log } = this.#options;
+    await reapDeadWorkers(db, log, { ...this.#process, mayJudgeSilence: this.#heartbeat.mayJudgeSilence });
+    await this.#supervisor.sweep();
+  }
+
+  #openPool(size: number, own: Partial<ConnectionOptions> = {}): Pool {
+    const pool = createPool({ ...this.#options.connection, ...own }, size);
+    this.#pools.push(pool);
+    return pool;
+  }
+}

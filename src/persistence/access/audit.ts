@@ -1,0 +1,65 @@
+import { sql, type RawBuilder } from 'kysely';
+import type { AuditEntry, AuditPage } from '../../protocol/admin-api.js';
+import { auditText } from '../../security/audit-chain.js';
+import type { Db } from '../database.js';
+
+const ENTRIES_PER_PAGE = 1_000;
+
+export type Act = Pick<AuditEntry, 'actor' | 'action'> & Partial<Pick<AuditEntry, 'run_id' | 'detail'>>;
+
+/** Call it last in the act's own transaction: every other act waits for the chain from here until the commit. */
+export async function appendAudit(db: Db, ...acts: readonly Act[]): Promise<void> {
+  await sql`with recursive ${auditClauses(acts)} select`.execute(db);
+}
+
+/** The same, as part of a `with recursive`. */
+export function auditClauses(acts: readonly Act[]): RawBuilder<unknown> {
+  const ts = new Date().toISOString();
+  const entries = acts.map(({ action, run_id = null, detail = {}, ...act }) => {
+    // As the column will hold it.
+    const entry = { ts, actor: act.actor.toWellFormed(), action, run_id, detail };
+    return { ...entry, detail: JSON.stringify(detail), text: auditText(entry) };
+  });
+  return sql`
+    acts as (
+      select n, actor, action, run_id, detail, text
+      from rows from (json_to_recordset(${JSON.stringify(entries)})
+        as (actor text, action text, run_id uuid, detail text, text text))
+        with ordinality as act(actor, action, run_id, detail, text, n)
+    ), head as (
+      select seq, hash from playbook_audit_head for no key update
+    ), chain as (
+      select 0::bigint as n, seq, hash from head
+      union all
+      select acts.n, seq + 1, encode(sha256(convert_to(concat_ws(e'\\n', hash, seq + 1, text), 'UTF8')), 'hex')
+      from chain join acts on acts.n = chain.n + 1
+    ), moved as (
+      update playbook_audit_head set (seq, hash) = (select seq, hash from chain order by n desc limit 1)
+    ), audited as (
+      insert into playbook_audit (seq, ts, actor, action, run_id, detail, hash)
+      select seq, ${ts}, actor, action, run_id, detail::json, hash from chain join acts using (n)
+    )`;
+}
+
+export function readAuditPage(db: Db, after: number): Promise<AuditPage> {
+  return db
+    .transaction()
+    .setIsolationLevel('repeatable read')
+    .execute(async (transaction) => {
+      const head = await transaction
+        .selectFrom('playbook_audit_head')
+        .select(['seq', 'hash'])
+        .executeTakeFirst();
+      const rows = await transaction
+        .selectFrom('playbook_audit')
+        .selectAll()
+        .where('seq', '>', after)
+        .orderBy('seq')
+        .limit(ENTRIES_PER_PAGE)
+        .execute();
+      return {
+        entries: rows.map((row) => ({ ...row, ts: row.ts.toISOString() })),
+        head: head ?? { seq: 0, hash: '' },
+      };
+    });
+}

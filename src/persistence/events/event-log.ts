@@ -1,0 +1,69 @@
+import { sql } from 'kysely';
+import type { EventBody, OutputStream } from '../../protocol/events.js';
+import { stringifyJson } from '../../protocol/json.js';
+import type { Db } from '../database.js';
+import { rootOf, runIdOf, type Lineage } from '../runs/lineage.js';
+
+/** Lines that one step printed on one stream. They share a row, and each is an event of its own. */
+interface PackedLines {
+  readonly event: OutputStream;
+  readonly step_id: string;
+  readonly lines: readonly string[];
+  readonly partial?: true;
+}
+
+export type LogEntry = (EventBody | PackedLines) & { readonly ts: string };
+
+export interface LogHead {
+  readonly lastEventId: number;
+  /** How many steps have begun in the tree. The log's row counts them, since every run in the tree writes it. */
+  readonly executions: number;
+  /** How much output the tree has streamed. */
+  readonly lines: number;
+  readonly bytes: number;
+}
+
+/** Of a row of `playbook_event_logs`. */
+export const LOG_HEAD = sql<LogHead>`json_build_object(
+  'lastEventId', last_event_id, 'executions', executions, 'lines', output_lines, 'bytes', output_bytes)`;
+
+interface EventRows {
+  /** `first` and `last` count from 1, and become ids under the log's lock. */
+  readonly rows: readonly object[];
+  /** One for each row. They are the bulk of a commit, so they travel beside the JSON and are not escaped again. */
+  readonly bodies: readonly string[];
+  readonly events: number;
+  readonly lines: number;
+  readonly bytes: number;
+}
+
+export function eventRowsOf(lineage: Lineage, entries: readonly LogEntry[]): EventRows {
+  let [events, lines, bytes] = [0, 0, 0];
+  const bodies: string[] = [];
+  const rows = entries.map(({ event, ts, ...fields }) => {
+    const first = events + 1;
+    events += 'lines' in fields ? fields.lines.length : 1;
+    const body = stringifyJson(fields);
+    bodies.push(body);
+    if ('lines' in fields) [lines, bytes] = [lines + fields.lines.length, bytes + Buffer.byteLength(body)];
+    return {
+      run_id: runIdOf(lineage),
+      lineage: lineage.length > 1 ? lineage : undefined,
+      first,
+      last: events,
+      kind: event,
+      step_id: 'step_id' in fields ? fields.step_id : undefined,
+      ts,
+    };
+  });
+  return { rows, bodies, events, lines, bytes };
+}
+
+export async function lockLog(db: Db, lineage: Lineage): Promise<void> {
+  await db
+    .selectFrom('playbook_event_logs')
+    .select('id')
+    .where('id', '=', rootOf(lineage))
+    .forNoKeyUpdate()
+    .execute();
+}

@@ -1,0 +1,128 @@
+import { sql } from 'kysely';
+import type { RunEvent } from '../../protocol/events.js';
+import type { JsonObject } from '../../protocol/json.js';
+import { opaqueList, type Db } from '../database.js';
+import { grouped } from '../grouped.js';
+import { runIdOf, type Lineage } from '../runs/lineage.js';
+
+const ROWS_PER_READ = 200;
+const BYTES_PER_READ = 64 * 1024;
+
+/** An event as its own run's stream shows it, and where that run stands in the tree. */
+export interface LoggedEvent {
+  readonly lineage: Lineage;
+  readonly event: RunEvent;
+}
+
+export interface EventPage {
+  readonly events: readonly LoggedEvent[];
+  /** False if the log had no more when it was read. */
+  readonly isFull: boolean;
+}
+
+interface Cursor {
+  readonly logId: string;
+  readonly after: number;
+}
+
+interface EventRow {
+  /** Which of the cursors it is for, from 1. */
+  readonly cursor: number;
+  readonly first_id: number;
+  readonly lineage: Lineage | null;
+  readonly kind: string;
+  readonly body: JsonObject;
+  readonly ts: string;
+  readonly fills: boolean;
+}
+
+/** The next events after `after`: at least one if there are any, and no more than a small page. */
+export const readEventsAfter = grouped<Cursor, EventPage>({ size: 25, lanes: 1 }, async (db, cursors) => {
+  const [logIds, afters] = [cursors.map(({ logId }) => logId), cursors.map(({ after }) => after)];
+  const { rows } = await sql<EventRow>`
+    select cursor, first_id, lineage, kind, body,
+      to_char(ts at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') as ts,
+      rows_so_far = ${sql.lit(ROWS_PER_READ)} or bytes_so_far >= ${sql.lit(BYTES_PER_READ)} as fills
+    from unnest(${opaqueList(logIds, 'uuid')}, ${opaqueList(afters, 'bigint')})
+      with ordinality as wanted(log, after, cursor)
+    cross join lateral (
+      select first_id, lineage, kind, body, ts, bytes,
+        sum(bytes) over so_far as bytes_so_far, count(*) over so_far as rows_so_far
+      from playbook_run_events where log_id = log and last_id > after
+      window so_far as (order by last_id rows unbounded preceding)
+      order by last_id limit ${sql.lit(ROWS_PER_READ)}
+    ) as ahead
+    where bytes_so_far - bytes < ${sql.lit(BYTES_PER_READ)}
+    order by cursor, first_id`.execute(db);
+  return cursors.map((cursor, index) => {
+    const own = rows.filter((row) => row.cursor === index + 1);
+    return { events: own.flatMap((row) => eventsIn(row, cursor)), isFull: own.at(-1)?.fills === true };
+  });
+});
+
+function eventsIn(
+  { first_id: id, kind, body, ts, ...row }: EventRow,
+  { logId, after }: Cursor,
+): LoggedEvent[] {
+  const { lines, ...fields } = body;
+  const lineage = row.lineage ?? [logId];
+  const eventOf = (offset: number, own: JsonObject): LoggedEvent => ({
+    lineage,
+    event: {
+      id: id + offset,
+      event: kind,
+      v: 1,
+      run_id: runIdOf(lineage),
+      ts,
+      ...fields,
+      ...own,
+    } as RunEvent,
+  });
+  if (!Array.isArray(lines)) return [eventOf(0, {})];
+  return lines.map((line: string, index) => eventOf(index, { line })).slice(Math.max(0, after + 1 - id));
+}
+
+/** Where in its tree's log a run's events lie. `finalEventId` is set once it has ended. */
+export interface Stretch {
+  readonly logId: string;
+  readonly eventsAfter: number;
+  readonly finalEventId: number | null;
+  readonly lastEventId: number;
+  /** The oldest that retention has left. */
+  readonly firstEventId: number | null;
+}
+
+export const readStretch = grouped<string, Stretch | undefined>(
+  { size: 50, lanes: 1 },
+  async (db, runIds) => {
+    const rows = await db
+      .selectFrom('playbook_runs as run')
+      .innerJoin('playbook_event_logs as log', 'log.id', 'run.root_run_id')
+      .select([
+        'run.id',
+        'log.id as logId',
+        'events_after as eventsAfter',
+        'final_event_id as finalEventId',
+        'last_event_id as lastEventId',
+        sql<
+          number | null
+        >`(select first_id from playbook_run_events where log_id = log.id order by last_id limit 1)`.as(
+          'firstEventId',
+        ),
+      ])
+      .where('run.id', '=', sql<string>`any(${opaqueList(runIds, 'uuid')})`)
+      .execute();
+    return runIds.map((runId) => rows.find(({ id }) => id === runId));
+  },
+);
+
+export function readLogHeads(
+  db: Db,
+  logIds: readonly string[],
+): Promise<{ id: string; lastEventId: number }[]> {
+  return db
+    .selectFrom('playbook_event_logs')
+    .select(['id', 'last_event_id as lastEventId'])
+    .where('id', '=', sql<string>`any(${logIds})`)
+    .execute();
+}

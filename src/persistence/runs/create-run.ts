@@ -1,0 +1,107 @@
+import { sql } from 'kysely';
+import type { RunState } from '../../protocol/states.js';
+import { appendAudit, type Act } from '../access/audit.js';
+import { isOutage, type Db } from '../database.js';
+import { grouped } from '../grouped.js';
+import type { Vault } from '../vault/vault.js';
+import type { Home } from '../workers/home.js';
+import { insertRuns, type NewRun, type Origin } from './insert-run.js';
+
+export interface NewRootRun extends NewRun {
+  readonly actor: string;
+  readonly idempotencyHash: string | undefined;
+  readonly home: Home | undefined;
+  readonly isNamed: boolean;
+  readonly usesSecrets: boolean;
+  readonly traceparent: string | undefined;
+}
+
+interface Order {
+  readonly vault: Vault;
+  readonly run: NewRootRun;
+}
+
+/** Starts take turns at the audit chain, so one lane is all that they can use. */
+const createInGroup = grouped<Order, void>({ size: 50, lanes: 1 }, async (db, orders) => {
+  const runs = orders.map(({ run }) => run);
+  await db.transaction().execute((transaction) => createRuns(transaction, (orders[0] as Order).vault, runs));
+  return [];
+});
+
+/** Writes the run and its queue job together. Returns the earlier run instead if this one repeats it. */
+export async function createRunUnlessRepeat(
+  db: Db,
+  vault: Vault,
+  run: NewRootRun,
+): Promise<{ id: string; state: RunState }> {
+  const { id, idempotencyHash, trigger, kept, sealed } = run;
+  const pending = { id, state: 'pending' } as const;
+  // What a rerun keeps may be large, and sealing fails on a wrong key.
+  if (!idempotencyHash && !kept && sealed.length === 0) {
+    try {
+      await createInGroup(db, { vault, run });
+      return pending;
+    } catch (error) {
+      // The whole group was rolled back, and the fault may be another run's.
+      if (isOutage(error)) throw error;
+    }
+  }
+  return db.transaction().execute(async (transaction) => {
+    const earlier =
+      idempotencyHash && (await findRepeated(transaction, idempotencyHash, trigger !== undefined));
+    if (earlier) return earlier;
+    await createRuns(transaction, vault, [run]);
+    return pending;
+  });
+}
+
+async function createRuns(db: Db, vault: Vault, runs: readonly NewRootRun[]): Promise<void> {
+  await insertRuns(
+    db,
+    vault,
+    runs.map((run) => ({ run, origin: originOf(run) })),
+  );
+  await appendAudit(db, ...runs.map(actOf));
+}
+
+function originOf({ actor, idempotencyHash, home, usesSecrets, isNamed, traceparent }: NewRootRun): Origin {
+  return {
+    actor,
+    idempotencyHash,
+    lineage: [],
+    run_groups: [],
+    uses_secrets: usesSecrets,
+    home_host: home?.host ?? null,
+    home_dir: home?.dir ?? null,
+    home_config: home?.config ?? null,
+    is_named: isNamed,
+    traceparent: traceparent ?? null,
+  };
+}
+
+function actOf({ id, actor, playbook, rerunOf, trigger }: NewRootRun): Act {
+  const detail = {
+    playbook: playbook.ref,
+    version: playbook.version,
+    ...(rerunOf && { rerun_of: rerunOf }),
+    ...(trigger && { cause: trigger.cause }),
+    ...(trigger?.sender && { sender: trigger.sender }),
+  };
+  return { actor, action: 'run.started', run_id: id, detail };
+}
+
+/** What set a trigger off starts one run for ever. A caller's key holds for five minutes. */
+async function findRepeated(
+  db: Db,
+  hash: string,
+  isForEver: boolean,
+): Promise<{ id: string; state: RunState } | undefined> {
+  // A unique index cannot express the five minutes, so simultaneous repeats take turns on a lock.
+  await sql`select pg_advisory_xact_lock(hashtextextended(${hash}, 0))`.execute(db);
+  return db
+    .selectFrom('playbook_runs')
+    .select(['id', 'state'])
+    .where('idempotency_hash', '=', hash)
+    .where(sql<boolean>`(${isForEver} or created_at > now() - interval '5 minutes')`)
+    .executeTakeFirst();
+}

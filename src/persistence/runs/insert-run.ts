@@ -1,0 +1,134 @@
+import { sql } from 'kysely';
+import { SNAPSHOT_FORMAT } from '../../machines/actor-tree.js';
+import type { Caller } from '../../machines/decision.js';
+import type { KeptStep } from '../../machines/run-facts.js';
+import type { Firing } from '../../protocol/api.js';
+import { stringifyJson, type Json, type JsonObject } from '../../protocol/json.js';
+import { allSteps, type Playbook } from '../../spec/playbook.js';
+import { jsonOrNull, opaqueList, type Db } from '../database.js';
+import type { Vault } from '../vault/vault.js';
+import { callForWorker } from '../workers/call-for-worker.js';
+import { rootOf } from './lineage.js';
+import type { LockedRun } from './locked-run.js';
+
+/** A value that is stored only under the vault's key. */
+export interface SealedEntry {
+  readonly slot: string;
+  readonly value: Json;
+}
+
+export interface NewRun {
+  readonly id: string;
+  readonly playbook: Playbook;
+  /** As they may be shown. Whatever is secret in them is in `sealed`. */
+  readonly inputs: JsonObject;
+  readonly sealed: readonly SealedEntry[];
+  readonly rerunOf?: string;
+  readonly trigger?: Firing | undefined;
+  /** For a rerun of a run that had no secrets. Otherwise they are in `sealed`. */
+  readonly kept?: readonly KeptStep[];
+}
+
+/** What a root run is given, and a sub-run takes from its parent. */
+export type Origin = Pick<
+  LockedRun,
+  | 'actor'
+  | 'lineage'
+  | 'run_groups'
+  | 'uses_secrets'
+  | 'home_host'
+  | 'home_dir'
+  | 'home_config'
+  | 'is_named'
+  | 'traceparent'
+> & {
+  readonly caller?: Caller;
+  readonly idempotencyHash?: string;
+};
+
+interface Insertion {
+  readonly run: NewRun;
+  readonly origin: Origin;
+}
+
+/** Writes pending runs, with the content that they pin and their call for a worker. */
+export async function insertRuns(db: Db, vault: Vault, insertions: readonly Insertion[]): Promise<void> {
+  await insertSources(
+    db,
+    insertions.map(({ run }) => run.playbook),
+  );
+  // JSON travels in strings, since Postgres will store a \u0000 in JSON but not take one apart.
+  await sql`
+    with runs as (
+      insert into playbook_runs (id, playbook_kind, playbook_id, playbook_version, parent_run_id, caller, root_run_id,
+        lineage, actor, run_groups, uses_secrets, step_types, idempotency_hash, home_host, home_dir, home_config,
+        is_named, traceparent, initial_inputs, rerun_of, trigger, kept, snapshot_format, events_after, wake_at)
+      select id, playbook_kind, playbook_id, playbook_version, parent_run_id, (caller #>> '{}')::json, root_run_id,
+        lineage, actor, (run_groups #>> '{}')::json, uses_secrets, step_types, idempotency_hash, home_host, home_dir,
+        home_config, is_named, traceparent, (initial_inputs #>> '{}')::json, rerun_of, (trigger #>> '{}')::json,
+        (kept #>> '{}')::json, snapshot_format,
+        coalesce((select last_event_id from playbook_event_logs as log where log.id = root_run_id), 0), now()
+      from json_populate_recordset(null::playbook_runs, ${JSON.stringify(insertions.map(columnsOf))})
+      returning id, parent_run_id
+    )
+    insert into playbook_event_logs (id) select id from runs where parent_run_id is null`.execute(db);
+  for (const { run, origin } of insertions) {
+    const rootRunId = origin.lineage[0] ?? run.id;
+    if (run.sealed.length > 0) await vault.writeSealed(db, { runId: run.id, rootRunId }, run.sealed);
+  }
+  await callForWorker(
+    db,
+    insertions.map(({ run, origin }) => ({ id: run.id, ...origin })),
+  );
+}
+
+/** Nearly always they are there already, and a source may be a megabyte. */
+async function insertSources(db: Db, playbooks: readonly Playbook[]): Promise<void> {
+  const missing = new Map(playbooks.map(({ version, source }) => [version, source]));
+  const stored = await db
+    .selectFrom('playbook_sources')
+    .select('version')
+    .where('version', '=', sql<string>`any(${opaqueList([...missing.keys()], 'text')})`)
+    .execute();
+  for (const { version } of stored) missing.delete(version);
+  // In order, so that two groups with the same new playbooks cannot deadlock.
+  for (const version of [...missing.keys()].sort()) {
+    await db
+      .insertInto('playbook_sources')
+      .values({ version, source: stringifyJson(missing.get(version)) })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+}
+
+function columnsOf({ run, origin }: Insertion): object {
+  const { id, playbook } = run;
+  const lineage = [...origin.lineage, id];
+  return {
+    id,
+    playbook_kind: playbook.kind,
+    playbook_id: playbook.id,
+    playbook_version: playbook.version,
+    parent_run_id: origin.lineage.at(-1),
+    caller: jsonOrNull(origin.caller),
+    root_run_id: rootOf(lineage),
+    lineage,
+    actor: origin.actor.toWellFormed(),
+    run_groups: stringifyJson([...origin.run_groups, playbook.runGroups]),
+    uses_secrets: origin.uses_secrets,
+    step_types: [
+      ...new Set((playbook.runtime ? allSteps(playbook.runtime) : []).map((step) => step.type.type)),
+    ],
+    idempotency_hash: origin.idempotencyHash,
+    home_host: origin.home_host,
+    home_dir: origin.home_dir,
+    home_config: origin.home_config,
+    is_named: origin.is_named,
+    traceparent: origin.traceparent,
+    initial_inputs: stringifyJson(run.inputs),
+    rerun_of: run.rerunOf,
+    trigger: jsonOrNull(run.trigger),
+    kept: jsonOrNull(run.kept),
+    snapshot_format: SNAPSHOT_FORMAT,
+  };
+}

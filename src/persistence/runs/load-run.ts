@@ -1,0 +1,76 @@
+import { sql } from 'kysely';
+import type { Caller, RunSnapshot } from '../../machines/decision.js';
+import type { KeptStep } from '../../machines/run-facts.js';
+import type { Failure } from '../../protocol/errors.js';
+import type { JsonObject } from '../../protocol/json.js';
+import type { RunState } from '../../protocol/states.js';
+import type { PlaybookSource } from '../../spec/playbook.js';
+import { opaqueList, type Db } from '../database.js';
+import { LOG_HEAD, type LogHead } from '../events/event-log.js';
+import { grouped } from '../grouped.js';
+import { HOME_OF_RUN, type Home } from '../workers/home.js';
+import type { Letter } from './inbox.js';
+
+export interface LoadedRun {
+  readonly version: string;
+  readonly actor: string;
+  readonly inputs: JsonObject;
+  readonly caller: Caller | null;
+  readonly usesSecrets: boolean;
+  readonly home: Home | null;
+  readonly isNamed: boolean;
+  readonly snapshot: RunSnapshot | null;
+  readonly resultBytes: number;
+  readonly log: LogHead;
+  readonly traceparent: string | null;
+  readonly startedAt: Date | null;
+  readonly kept: readonly KeptStep[] | null;
+  readonly inbox: readonly Letter[];
+}
+
+const INBOX = sql<Letter[]>`(
+  select coalesce(json_agg(json_build_object('id', id, 'mail', mail) order by id), '[]')
+  from playbook_run_inbox where run_id = playbook_runs.id)`;
+
+/** For the run's owner, who is the only one to change what this reads, apart from adding mail. */
+export const loadRun = grouped<string, LoadedRun>({ size: 25, lanes: 2 }, async (db, runIds) => {
+  const runs = await db
+    .selectFrom('playbook_runs')
+    .select(['id', 'playbook_version as version', 'actor', 'initial_inputs as inputs', 'caller', 'snapshot'])
+    .select(['uses_secrets as usesSecrets', 'is_named as isNamed', HOME_OF_RUN.as('home')])
+    .select(['result_bytes as resultBytes', 'kept', 'traceparent', 'started_at as startedAt'])
+    .select(sql<LogHead>`(select ${LOG_HEAD} from playbook_event_logs where id = root_run_id)`.as('log'))
+    .select(INBOX.as('inbox'))
+    .where('id', '=', sql<string>`any(${opaqueList(runIds, 'uuid')})`)
+    .execute();
+  return runIds.map((runId) => runs.find(({ id }) => id === runId) as LoadedRun);
+});
+
+export function loadEnding(
+  db: Db,
+  runId: string,
+): Promise<{ state: RunState; outputs: JsonObject; error: Failure | null }> {
+  return db
+    .selectFrom('playbook_runs')
+    .select(['state', 'outputs', 'error'])
+    .where('id', '=', runId)
+    .executeTakeFirstOrThrow();
+}
+
+export async function loadSource(db: Db, version: string): Promise<PlaybookSource> {
+  const row = await db
+    .selectFrom('playbook_sources')
+    .select('source')
+    .where('version', '=', version)
+    .executeTakeFirstOrThrow();
+  return row.source;
+}
+
+export async function loadRef(db: Db, runId: string): Promise<string> {
+  const query = db
+    .selectFrom('playbook_runs')
+    .select(['playbook_kind', 'playbook_id'])
+    .where('id', '=', runId);
+  const run = await query.executeTakeFirstOrThrow();
+  return `${run.playbook_kind}:${run.playbook_id}`;
+}

@@ -1,0 +1,44 @@
+import type { Selectable } from 'kysely';
+import type { Db } from '../database.js';
+import type { Tables } from '../tables.js';
+
+export const LOCKED_COLUMNS = [
+  'id',
+  'state',
+  'actor',
+  'caller',
+  'lineage',
+  'run_groups',
+  'uses_secrets',
+  'worker_id',
+  'home_host',
+  'home_dir',
+  'home_config',
+  'is_named',
+  'traceparent',
+] as const;
+
+/** A run's row, read under the lock that every commit and every sender of mail takes. */
+export type LockedRun = Pick<Selectable<Tables['playbook_runs']>, (typeof LOCKED_COLUMNS)[number]>;
+
+/** Locks in the order of ids, so that a parent and its sub-run can write to each other without deadlock. */
+export function lockRuns(db: Db, ids: readonly string[]): Promise<LockedRun[]> {
+  return db
+    .selectFrom('playbook_runs')
+    .select(LOCKED_COLUMNS)
+    .where('id', 'in', ids)
+    .orderBy('id')
+    .forNoKeyUpdate()
+    .execute();
+}
+
+/** Runs `act` in a transaction that holds the run's lock. `run` is absent if there is no such run. */
+export function withLockedRun<Result>(
+  db: Db,
+  runId: string,
+  act: (transaction: Db, run: LockedRun | undefined) => Promise<Result>,
+): Promise<Result> {
+  return db
+    .transaction()
+    .execute(async (transaction) => act(transaction, (await lockRuns(transaction, [runId]))[0]));
+}

@@ -1,0 +1,43 @@
+import { sql } from 'kysely';
+import { NOW, type Db } from '../database.js';
+import { SILENT } from '../workers/workers.js';
+import { SHOWN_STATE } from './read-runs.js';
+
+/** All that is unfinished, across every server. */
+export interface Backlog {
+  readonly runs: readonly { readonly playbook: string; readonly state: string; readonly count: number }[];
+  readonly prompts: readonly { readonly reason: string; readonly count: number }[];
+  readonly due: number;
+  readonly oldestSeconds: number;
+  readonly workers: number;
+}
+
+const COUNT = sql<number>`count(*)`;
+
+/** No query here reads an ended run, so a scrape does not slow down as history grows. */
+export async function readBacklog(db: Db): Promise<Backlog> {
+  const runs = await db
+    .selectFrom('playbook_runs as run')
+    .select([sql<string>`playbook_kind || ':' || playbook_id`.as('playbook'), SHOWN_STATE, COUNT.as('count')])
+    .where('run.state', 'in', ['pending', 'running', 'awaiting_input'])
+    .groupBy(sql`1, 2`)
+    .execute();
+  const prompts = await db
+    .selectFrom('playbook_prompts')
+    .select(['reason', COUNT.as('count')])
+    .where('state', '=', 'open')
+    .groupBy('reason')
+    .execute();
+  const queue = await db
+    .selectFrom('playbook_runs')
+    .select([
+      COUNT.as('due'),
+      sql<number>`coalesce(extract(epoch from now() - min(wake_at)), 0)::float8`.as('oldestSeconds'),
+      sql<number>`(select count(*) from playbook_workers where attached_run_id is null and not (${SILENT}))`.as(
+        'workers',
+      ),
+    ])
+    .where('wake_at', '<=', NOW)
+    .executeTakeFirstOrThrow();
+  return { runs, prompts, ...queue };
+}

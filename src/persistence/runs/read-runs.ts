@@ -1,0 +1,154 @@
+import { sql, type Selectable } from 'kysely';
+import type { StepRecord } from '../../machines/decision.js';
+import { outputsOf } from '../../machines/step-outputs.js';
+import type { RunDetail, RunPage, RunSummary, StepDetail } from '../../protocol/api.js';
+import { LIMITS } from '../../protocol/limits.js';
+import type { RunState } from '../../protocol/states.js';
+import { PLAN_AFRESH } from '../connection/preparing-client.js';
+import { dateOrNull, type Db } from '../database.js';
+import type { Tables } from '../tables.js';
+import { readBlocker } from './locks.js';
+import { readAwaiting } from './prompts.js';
+import { readSteps } from './steps.js';
+
+const SUMMARY = [
+  'run.id',
+  'seq',
+  'playbook_kind',
+  'playbook_id',
+  'playbook_version',
+  'actor',
+  'parent_run_id',
+  'rerun_of',
+  'trigger',
+  'error',
+  'created_at',
+  'started_at',
+  'finished_at',
+] as const;
+
+type SummaryRow = Pick<
+  Selectable<Tables['playbook_runs']>,
+  Exclude<(typeof SUMMARY)[number], 'run.id'> | 'id' | 'state'
+>;
+
+// An answer closes its prompt at once, but the snapshot follows only when a worker has read the mail. Going by
+// the prompts, a client that has just answered never sees the run as still waiting.
+const IS_ASKING = sql<boolean>`exists (select from playbook_prompts p where p.state = 'open' and p.lineage[1] = run.root_run_id and run.id = any(p.lineage))`;
+const IS_UNDER_WAY = sql<boolean>`run.state in ('running', 'awaiting_input')`;
+// A run that has been answered is due or has an owner. Saying so spares a look at each of those that still wait.
+const IS_RUNNING = sql<boolean>`run.id = any(array(
+  select id from playbook_runs where state = 'running'
+  union all select id from playbook_runs where worker_id is not null
+  union all select id from playbook_runs where wake_at <= now())) and not ${IS_ASKING}`;
+export const SHOWN_STATE = sql<RunState>`
+  case when run.state not in ('running', 'awaiting_input') then run.state::text
+       when ${IS_ASKING} then 'awaiting_input' else 'running' end`.as('state');
+
+export interface RunFilter {
+  readonly kind?: string;
+  readonly playbook?: { readonly kind: string; readonly id: string };
+  readonly state?: RunState;
+  readonly before?: number;
+  readonly limit: number;
+}
+
+export async function readRunPage(
+  db: Db,
+  { kind, playbook, state, before, limit }: RunFilter,
+): Promise<RunPage> {
+  let query = db
+    .selectFrom('playbook_runs as run')
+    .select([...SUMMARY, SHOWN_STATE])
+    .orderBy('seq', 'desc')
+    .limit(limit + 1);
+  if (before !== undefined) query = query.where('seq', '<', before);
+  if (kind) query = query.where('playbook_kind', '=', kind);
+  if (playbook)
+    query = query.where('playbook_kind', '=', playbook.kind).where('playbook_id', '=', playbook.id);
+  if (state === 'awaiting_input') query = query.where(IS_UNDER_WAY).where(IS_ASKING);
+  else if (state === 'running') query = query.where(IS_UNDER_WAY).where(IS_RUNNING);
+  else if (state) query = query.where('run.state', '=', state);
+  const rows = await query.modifyEnd(PLAN_AFRESH).execute();
+  return { runs: rows.slice(0, limit).map(summaryOf), next_cursor: cursorAfter(rows, limit) };
+}
+
+/** Read at one instant, so that the run, its steps, its prompts and `last_event_id` agree. */
+export function readRunDetail(db: Db, runId: string, stepsAfter: number): Promise<RunDetail | undefined> {
+  return db
+    .transaction()
+    .setIsolationLevel('repeatable read')
+    .execute(async (transaction) => {
+      const run = await transaction
+        .selectFrom('playbook_runs as run')
+        .innerJoin('playbook_event_logs as log', 'log.id', 'run.root_run_id')
+        .select([
+          ...SUMMARY,
+          SHOWN_STATE,
+          'initial_inputs',
+          'outputs',
+          'report',
+          'lineage',
+          'home_host',
+          'last_event_id',
+          'final_event_id',
+        ])
+        .where('run.id', '=', runId)
+        .executeTakeFirst();
+      if (!run) return undefined;
+      const steps = await readSteps(transaction, runId, {
+        after: stepsAfter,
+        limit: LIMITS.stepsPerPage + 1,
+      });
+      return {
+        ...summaryOf(run),
+        inputs: run.initial_inputs,
+        outputs: run.outputs,
+        report: run.report,
+        blocked_by: await readBlocker(transaction, run.lineage),
+        home_host: run.home_host,
+        steps: steps.slice(0, LIMITS.stepsPerPage).map(detailOf),
+        next_steps_cursor: cursorAfter(steps, LIMITS.stepsPerPage),
+        awaiting: await readAwaiting(transaction, run.lineage),
+        last_event_id: run.final_event_id ?? run.last_event_id,
+      };
+    });
+}
+
+function cursorAfter(rows: readonly { seq: number }[], limit: number): string | null {
+  return rows.length > limit ? String(rows[limit - 1]?.seq) : null;
+}
+
+function summaryOf(run: SummaryRow): RunSummary {
+  return {
+    run_id: run.id,
+    playbook: `${run.playbook_kind}:${run.playbook_id}`,
+    playbook_version: run.playbook_version,
+    state: run.state,
+    actor: run.actor,
+    parent_run_id: run.parent_run_id,
+    rerun_of: run.rerun_of,
+    trigger: run.trigger,
+    error: run.error,
+    created_at: run.created_at.toISOString(),
+    started_at: run.started_at?.toISOString() ?? null,
+    finished_at: run.finished_at?.toISOString() ?? null,
+  };
+}
+
+function detailOf(step: StepRecord): StepDetail {
+  return {
+    step_id: step.stepId,
+    step_index: step.index,
+    type: step.type,
+    target: step.target,
+    state: step.state,
+    attempt: step.attempt,
+    outputs: outputsOf(step),
+    subrun_id: step.subrunId,
+    usage: step.usage,
+    error: step.error,
+    started_at: dateOrNull(step.startedAt)?.toISOString() ?? null,
+    finished_at: dateOrNull(step.finishedAt)?.toISOString() ?? null,
+  };
+}

@@ -1,0 +1,64 @@
+import { sql } from 'kysely';
+import type { StepRecord } from '../../machines/decision.js';
+import type { Db } from '../database.js';
+
+/** A record as it is stored: with `isSealed`, its result and items are redacted copies and the real ones are in the vault. */
+export type StepRow = StepRecord & { readonly isSealed?: boolean };
+
+export async function deleteStepsWithin(db: Db, runId: string, position: string): Promise<void> {
+  for (let owners = [position]; owners.length > 0;) {
+    const deleted = await db
+      .deleteFrom('playbook_run_steps')
+      .where('run_id', '=', runId)
+      .where('owner', '=', sql<string>`any(${owners})`)
+      .returning('position')
+      .execute();
+    owners = deleted.map((row) => row.position);
+  }
+}
+
+/** A page of a run's steps, whose cursor is `seq`; or those at some positions and directly within some others. */
+export type StepSelection =
+  | { readonly after: number; readonly limit: number }
+  | { readonly positions: readonly string[]; readonly within: readonly string[] };
+
+/** In the order in which the run reached them. */
+export async function readSteps(
+  db: Db,
+  runId: string,
+  only?: StepSelection,
+): Promise<(StepRow & { readonly seq: number })[]> {
+  let query = db
+    .selectFrom('playbook_run_steps')
+    .select(['seq', 'position', 'attempt', 'step_id', 'step_index', 'step_type', 'target', 'state', 'inputs'])
+    .select(['result', 'items', 'tolerated', 'is_sealed', 'secret_id', 'subrun_id', 'usage', 'error'])
+    .select(['started_at', 'finished_at'])
+    .select(sql<boolean>`result is not null`.as('has_result'))
+    .where('run_id', '=', runId)
+    .orderBy('seq');
+  if (only && 'after' in only) query = query.where('seq', '>', only.after).limit(only.limit);
+  else if (only) {
+    query = query.where(sql<boolean>`(owner = any(${only.within}) or position = any(${only.positions}))`);
+  }
+  return (await query.execute()).map((row) => ({
+    seq: row.seq,
+    position: row.position,
+    attempt: row.attempt,
+    stepId: row.step_id,
+    index: row.step_index,
+    type: row.step_type,
+    target: row.target,
+    state: row.state,
+    inputs: row.inputs,
+    result: row.has_result ? row.result : undefined,
+    items: row.items,
+    tolerated: row.tolerated,
+    isSealed: row.is_sealed,
+    secretId: row.secret_id,
+    subrunId: row.subrun_id,
+    usage: row.usage,
+    error: row.error,
+    startedAt: row.started_at?.getTime() ?? null,
+    finishedAt: row.finished_at?.getTime() ?? null,
+  }));
+}

@@ -1,0 +1,95 @@
+import { sql, type RawBuilder } from 'kysely';
+import { SNAPSHOT_FORMAT } from '../../machines/actor-tree.js';
+import type { Ownership } from '../commit.js';
+import { NOW, opaqueList, type Db } from '../database.js';
+import type { Home } from './home.js';
+import { SILENT } from './workers.js';
+
+export interface Claimant {
+  readonly workerId: string;
+  readonly home: Home;
+  readonly stepTypes: readonly string[];
+  /** A server takes runs that have no home too. A command line takes only the run that it is attached to. */
+  readonly serves: boolean;
+}
+
+export interface ClaimFilter {
+  readonly limit: number;
+  readonly runIds?: readonly string[];
+  /** Only runs that must not wait for a slot: one told to cancel, or one whose own sub-run may hold the slot. */
+  readonly urgentOnly?: boolean;
+  /** The same transaction gives the run mail. */
+  readonly isAboutToBeDue?: boolean;
+}
+
+const WORKERS_AT_HOME = sql`select from playbook_workers
+  where (host, project_dir, project_config) = (run.home_host, run.home_dir, run.home_config)`;
+
+/**
+ * A cancelled run that nobody at its home is left to end. Any worker may read its mail, and starts none of its steps.
+ * The mail need not be the cancel itself: a parent ends only when its sub-run writes to say that it has.
+ * With no mail it is due for its `finally`, which a server leaves for one lease to whoever may come from its home.
+ */
+function isStrandedCancel({ workerId, serves }: Claimant): RawBuilder<boolean> {
+  const patienceMs = serves ? sql`(select lease_ms from playbook_workers where id = ${workerId})` : sql`0`;
+  return sql`(told_to_cancel
+    and (exists (select from playbook_run_inbox where run_id = run.id)
+      or wake_at + ${patienceMs} * interval '1 millisecond' <= now())
+    and not exists (${WORKERS_AT_HOME}
+      and coalesce(attached_run_id, run.root_run_id) = run.root_run_id and not (${SILENT})))`;
+}
+
+/** Takes ownerless runs that are due, longest waiting first. Raising the epoch fences out every earlier owner. */
+export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): Promise<Ownership[]> {
+  const { workerId, home } = claimant;
+  const isMine = sql`(home_host, home_dir, home_config) = (${home.host}, ${home.dir}, ${home.config})`;
+  const isKeptByCommand = sql`exists (${WORKERS_AT_HOME} and attached_run_id = run.root_run_id)`;
+  const isAttached = sql`root_run_id = (select attached_run_id from playbook_workers where id = ${workerId})`;
+  const isStranded = isStrandedCancel(claimant);
+  let due = db
+    .selectFrom('playbook_runs as run')
+    .select(['id', 'wake_at'])
+    .where('worker_id', 'is', null)
+    .where('snapshot_format', '<=', SNAPSHOT_FORMAT)
+    .where(sql<boolean>`step_types <@ ${claimant.stepTypes}`)
+    .where(
+      claimant.serves
+        ? sql<boolean>`(home_host is null or (${isMine} and not ${isKeptByCommand}) or ${isStranded})`
+        : sql<boolean>`${isAttached} and (${isMine} or ${isStranded})`,
+    )
+    .orderBy('wake_at')
+    .limit(filter.limit)
+    .forNoKeyUpdate();
+  if (!filter.isAboutToBeDue) due = due.where('wake_at', '<=', NOW);
+  // One named run is worth waiting for: its lock may be held by the very request that woke it.
+  if (filter.runIds?.length !== 1) due = due.skipLocked();
+  if (filter.runIds) due = due.where('id', '=', sql<string>`any(${opaqueList(filter.runIds, 'uuid')})`);
+  if (filter.urgentOnly) {
+    due = due.where(
+      sql<boolean>`(exists (select from playbook_run_inbox where run_id = run.id and kind = 'cancel')
+        or exists (select from playbook_runs sub where sub.parent_run_id = run.id and sub.worker_id is not null))`,
+    );
+  }
+  return db
+    .with(
+      (cte) => cte('due').materialized(),
+      () => due,
+    )
+    .updateTable('playbook_runs')
+    .from('due')
+    .set({ worker_id: workerId, epoch: sql`epoch + 1`, wake_at: null, commit_number: 0 })
+    .whereRef('playbook_runs.id', '=', 'due.id')
+    .returning(['playbook_runs.id as runId', 'lineage', 'epoch'])
+    .returning(sql<number>`greatest(0, extract(epoch from now() - due.wake_at))::float8`.as('waitedSeconds'))
+    .execute();
+}
+
+/** What the database says that this worker owns, to catch lost hints and claims whose reply never came. */
+export function readOwnedRuns(db: Db, workerId: string): Promise<(Ownership & { hasMail: boolean })[]> {
+  return db
+    .selectFrom('playbook_runs as run')
+    .select(['id as runId', 'lineage', 'epoch'])
+    .select(sql<boolean>`exists (select from playbook_run_inbox where run_id = run.id)`.as('hasMail'))
+    .where('worker_id', '=', workerId)
+    .execute();
+}

@@ -1,0 +1,92 @@
+import { sql } from 'kysely';
+import { NOW, type Db } from '../database.js';
+import { callForWorker } from './call-for-worker.js';
+import { HOME_OF_WORKER, type Home } from './home.js';
+
+export interface WorkerProcess {
+  readonly host: string;
+  readonly processSpace: string;
+  readonly pid: number;
+}
+
+export interface WorkerStatus extends WorkerProcess {
+  readonly id: string;
+  readonly home: Home;
+  /** It has sent no heartbeat for a whole lease. */
+  readonly silent: boolean;
+  readonly attachedRunId: string | null;
+}
+
+export interface Registration extends Omit<WorkerProcess, 'host'> {
+  readonly home: Home;
+  readonly leaseMs: number;
+  readonly attachedRunId: string | null;
+}
+
+export const SILENT = sql<boolean>`heartbeat_at + lease_ms * interval '1 millisecond' < now()`;
+
+/** Returns the database's time. */
+export async function registerWorker(db: Db, id: string, worker: Registration): Promise<Date> {
+  const { home, pid, processSpace, leaseMs, attachedRunId } = worker;
+  const row = await db
+    .insertInto('playbook_workers')
+    .values({
+      id,
+      host: home.host,
+      project_dir: home.dir,
+      project_config: home.config,
+      pid,
+      process_space: processSpace,
+      lease_ms: leaseMs,
+      attached_run_id: attachedRunId,
+    })
+    .returning('heartbeat_at')
+    .executeTakeFirstOrThrow();
+  return row.heartbeat_at;
+}
+
+/** Returns the database's time, or nothing if the worker has been reaped. */
+export async function renewLeaseIfRegistered(db: Db, id: string): Promise<Date | undefined> {
+  const row = await db
+    .updateTable('playbook_workers')
+    .set({ heartbeat_at: NOW })
+    .where('id', '=', id)
+    .returning('heartbeat_at')
+    .executeTakeFirst();
+  return row?.heartbeat_at;
+}
+
+export function listWorkers(db: Db): Promise<WorkerStatus[]> {
+  return db
+    .selectFrom('playbook_workers')
+    .select(['id', 'host', 'pid', 'process_space as processSpace', 'attached_run_id as attachedRunId'])
+    .select([SILENT.as('silent'), HOME_OF_WORKER.as('home')])
+    .execute();
+}
+
+/**
+ * Removes a worker and frees its runs for others, returning their ids. The worker's row is locked first, so of two
+ * reapers only one acts, and with `onlyIfSilent` a heartbeat that has just landed saves it.
+ */
+export function retireWorker(db: Db, id: string, { onlyIfSilent = false } = {}): Promise<string[]> {
+  return db.transaction().execute(async (transaction) => {
+    let worker = transaction.selectFrom('playbook_workers').select('id').where('id', '=', id).forUpdate();
+    if (onlyIfSilent) worker = worker.where(SILENT).skipLocked();
+    if (!(await worker.executeTakeFirst())) return [];
+    const owned = transaction
+      .selectFrom('playbook_runs')
+      .select('id')
+      .where('worker_id', '=', id)
+      .orderBy('id')
+      .forNoKeyUpdate();
+    const runs = await transaction
+      .updateTable('playbook_runs')
+      .set({ worker_id: null, epoch: sql`epoch + 1`, wake_at: NOW })
+      .where('id', 'in', owned)
+      .returning(['id', 'home_host', 'is_named'])
+      .execute();
+    await transaction.deleteFrom('playbook_workers').where('id', '=', id).execute();
+    for (const run of runs) await callForWorker(transaction, [run]);
+    return runs.map((run) => run.id);
+  });
+}
