@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { Duties } from './actors/duties.js';
 import { endsWithin } from './actors/ends-within.js';
@@ -10,7 +9,8 @@ import { adminApiFor } from './actors/requests/admin-api-for.js';
 import { apiFor } from './actors/requests/api-for.js';
 import { consoleApiFor } from './actors/requests/console-api-for.js';
 import { orderRerun } from './actors/requests/rerun.js';
-import { startRun, type StartOrder } from './actors/requests/start-run.js';
+import type { RequestServices } from './actors/requests/services.js';
+import { startHere } from './actors/requests/start-here.js';
 import { requireRunId } from './actors/run-id.js';
 import { EventStreams } from './actors/streams/event-streams.js';
 import { Metrics } from './actors/telemetry/metrics.js';
@@ -25,8 +25,7 @@ import { openDatabase } from './persistence/open-database.js';
 import { dataDirOf } from './persistence/private-postgres/data-dir.js';
 import { revivePrivatePostgres } from './persistence/private-postgres/server.js';
 import { Vault } from './persistence/vault/vault.js';
-import { Hints } from './persistence/workers/hints.js';
-import type { StartedRun } from './protocol/api.js';
+import { HintListener } from './persistence/workers/hint-listener.js';
 import { Catalogue } from './spec/catalogue.js';
 import { findAgain } from './spec/find-again.js';
 import type { Playbook } from './spec/playbook.js';
@@ -59,7 +58,7 @@ export async function openCore({
   const isPrivate = !env.DATABASE_URL;
   const home = homeOf(project);
   const vault = new Vault(env);
-  const hints = new Hints(connection);
+  const hints = new HintListener(connection);
   const streams = new EventStreams(db, hints, log);
   const catalogue = new Catalogue(project, stepTypes);
   const playbooks = new PinnedPlaybooks(db, stepTypes);
@@ -77,13 +76,12 @@ export async function openCore({
     stepTypes,
     inspect,
   });
-  const keeper = isPrivate
+  const reviver = isPrivate
     ? startTicker(REVIVE_EVERY_MS, revive, (err) =>
         log.warn({ err }, 'Could not start the private Postgres again.'),
       )
     : undefined;
-  // All of a user's projects share the private database, so there every run needs a home.
-  const services = {
+  const services: RequestServices = {
     db,
     vault,
     project,
@@ -91,8 +89,9 @@ export async function openCore({
     playbooks,
     streams,
     crew,
-    at: home,
-    home: isPrivate ? home : undefined,
+    home,
+    // All of a user's projects share the private database, so there every run needs a home.
+    homeOfNewRuns: isPrivate ? home : undefined,
   };
   const duties = new Duties({ ...services, connection, log });
   let stopped: Promise<void> | undefined;
@@ -102,21 +101,8 @@ export async function openCore({
       log.warn('The private Postgres died, and has been started again.');
   }
 
-  async function startHere(order: StartOrder): Promise<StartedRun> {
-    const id = randomUUID();
-    playbooks.keep(order.playbook);
-    // Attached first, so that a server of this project never sees the run unclaimed.
-    await Promise.all([crew.start(id), duties.notify()]);
-    const run = await startRun(services, project, { ...order, home, id }).catch(async (error: unknown) => {
-      await crew.detach(id);
-      throw error;
-    });
-    if (!run.created) await Promise.all([crew.detach(id), crew.attach(run.run_id)]);
-    return run;
-  }
-
   async function disconnect(): Promise<void> {
-    await Promise.all([crew.retire(), keeper?.stop(), duties.stop()]);
+    await Promise.all([crew.retire(), reviver?.stop(), duties.stop()]);
     await Promise.all([streams.close(), hints.close(), telemetry.spans?.close()]);
     await close();
   }
@@ -142,15 +128,13 @@ export async function openCore({
       await duties.serve();
     },
     metrics: async () =>
-      telemetry.metrics.scrape(db, streams.viewers, (await services.catalogue.list()).playbooks),
-    startHere: (actor, playbook, request) => startHere({ ...request, actor, playbook }),
+      telemetry.metrics.scrape(db, streams.viewers, (await catalogue.list()).playbooks),
+    startHere: (actor, playbook, request) => startHere(services, duties, { ...request, actor, playbook }),
     async rerunHere(actor, runId, request) {
       const find = (pinned: Playbook, { isNamed }: { isNamed: boolean }): Promise<Playbook> =>
         isNamed ? findAgain(pinned, { project, stepTypes, catalogue }) : catalogue.find(pinned.ref);
-      return startHere({
-        ...(await orderRerun(services, { ...request, actor, runId, at: home, find })),
-        named: true,
-      });
+      const order = await orderRerun(services, { ...request, actor, runId, find });
+      return startHere(services, duties, { ...order, named: true });
     },
     locate: async (runId) => findWorker(db, log, requireRunId(runId)),
     async attach(runId) {

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import type { ConnectionOptions } from '../persistence/database.js';
+import type { ConnectionOptions } from '../persistence/connection/pool.js';
 import { startNotifier } from './notify/notifier.js';
-import type { RequestServices } from './requests/api-for.js';
+import type { RequestServices } from './requests/services.js';
 import { startRetention } from './retention.js';
 import { startTicker, type Ticker } from './ticker.js';
 import { Scheduler } from './triggers/scheduler.js';
@@ -28,9 +28,9 @@ export class Duties {
   }
 
   async serve(): Promise<void> {
-    const { db, at, log, project } = this.#services;
+    const { db, home, log, project } = this.#services;
     await this.#take('retention', () =>
-      startRetention({ db, home: at, log }, project.runtime.eventRetentionMs),
+      startRetention({ db, home, log }, project.runtime.eventRetentionMs),
     );
     await this.#take('schedule', () => {
       const scheduler = new Scheduler(this.#services, log);

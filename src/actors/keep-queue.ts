@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { Pool } from '../persistence/database.js';
+import type { Pool } from '../persistence/connection/pool.js';
 import { startQueue, type Tasks } from '../persistence/workers/queue.js';
 import { startTicker, type Ticker } from './ticker.js';
 

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { isRefusal } from '../persistence/database.js';
+import { isRefusal } from '../persistence/connection/faults.js';
 import { ApiError, SetupError } from '../protocol/errors.js';
 
 const FIRST_PAUSE_MS = 50;

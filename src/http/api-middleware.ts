@@ -3,13 +3,13 @@ import type Koa from 'koa';
 import type { Logger } from 'pino';
 import type { Identity } from '../actors/identities.js';
 import type { Core } from '../core.js';
-import { isOutage } from '../persistence/database.js';
+import { isOutage } from '../persistence/connection/faults.js';
 import { API_PREFIX } from '../protocol/api.js';
 import { ApiError, messageOf } from '../protocol/errors.js';
 import { type Authenticate, requireActor } from './authenticate.js';
 import { readBody } from './read-body.js';
 import { check, checkParameters } from './request-schemas.js';
-import { sendEmpty, sendJson, sendProblem } from './responses.js';
+import { sendEmpty, sendJson, sendProblem, unrouted } from './responses.js';
 import type { Call, Route } from './route.js';
 import { adminRoutes } from './routes/admin.js';
 import { openApiRoute } from './routes/openapi.js';
@@ -38,6 +38,7 @@ export function allRoutes(further: readonly Route[] = []): Route[] {
 export function apiMiddleware(options: ApiOptions): Koa.Middleware {
   const { authenticate, logger, viewers = new Viewers() } = options;
   const routes = new Map(allRoutes(options.routes).map((route) => [route.id, route]));
+  // The router only matches, so that a miss is authenticated and refused in the same way as any other request.
   const router = new Router({ sensitive: true });
   for (const { id, path, method } of routes.values()) router.register(path, [method], () => {}, { name: id });
 
@@ -57,12 +58,11 @@ export function apiMiddleware(options: ApiOptions): Koa.Middleware {
         route?.access === 'open'
           ? undefined
           : await identify(ctx, core, authenticate, route?.access && params.id);
-      if (!route)
-        throw unrouted(
-          ctx,
-          onPath.flatMap(({ methods }) => methods),
-        );
-      await answer(route, { ctx, core, viewers, params, actor, api: actor && core.as(actor) } as Call);
+      if (!route) {
+        const allowed = onPath.flatMap(({ methods }) => methods);
+        throw unrouted(ctx, allowed);
+      }
+      await respond(route, { ctx, core, viewers, params, actor, api: actor && core.as(actor) } as Call);
     } catch (error) {
       const problem = error instanceof ApiError ? error : await faultOf(error, ctx, core, logger);
       if (ctx.headerSent) return;
@@ -88,7 +88,7 @@ async function identify(
   );
 }
 
-async function answer(route: Route, call: Omit<Call, 'body' | 'query'>): Promise<void> {
+async function respond(route: Route, call: Omit<Call, 'body' | 'query'>): Promise<void> {
   const { ctx } = call;
   const query = route.query && checkParameters(route.query, ctx.query);
   const body =
@@ -98,19 +98,6 @@ async function answer(route: Route, call: Omit<Call, 'body' | 'query'>): Promise
   const status = Number(Object.keys(route.replies)[0]);
   if (result !== undefined) sendJson(ctx, status, result);
   else if (status === 202 || status === 204) sendEmpty(ctx, status);
-}
-
-/** The refusal for a path that takes only these methods, or none. */
-export function unrouted(ctx: Koa.Context, methods: readonly string[]): ApiError {
-  if (methods.length === 0) {
-    return new ApiError(
-      'not_found',
-      `There is no route ${ctx.path}. Runs are at ${API_PREFIX}/playbook-runs.`,
-    );
-  }
-  const allowed = methods.toSorted().join(', ');
-  ctx.set('Allow', allowed);
-  return new ApiError('method_not_allowed', `${ctx.path} takes ${allowed}, not ${ctx.method}.`);
 }
 
 /** Logs an unexpected error, and gives a problem that says nothing of it. */

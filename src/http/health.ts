@@ -1,8 +1,7 @@
 import type Koa from 'koa';
 import { ApiError } from '../protocol/errors.js';
 import type { Core } from '../core.js';
-import { unrouted } from './api-middleware.js';
-import { sendJson, sendProblem } from './responses.js';
+import { sendJson, sendProblem, unrouted } from './responses.js';
 
 const METHODS = ['GET', 'HEAD'];
 

@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import type Koa from 'koa';
 import { API_PREFIX, type StartedRun } from '../protocol/api.js';
-import type { ApiError } from '../protocol/errors.js';
+import { ApiError } from '../protocol/errors.js';
 import { stringifyJson } from '../protocol/json.js';
 
 export function sendJson(ctx: Koa.Context, status: number, body: unknown, type = 'application/json'): void {
@@ -30,4 +30,17 @@ export function sendProblem(ctx: Koa.Context, { status, code, message }: ApiErro
     { title: STATUS_CODES[status], status, code, detail: message },
     'application/problem+json',
   );
+}
+
+/** The refusal for a path that takes only these methods, or none. */
+export function unrouted(ctx: Koa.Context, methods: readonly string[]): ApiError {
+  if (methods.length === 0) {
+    return new ApiError(
+      'not_found',
+      `There is no route ${ctx.path}. Runs are at ${API_PREFIX}/playbook-runs.`,
+    );
+  }
+  const allowed = methods.toSorted().join(', ');
+  ctx.set('Allow', allowed);
+  return new ApiError('method_not_allowed', `${ctx.path} takes ${allowed}, not ${ctx.method}.`);
 }

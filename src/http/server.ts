@@ -5,10 +5,10 @@ import Koa from 'koa';
 import helmet from 'koa-helmet';
 import { messageOf, SetupError } from '../protocol/errors.js';
 import type { Core } from '../core.js';
-import { apiMiddleware, type ApiOptions, unrouted } from './api-middleware.js';
+import { apiMiddleware, type ApiOptions } from './api-middleware.js';
 import { consoleFiles } from './console-files.js';
 import { healthRoutes } from './health.js';
-import { sendProblem } from './responses.js';
+import { sendProblem, unrouted } from './responses.js';
 import { Viewers } from './viewers.js';
 
 /** Longer than a load balancer's usual 60 s, so that it never reuses a connection just as we close it. */

@@ -1,32 +1,16 @@
-import { sql } from 'kysely';
 import type { EventBody } from '../protocol/events.js';
 import { applyWrites, encodeWrite, type Applied, type EncodedWrite } from './apply-writes.js';
 import { dateOrNull, type Db } from './database.js';
 import { lockLog, type LogEntry, type LogHead } from './events/event-log.js';
 import { grouped } from './grouped.js';
 import { readInbox, type Letter } from './runs/inbox.js';
-import { rootOf, type Lineage } from './runs/lineage.js';
+import { rootOf } from './runs/lineage.js';
 import { LOCKED_COLUMNS, type LockedRun } from './runs/locked-run.js';
-import type { Vault } from './vault/vault.js';
-import { callForWorker } from './workers/call-for-worker.js';
+import type { Store } from './store.js';
 import { hintGrowth } from './workers/hints.js';
+import { releaseIfOwned, type Ownership } from './workers/ownership.js';
 import { enqueueNotice, type Notice } from './workers/queue.js';
 import { lockAddressees, reachesFurther, writeFurther, type StorableChanges } from './write-further.js';
-
-/** A worker's hold on a run. It is good until the run's epoch is raised. */
-export interface Ownership {
-  readonly runId: string;
-  readonly lineage: Lineage;
-  readonly epoch: number;
-  /** How long the run had been due when it was claimed. */
-  readonly waitedSeconds?: number;
-}
-
-/** Where runs are kept. */
-export interface Store {
-  readonly db: Db;
-  readonly vault: Vault;
-}
 
 interface Decided {
   readonly changes: StorableChanges;
@@ -82,21 +66,6 @@ export async function commitIfOwned(
     (await store.db.transaction().execute((db) => commitAlone({ ...store, db }, owner, number, write)));
   hintGrowth(store.db, rootOf(owner.lineage));
   return receipt;
-}
-
-export async function releaseIfOwned(
-  db: Db,
-  { runId, epoch }: Ownership,
-  wakeAt: Date | null,
-): Promise<void> {
-  const run = await db
-    .updateTable('playbook_runs')
-    .set({ wake_at: wakeAt, worker_id: null, epoch: sql`epoch + 1` })
-    .where('id', '=', runId)
-    .where('epoch', '=', epoch)
-    .returning(['id', 'home_host', 'is_named'])
-    .executeTakeFirst();
-  if (run && wakeAt) await callForWorker(db, [run], wakeAt);
 }
 
 async function commitWithOthers(

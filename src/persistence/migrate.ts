@@ -1,7 +1,8 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { sql } from 'kysely';
 import { SetupError } from '../protocol/errors.js';
-import { createPool, queryWith, type ConnectionOptions, type Db, type Pool } from './database.js';
+import { createPool, queryWith, type ConnectionOptions, type Pool } from './connection/pool.js';
+import type { Db } from './database.js';
 import { migrateQueue } from './workers/queue.js';
 
 const FOLDER = new URL('../../migrations/', import.meta.url);

@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { messageOf, SetupError } from '../protocol/errors.js';
-import { createPool, queryWith, type ConnectionOptions, type Db } from './database.js';
+import { createPool, queryWith, type ConnectionOptions } from './connection/pool.js';
+import type { Db } from './database.js';
 import { migrate } from './migrate.js';
 import { dataDirOf } from './private-postgres/data-dir.js';
 import { ensurePrivatePostgres } from './private-postgres/server.js';

@@ -10,7 +10,7 @@ import { lockRuns, type LockedRun } from './runs/locked-run.js';
 import { beginLockChange, nextHolderAfter, releaseLock, takeLock } from './runs/locks.js';
 import { closePromptIfOpen, openPrompt } from './runs/prompts.js';
 import { deleteStepsWithin, type StepRow } from './runs/steps.js';
-import type { Vault } from './vault/vault.js';
+import type { Store } from './store.js';
 
 /** A decision's changes with every secret taken out and put in `sealed`. Nothing else may be committed. */
 export interface StorableChanges extends Omit<Changes, 'steps' | 'startSubruns'> {
@@ -68,7 +68,7 @@ export function reachesFurther(lineage: Lineage, changes: StorableChanges): bool
 
 /** Writes what `applyWrites` does not, and comes before it. Returns the events that this adds. */
 export async function writeFurther(
-  { db, vault }: { db: Db; vault: Vault },
+  { db, vault }: Store,
   { run, addressees }: { run: LockedRun; addressees: Addressees },
   changes: StorableChanges,
 ): Promise<EventBody[]> {

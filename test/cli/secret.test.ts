@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { createPool, queryWith } from '../../src/persistence/database.js';
+import { createPool, queryWith } from '../../src/persistence/connection/pool.js';
 import { Vault } from '../../src/persistence/vault/vault.js';
 import { generateKey } from '../../src/security/sealing.js';
 import { CLI, runCli, runProgram } from '../support/cli.js';

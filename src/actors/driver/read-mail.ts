@@ -1,8 +1,8 @@
 import type { Outcome, Stimulus, SubrunEnded } from '../../machines/decision.js';
 import { attemptOf } from '../../machines/effects.js';
-import type { Store } from '../../persistence/commit.js';
 import type { Letter } from '../../persistence/runs/inbox.js';
 import { loadEnding } from '../../persistence/runs/load-run.js';
+import type { Store } from '../../persistence/store.js';
 import { SLOTS } from '../secrets/slots.js';
 import type { RestoredRun } from './restore-run.js';
 

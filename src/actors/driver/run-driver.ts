@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
 import type { Stimulus } from '../../machines/decision.js';
-import type { Ownership } from '../../persistence/commit.js';
 import { readInbox, type Letter } from '../../persistence/runs/inbox.js';
 import { mayExecute, type Home } from '../../persistence/workers/home.js';
+import type { Ownership } from '../../persistence/workers/ownership.js';
 import { StepError } from '../../protocol/errors.js';
 import { localExecutionRefusal } from '../../spec/local-gate.js';
 import { patience, type Patiently } from '../keep-trying.js';

@@ -1,12 +1,7 @@
-import {
-  commitIfOwned,
-  nextCommitNumber,
-  type Ownership,
-  type Receipt,
-  type Store,
-  type Write,
-} from '../../persistence/commit.js';
+import { commitIfOwned, nextCommitNumber, type Receipt, type Write } from '../../persistence/commit.js';
 import type { LogHead } from '../../persistence/events/event-log.js';
+import type { Store } from '../../persistence/store.js';
+import type { Ownership } from '../../persistence/workers/ownership.js';
 import type { Patiently } from '../keep-trying.js';
 
 /** Sends one run's writes one at a time, each until it is known to have landed once or to be fenced out. */

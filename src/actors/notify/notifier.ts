@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
 import type { Logger } from 'pino';
-import type { Store } from '../../persistence/commit.js';
-import { createPool, type ConnectionOptions } from '../../persistence/database.js';
+import { createPool, type ConnectionOptions } from '../../persistence/connection/pool.js';
+import type { Store } from '../../persistence/store.js';
 import {
   emptyQueue,
   noticeTask,

@@ -1,6 +1,6 @@
 import { readAuditPage } from '../../persistence/access/audit.js';
 import { listTokens } from '../../persistence/access/tokens.js';
-import type { Store } from '../../persistence/commit.js';
+import type { Store } from '../../persistence/store.js';
 import { listSecrets } from '../../persistence/vault/named-secrets.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { AdminApi } from '../../protocol/admin-api.js';

@@ -1,6 +1,5 @@
 import type { Mail, RecoveryChoice } from '../../machines/decision.js';
 import { attemptOf } from '../../machines/effects.js';
-import type { Store } from '../../persistence/commit.js';
 import type { Db } from '../../persistence/database.js';
 import { announceMail } from '../../persistence/runs/inbox.js';
 import { rootOf } from '../../persistence/runs/lineage.js';
@@ -8,6 +7,7 @@ import { withLockedRun, type LockedRun } from '../../persistence/runs/locked-run
 import { readOpenPrompts, type OpenPrompt } from '../../persistence/runs/prompts.js';
 import { readInitiator } from '../../persistence/runs/read-initiator.js';
 import { recordAnswer } from '../../persistence/runs/record-answer.js';
+import type { Store } from '../../persistence/store.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { AnswerRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';

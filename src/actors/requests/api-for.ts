@@ -1,40 +1,22 @@
-import type { Store } from '../../persistence/commit.js';
-import type { Home } from '../../persistence/workers/home.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { PlaybookApi } from '../../protocol/api.js';
-import type { Catalogue } from '../../spec/catalogue.js';
 import { describePlaybook, withHostInputs } from '../../spec/describe-playbook.js';
 import type { Playbook } from '../../spec/playbook.js';
-import type { Project } from '../../spec/project.js';
-import type { PinnedPlaybooks } from '../pinned-playbooks.js';
-import type { EventStreams } from '../streams/event-streams.js';
-import type { Crew } from '../worker/crew.js';
 import { answerPrompt } from './answer-prompt.js';
 import { cancelRun } from './cancel-run.js';
 import { getRun, listRuns } from './find-runs.js';
 import { orderRerun } from './rerun.js';
+import type { RequestServices } from './services.js';
 import { startRun } from './start-run.js';
-
-export interface RequestServices extends Store {
-  readonly project: Project;
-  /** Given to the runs that it starts, when other projects share the database. */
-  readonly home: Home | undefined;
-  /** Where this process is. */
-  readonly at: Home;
-  readonly playbooks: PinnedPlaybooks;
-  readonly catalogue: Catalogue;
-  readonly streams: EventStreams;
-  readonly crew: Pick<Crew, 'offering'>;
-}
 
 /** The API in process. HTTP, the command line and the library all go through it, so all get the same checks. */
 export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
-  const { db, project, home, at, catalogue, streams } = services;
+  const { db, project, homeOfNewRuns, catalogue, streams, crew } = services;
   return {
     startRun: async ({ playbook, inputs, idempotency_key, traceparent }) =>
       startRun(services, project, {
         actor,
-        home,
+        home: homeOfNewRuns,
         inputs,
         idempotency_key,
         traceparent,
@@ -43,13 +25,13 @@ export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
     getRun: (runId, page) => getRun(db, runId, page?.steps_cursor),
     listRuns: (query = {}) => listRuns(db, query),
     answer: (runId, request) =>
-      services.crew.offering((claim) => answerPrompt(services, actor, runId, request, claim)),
+      crew.offering((claim) => answerPrompt(services, actor, runId, request, claim)),
     cancel: (runId) => cancelRun(db, actor, runId),
     async rerun(runId, { from, force, traceparent } = {}) {
       const find = ({ ref }: Playbook): Promise<Playbook> => catalogue.find(ref);
       return startRun(services, project, {
-        ...(await orderRerun(services, { actor, runId, at, find, from, force })),
-        home,
+        ...(await orderRerun(services, { actor, runId, find, from, force })),
+        home: homeOfNewRuns,
         traceparent,
       });
     },

@@ -13,7 +13,7 @@ import { isSameActor, requireMayAnswer, requireMayOperate } from '../../security
 import type { Procedure } from '../../spec/playbook.js';
 import { checkValue, withHostChoices } from '../../spec/value-schema.js';
 import { requireRunId, runNotFound } from '../run-id.js';
-import type { RequestServices } from './api-for.js';
+import type { RequestServices } from './services.js';
 
 const PROMPTS_LOOKED_AT = 1_000;
 const COMMITS_REPLAYED = 2_000;

@@ -1,6 +1,6 @@
 import { appendAudit } from '../../persistence/access/audit.js';
-import type { Store } from '../../persistence/commit.js';
 import type { Db } from '../../persistence/database.js';
+import type { Store } from '../../persistence/store.js';
 import { findSecrets, removeSecret } from '../../persistence/vault/named-secrets.js';
 import type { Actor } from '../../protocol/actor.js';
 import { ApiError } from '../../protocol/errors.js';

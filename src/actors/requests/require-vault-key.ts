@@ -1,4 +1,4 @@
-import type { Store } from '../../persistence/commit.js';
+import type { Store } from '../../persistence/store.js';
 import { ApiError, SetupError } from '../../protocol/errors.js';
 
 /** The caller is told what is wrong with the key, where an ordinary fault would only be logged. */

@@ -1,7 +1,7 @@
 import type { KeptStep } from '../../machines/run-facts.js';
 import { finallyStepsRun, stepsToKeep } from '../../machines/steps-to-keep.js';
-import type { Store } from '../../persistence/commit.js';
 import { readEarlierRun, type EarlierRun } from '../../persistence/runs/read-earlier-run.js';
+import type { Store } from '../../persistence/store.js';
 import { mayExecute, type Home } from '../../persistence/workers/home.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { RerunRequest } from '../../protocol/api.js';
@@ -9,32 +9,30 @@ import { ApiError } from '../../protocol/errors.js';
 import { hasEnded } from '../../protocol/states.js';
 import { requireMayOperate } from '../../security/permissions.js';
 import type { Playbook, Procedure } from '../../spec/playbook.js';
-import type { PinnedPlaybooks } from '../pinned-playbooks.js';
 import { requireRunId, runNotFound } from '../run-id.js';
 import { inheritSecrets } from '../secrets/inherit-secrets.js';
 import { openSteps } from '../secrets/open-steps.js';
 import { SLOTS } from '../secrets/slots.js';
 import { requireVaultKey } from './require-vault-key.js';
+import type { RequestServices } from './services.js';
 import type { StartOrder } from './start-run.js';
 
 interface RerunOrder extends RerunRequest {
   readonly actor: Actor;
   readonly runId: string;
-  /** Where the asking process is. */
-  readonly at: Home;
   /** The playbook as it is now. */
   find(pinned: Playbook, earlier: EarlierRun): Promise<Playbook>;
 }
 
 /** The order for a new run that takes over an ended one's inputs and results. */
 export async function orderRerun(
-  services: Store & { readonly playbooks: PinnedPlaybooks },
-  { actor, runId, at, find, from, force }: RerunOrder,
+  services: RequestServices,
+  { actor, runId, find, from, force }: RerunOrder,
 ): Promise<StartOrder> {
   const run = await readEarlierRun(services.db, requireRunId(runId));
   if (!run) throw runNotFound(runId);
   requireMayOperate(actor, run.runGroups);
-  refuseUnlessRepeatable(run, at);
+  refuseUnlessRepeatable(run, services.home);
   if (run.usesSecrets) await requireVaultKey(services);
 
   const pinned = await services.playbooks.get(run.version, (query) => query());
@@ -68,7 +66,7 @@ async function openKept({ db, vault }: Store, run: EarlierRun): Promise<Map<stri
   return new Map(kept.map((step) => [step.stepId, step]));
 }
 
-function refuseUnlessRepeatable({ id, rootRunId, state, home }: EarlierRun, at: Home): void {
+function refuseUnlessRepeatable({ id, rootRunId, state, home }: EarlierRun, here: Home): void {
   if (id !== rootRunId)
     throw new ApiError(
       'invalid_request',
@@ -76,7 +74,7 @@ function refuseUnlessRepeatable({ id, rootRunId, state, home }: EarlierRun, at: 
     );
   if (!hasEnded(state))
     throw new ApiError('run_not_ended', 'The run has not ended. Wait for it, or cancel it.');
-  if (home && !mayExecute(at, home)) {
+  if (home && !mayExecute(here, home)) {
     const message = `The run belongs to the project in ${home.dir} on ${home.host}, whose hosts it used. Rerun it there.`;
     throw new ApiError('invalid_request', message);
   }

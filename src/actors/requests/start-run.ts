@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { KeptStep } from '../../machines/run-facts.js';
-import type { Store } from '../../persistence/commit.js';
 import { createRunUnlessRepeat } from '../../persistence/runs/create-run.js';
 import type { SealedEntry } from '../../persistence/runs/insert-run.js';
+import type { Store } from '../../persistence/store.js';
 import type { Home } from '../../persistence/workers/home.js';
 import type { Actor } from '../../protocol/actor.js';
 import { API_PREFIX, type Firing, type StartedRun, type StartRunRequest } from '../../protocol/api.js';

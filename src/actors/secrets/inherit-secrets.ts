@@ -1,9 +1,9 @@
 import type { StepRecord } from '../../machines/decision.js';
 import { ownerOf } from '../../machines/outline.js';
 import type { KeptStep } from '../../machines/run-facts.js';
-import type { Store } from '../../persistence/commit.js';
 import type { SealedEntry } from '../../persistence/runs/insert-run.js';
 import type { EarlierRun } from '../../persistence/runs/read-earlier-run.js';
+import type { Store } from '../../persistence/store.js';
 import { isJsonObject, type Json, type JsonObject } from '../../protocol/json.js';
 import type { Procedure } from '../../spec/playbook.js';
 import { SLOTS, type RunSecret } from './slots.js';

@@ -1,6 +1,6 @@
 import type { StepRecord } from '../../machines/decision.js';
-import type { Store } from '../../persistence/commit.js';
 import { readSteps, type StepSelection } from '../../persistence/runs/steps.js';
+import type { Store } from '../../persistence/store.js';
 import type { Json } from '../../protocol/json.js';
 import { SLOTS } from './slots.js';
 

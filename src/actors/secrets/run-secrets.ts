@@ -1,7 +1,7 @@
 import type { SecretKeeper } from '../../machines/secret-keeper.js';
-import type { Store } from '../../persistence/commit.js';
 import type { SealedEntry } from '../../persistence/runs/insert-run.js';
 import { rootOf, type Lineage } from '../../persistence/runs/lineage.js';
+import type { Store } from '../../persistence/store.js';
 import { stringifyJson, textOf, type Json } from '../../protocol/json.js';
 import { shortMembersOf } from '../../security/forms/parts.js';
 import { Redactor } from '../../security/redactor.js';

@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Db } from '../../persistence/database.js';
 import { readLogHeads, readStretch } from '../../persistence/events/read-events.js';
-import type { Hints } from '../../persistence/workers/hints.js';
+import type { HintListener } from '../../persistence/workers/hint-listener.js';
 import type { WatchOptions } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
 import type { RunEvent } from '../../protocol/events.js';
@@ -18,13 +18,13 @@ const RETRY_MS = 250;
 /** Serves runs' events to viewers. Live events and replayed ones are both read from the log, so they agree. */
 export class EventStreams {
   readonly #db: Db;
-  readonly #hints: Hints;
+  readonly #hints: HintListener;
   readonly #tails = new Map<string, LogTail>();
   readonly #viewers = new Set<AbortController>();
   readonly #poller: Ticker;
   #closed = false;
 
-  constructor(db: Db, hints: Hints, log: Logger) {
+  constructor(db: Db, hints: HintListener, log: Logger) {
     this.#db = db;
     this.#hints = hints;
     hints.on('events', (runId) => this.#tails.get(runId)?.noteGrowth());

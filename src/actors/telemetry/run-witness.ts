@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Launch, Outcome } from '../../machines/decision.js';
-import type { Ownership } from '../../persistence/commit.js';
+import type { Ownership } from '../../persistence/workers/ownership.js';
 import type { StorableChanges } from '../../persistence/write-further.js';
 import type { EventBody } from '../../protocol/events.js';
 import type { InnerSpan } from '../../protocol/step-type.js';

@@ -4,7 +4,7 @@ import { ApiError, StepError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json.js';
 import type { Playbook, Procedure, Trigger } from '../../spec/playbook.js';
 import { Scope } from '../../spec/scope.js';
-import type { RequestServices } from '../requests/api-for.js';
+import type { RequestServices } from '../requests/services.js';
 import { startRun } from '../requests/start-run.js';
 
 export interface Occasion {
@@ -20,7 +20,7 @@ export interface Occasion {
 
 /** Starts the run, unless the trigger's `when` is false. */
 export async function fire(services: RequestServices, occasion: Occasion): Promise<StartedRun | undefined> {
-  const { project, home } = services;
+  const { project, homeOfNewRuns: home } = services;
   const { playbook, trigger, cause, sender } = occasion;
   // It may run its own playbook, whose author wrote it, and no sub-playbook that those groups could not.
   const actor: Actor = { name: `trigger:${trigger.id}`, role: 'agent', groups: playbook.runGroups };

@@ -4,7 +4,7 @@ import { ApiError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json.js';
 import { requireMayOperate } from '../../security/permissions.js';
 import { withSubplaybooks } from '../../spec/playbook.js';
-import type { RequestServices } from '../requests/api-for.js';
+import type { RequestServices } from '../requests/services.js';
 import { fire } from './fire.js';
 
 /** One of the alerts in Alertmanager's webhook. */

@@ -3,7 +3,7 @@ import type { StartedRun } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
 import type { Json } from '../../protocol/json.js';
 import { hashOf, isSignedBy } from '../../security/credentials.js';
-import type { RequestServices } from '../requests/api-for.js';
+import type { RequestServices } from '../requests/services.js';
 import { missingSecrets } from '../secrets/missing-secrets.js';
 import { fire } from './fire.js';
 

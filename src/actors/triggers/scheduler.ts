@@ -3,7 +3,7 @@ import { advanceScheduleMark, readScheduleMark } from '../../persistence/schedul
 import { fingerprint } from '../../security/fingerprint.js';
 import type { Playbook, Trigger } from '../../spec/playbook.js';
 import { mayPass } from '../keep-trying.js';
-import type { RequestServices } from '../requests/api-for.js';
+import type { RequestServices } from '../requests/services.js';
 import { fire } from './fire.js';
 
 /** A tick that a server was up for, and could not start for this long, counts as missed. */
@@ -47,15 +47,13 @@ export class Scheduler {
   }
 
   async #scan(now: number): Promise<void> {
-    const { catalogue, home } = this.#services;
+    const { catalogue, homeOfNewRuns } = this.#services;
     const found = new Map<string, Timed>();
     for (const playbook of await catalogue.triggered()) {
       for (const trigger of playbook.triggers) {
         if (trigger.type !== 'cron') continue;
-        found.set(fingerprint([playbook.ref, trigger.id, trigger.written, home?.dir ?? null]), {
-          playbook,
-          trigger,
-        });
+        const key = fingerprint([playbook.ref, trigger.id, trigger.written, homeOfNewRuns?.dir ?? null]);
+        found.set(key, { playbook, trigger });
       }
     }
     for (const key of this.#reached.keys()) if (!found.has(key)) this.#reached.delete(key);

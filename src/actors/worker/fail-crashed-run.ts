@@ -1,7 +1,9 @@
 import { Journal } from '../../machines/journal.js';
-import { commitIfOwned, nextCommitNumber, type Ownership, type Store } from '../../persistence/commit.js';
+import { commitIfOwned, nextCommitNumber } from '../../persistence/commit.js';
 import { loadRef } from '../../persistence/runs/load-run.js';
 import { readSteps } from '../../persistence/runs/steps.js';
+import type { Store } from '../../persistence/store.js';
+import type { Ownership } from '../../persistence/workers/ownership.js';
 import { messageOf, type Failure } from '../../protocol/errors.js';
 import type { Project } from '../../spec/project.js';
 import { noticesOf } from '../notify/notices.js';

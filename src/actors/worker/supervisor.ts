@@ -1,6 +1,6 @@
-import { releaseIfOwned, type Ownership } from '../../persistence/commit.js';
 import type { Db } from '../../persistence/database.js';
 import { claimDueRuns, readOwnedRuns, type Claimant, type ClaimFilter } from '../../persistence/workers/claim-runs.js';
+import { releaseIfOwned, type Ownership } from '../../persistence/workers/ownership.js';
 import { SetupError } from '../../protocol/errors.js';
 import { RunDriver, type DriverServices } from '../driver/run-driver.js';
 import { failCrashedRun } from './fail-crashed-run.js';

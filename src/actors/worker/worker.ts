@@ -1,5 +1,5 @@
-import { createPool, queryWith, type ConnectionOptions, type Pool } from '../../persistence/database.js';
-import type { Hints } from '../../persistence/workers/hints.js';
+import { createPool, queryWith, type ConnectionOptions, type Pool } from '../../persistence/connection/pool.js';
+import type { HintListener } from '../../persistence/workers/hint-listener.js';
 import { QUEUE_CONCURRENCY, wakeTask } from '../../persistence/workers/queue.js';
 import { retireWorker } from '../../persistence/workers/workers.js';
 import type { StepTypes } from '../../protocol/step-type.js';
@@ -19,7 +19,7 @@ const INTERRUPT_MS = 15_000;
 
 export interface WorkerOptions extends Omit<DriverServices, 'heartbeat' | 'draining'> {
   readonly connection: ConnectionOptions;
-  readonly hints: Hints;
+  readonly hints: HintListener;
   readonly stepTypes: StepTypes;
 }
 

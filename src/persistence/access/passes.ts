@@ -1,7 +1,6 @@
 import type { Actor } from '../../protocol/actor.js';
-import { NOW, type Db } from '../database.js';
+import { inFuture, NOW, type Db } from '../database.js';
 import type { PassKind } from './access-tables.js';
-import { inFuture } from './tokens.js';
 
 export interface Pass {
   readonly hash: string;

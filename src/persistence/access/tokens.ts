@@ -1,12 +1,8 @@
 import { sql, type Selectable } from 'kysely';
 import type { Actor } from '../../protocol/actor.js';
 import type { TokenSummary } from '../../protocol/admin-api.js';
-import { NOW, type Db } from '../database.js';
+import { inFuture, NOW, type Db } from '../database.js';
 import type { AccessTables } from './access-tables.js';
-
-export function inFuture(ms: number | null): ReturnType<typeof sql<Date>> {
-  return sql<Date>`now() + ${ms} * interval '1 millisecond'`;
-}
 
 export async function insertToken(
   db: Db,

@@ -1,7 +1,8 @@
 import { sql } from 'kysely';
 import type { RunState } from '../../protocol/states.js';
 import { appendAudit, type Act } from '../access/audit.js';
-import { isOutage, type Db } from '../database.js';
+import { isOutage } from '../connection/faults.js';
+import type { Db } from '../database.js';
 import { grouped } from '../grouped.js';
 import type { Vault } from '../vault/vault.js';
 import type { Home } from '../workers/home.js';

@@ -1,8 +1,8 @@
 import { sql, type RawBuilder } from 'kysely';
 import { SNAPSHOT_FORMAT } from '../../machines/actor-tree.js';
-import type { Ownership } from '../commit.js';
 import { NOW, opaqueList, type Db } from '../database.js';
 import type { Home } from './home.js';
+import type { Ownership } from './ownership.js';
 import { SILENT } from './workers.js';
 
 export interface Claimant {

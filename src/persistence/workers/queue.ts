@@ -2,7 +2,8 @@ import { Logger as QueueLogger, run, runMigrations, runOnce, type RunnerOptions 
 import { sql } from 'kysely';
 import type { Logger } from 'pino';
 import { parseJson, stringifyJson, type JsonObject } from '../../protocol/json.js';
-import type { Db, Pool } from '../database.js';
+import type { Pool } from '../connection/pool.js';
+import type { Db } from '../database.js';
 
 // A schema of our own, so that a host application's graphile-worker can be of any version.
 const SCHEMA = 'playbook_queue';

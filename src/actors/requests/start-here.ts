@@ -1,0 +1,24 @@
+import { randomUUID } from 'node:crypto';
+import type { StartedRun } from '../../protocol/api.js';
+import type { Duties } from '../duties.js';
+import type { RequestServices } from './services.js';
+import { startRun, type StartOrder } from './start-run.js';
+
+/** Starts a run whose home is this project on this host, with this process as its worker. */
+export async function startHere(
+  services: RequestServices,
+  duties: Duties,
+  order: StartOrder,
+): Promise<StartedRun> {
+  const { project, home, playbooks, crew } = services;
+  const id = randomUUID();
+  playbooks.keep(order.playbook);
+  // Attached first, so that a server of this project never sees the run unclaimed.
+  await Promise.all([crew.start(id), duties.notify()]);
+  const run = await startRun(services, project, { ...order, home, id }).catch(async (error: unknown) => {
+    await crew.detach(id);
+    throw error;
+  });
+  if (!run.created) await Promise.all([crew.detach(id), crew.attach(run.run_id)]);
+  return run;
+}

@@ -1,0 +1,25 @@
+import pg from 'pg';
+
+const outages = new WeakSet<Error>();
+
+/** Whether a query failed because the database or the way to it was lost, even if it is back by now. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof Error && outages.has(error);
+}
+
+/** pg reports a lost connection as a plain `Error`, so only where it came from tells it from a bug. */
+export function noteIfOutage(error: unknown): unknown {
+  const isLoss =
+    error instanceof pg.DatabaseError
+      ? // A broken connection, no room for one, a shutdown or restart, a transaction that idled too long.
+        /^(08|53300|57P|25P03)/.test(error.code ?? '')
+      : !(error instanceof TypeError || error instanceof RangeError);
+  if (isLoss && error instanceof Error) outages.add(error);
+  return error;
+}
+
+/** Whether Postgres refused the statement itself, so that sending it again cannot help. */
+export function isRefusal(error: unknown): boolean {
+  // Bad data, a broken constraint, a bad statement, a program limit.
+  return error instanceof pg.DatabaseError && /^(22|23|42|54)/.test(error.code ?? '');
+}
