@@ -16,7 +16,7 @@ import type { Project } from './spec/project.js';
 
 export interface CoreOptions {
   readonly project: Project;
-  /** Where `DATABASE_URL` and `PLAYBOOK_DATA_DIR` are read from. */
+  /** Where `DATABASE_URL`, `PLAYBOOK_DATA_DIR`, the vault's key and secrets are read from. */
   readonly env: NodeJS.ProcessEnv;
   readonly stepTypes: StepTypes;
   readonly logger: Logger;
@@ -38,10 +38,11 @@ export interface Core {
    * is left. The next batch is read only when it is asked for, so a slow reader holds one batch and no connection.
    */
   openStream(runId: string, options: WatchOptions): Promise<AsyncIterable<readonly RunEvent[]> | null>;
-  /** Becomes a worker that takes this project's runs, and those that have no home, and fires its triggers. */
-  serve(options?: {
-    /** Where it listens, for links, if the config has no `public_url`. */ readonly url?: string;
-  }): Promise<void>;
+  /**
+   * Becomes a worker that takes this project's runs, and those that have no home, and fires its triggers. `url` is
+   * where it listens, for links, if the config has no `public_url`.
+   */
+  serve(options?: { readonly url?: string }): Promise<void>;
   /**
    * Starts a run that belongs to this project on this host, and attaches to it. `named` puts the playbook on
    * the allow-list, unless the config turns local execution off.
@@ -51,7 +52,7 @@ export interface Core {
     playbook: Playbook,
     request: Omit<StartRunRequest, 'playbook'> & { readonly named: boolean },
   ): Promise<StartedRun>;
-  /** The same for a rerun. */
+  /** `startHere` for a rerun. */
   rerunHere(actor: Actor, runId: string, request: RerunRequest): Promise<StartedRun>;
   /** Where a run belongs, and whether it has a worker. It executes nothing. */
   locate(runId: string): Promise<Placement>;

@@ -19,7 +19,8 @@ export class PinnedPlaybooks {
     this.#stepTypes = stepTypes;
   }
 
-  async get(version: string, patiently: Patiently): Promise<Playbook> {
+  /** With no `patiently`, a database outage is thrown. */
+  async get(version: string, patiently: Patiently = (query) => query()): Promise<Playbook> {
     const playbook =
       this.#parsed.get(version) ?? this.#parse(await patiently(() => loadSource(this.#db, version)));
     this.keep(playbook);

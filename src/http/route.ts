@@ -37,7 +37,7 @@ export interface Route<Body = unknown, Query = unknown> {
   readonly query?: z.ZodType<Query>;
   readonly body?: z.ZodType<Body>;
   readonly replies: Readonly<Record<number, Reply>>;
-  /** What it resolves to is sent as JSON, with the lowest status of `replies`, unless it has answered itself. */
+  /** What it resolves to is sent as JSON, with the lowest status of `replies`. It may answer through `ctx` instead. */
   handle(call: Call<Body, Query>): unknown;
 }
 

@@ -92,7 +92,7 @@ export class ActorTree {
     return this.#hasTag('preparing');
   }
 
-  /** Those steps. */
+  /** The steps that are ready to begin and have not been told how. */
   get held(): Attempt[] {
     return [...this.#steps.values()]
       .map(snapshotOf)

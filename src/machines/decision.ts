@@ -11,6 +11,13 @@ import type { Attempt, RunFailure } from './effects.js';
 /** The run's actor and all its descendants, as plain JSON. */
 export type RunSnapshot = Snapshot<unknown>;
 
+/** What is read of one actor in a snapshot, which XState's own type leaves opaque. */
+export interface PersistedActor {
+  readonly status: string;
+  readonly value: Json;
+  readonly children?: Readonly<Record<string, { readonly snapshot: PersistedActor }>>;
+}
+
 /** What anyone may leave in a run's inbox for its owner. It is stored, so its shape is a format. */
 export type Mail =
   | { readonly type: 'cancel'; readonly actor: string; readonly abandon?: boolean; readonly note?: string }

@@ -6,10 +6,11 @@ import { formatTarget } from '../protocol/target.js';
 import type { Outcome, StepRecord } from './decision.js';
 import type { Attempt, Ended, RunFailure } from './effects.js';
 import { judgeStep, type Verdict } from './judge-step.js';
-import { isRepeatable, placeAt, type Place } from './outline.js';
+import { isRepeatable, placeAt, typeAt, type Place } from './outline.js';
 import { planStep, type Plan } from './plan-step.js';
 import type { KeptStep, RunFacts } from './run-facts.js';
 import { Scopes } from './scopes.js';
+import { hidesResult } from './step-outputs.js';
 import { StepRecords } from './step-records.js';
 
 type Produce = Pick<Outcome, 'result' | 'failure' | 'usage'>;
@@ -54,7 +55,6 @@ export class Evaluator {
   /** Says how the attempt begins, and opens its record. Cleaning up is still allowed past the limit. */
   plan({ position, attempt }: Attempt, { pastLimit }: { pastLimit: boolean }): Plan {
     const place = this.placeAt(position);
-    const { step, role } = place;
     const scopes = { here: this.scopes.at(place), run: this.scopes.run };
     const plan: Plan =
       pastLimit && !place.inFinally
@@ -67,8 +67,8 @@ export class Evaluator {
       attempt,
       stepId: place.path,
       index: place.index,
-      type: role === 'loop' ? 'for_each' : step.type.type,
-      target: kept?.target ?? (plan.resolved ? formatTarget(plan.resolved.target) : step.target.written),
+      type: typeAt(place),
+      target: kept?.target ?? (plan.resolved ? formatTarget(plan.resolved.target) : place.step.target.written),
       state: 'running',
       inputs: plan.resolved?.with ?? {},
       items: (plan.action === 'enter' && plan.items) || null,
@@ -122,7 +122,7 @@ export class Evaluator {
       return list ?? Object.fromEntries(entries);
     };
     const result = gather((place, record) => this.scopes.resultOf(place, record));
-    const hides = within.some(({ secretId, shown }) => secretId !== null || shown !== undefined);
+    const hides = within.some(hidesResult);
     const shown = hides
       ? gather((_, { secretId, shown, result }) =>
           secretId === null ? (shown ?? result) : { secret_id: secretId },

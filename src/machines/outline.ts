@@ -101,3 +101,8 @@ export function isRepeatable({ resumesUnasked, type }: Step): boolean {
 export function holdsBlock({ role, step }: Place): boolean {
   return role === 'loop' || step.group !== undefined;
 }
+
+/** As rows and events show it. */
+export function typeAt({ role, step }: Place): string {
+  return role === 'loop' ? 'for_each' : step.type.type;
+}

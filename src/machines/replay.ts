@@ -3,16 +3,10 @@ import type { ActorState, ChartName, Frame } from '../protocol/console.js';
 import type { Json } from '../protocol/json.js';
 import type { Procedure } from '../spec/playbook.js';
 import { ActorTree, type TreeEvent } from './actor-tree.js';
-import type { RunSnapshot } from './decision.js';
+import type { PersistedActor, RunSnapshot } from './decision.js';
 import { eventName } from './describe-charts.js';
 import { placeAt } from './outline.js';
 import { runInputOf } from './run-facts.js';
-
-interface Persisted {
-  readonly status: string;
-  readonly value: Json;
-  readonly children?: Readonly<Record<string, { readonly snapshot: Persisted }>>;
-}
 
 /** Feeds a run's stored moves to the real machines again, and notes each transition that they take. */
 export class Replay {
@@ -51,11 +45,11 @@ export class Replay {
 }
 
 export function actorsIn(procedure: Procedure, snapshot: RunSnapshot | null): ActorState[] {
-  const within = (actor: Persisted, ids: readonly string[]): ActorState[] => [
+  const within = (actor: PersistedActor, ids: readonly string[]): ActorState[] => [
     actorAt(procedure, ids, actor),
     ...Object.entries(actor.children ?? {}).flatMap(([id, child]) => within(child.snapshot, [...ids, id])),
   ];
-  return snapshot ? within(snapshot as unknown as Persisted, []) : [];
+  return snapshot ? within(snapshot as unknown as PersistedActor, []) : [];
 }
 
 function idsOf({ id, _parent: parent }: AnyActorRef): string[] {
@@ -63,7 +57,7 @@ function idsOf({ id, _parent: parent }: AnyActorRef): string[] {
 }
 
 /** `ids` lead down from the run, through blocks and steps in turn. A step's id is its position. */
-function actorAt(procedure: Procedure, ids: readonly string[], { value, status }: Persisted): ActorState {
+function actorAt(procedure: Procedure, ids: readonly string[], { value, status }: PersistedActor): ActorState {
   const chart: ChartName = ids.length === 0 ? 'run' : ids.length % 2 === 1 ? 'block' : 'step';
   const position = ids.at(chart === 'step' ? -1 : -2);
   const idOf = (path: readonly string[]): string => ['run', ...path].join('/');

@@ -1,10 +1,6 @@
 import type { Procedure } from '../spec/playbook.js';
-import type { RunSnapshot } from './decision.js';
+import type { PersistedActor, RunSnapshot } from './decision.js';
 import { placeAt } from './outline.js';
-
-interface Persisted {
-  readonly children?: Readonly<Record<string, { readonly snapshot: Persisted }>>;
-}
 
 /**
  * Which step rows a decider needs: those of the live steps, and all those directly within the run's body and the
@@ -14,14 +10,14 @@ export function rowsToRestore(
   procedure: Procedure,
   snapshot: RunSnapshot,
 ): { positions: string[]; within: string[] } {
-  const positions = livePositions(snapshot as Persisted);
+  const positions = livePositions(snapshot as unknown as PersistedActor);
   return {
     positions,
     within: ['', ...positions.filter((position) => placeAt(procedure, position).role !== 'loop')],
   };
 }
 
-function livePositions(owner: Persisted): string[] {
+function livePositions(owner: PersistedActor): string[] {
   return Object.values(owner.children ?? {})
     .flatMap((block) => Object.entries(block.snapshot.children ?? {}))
     .flatMap(([position, step]) => [position, ...livePositions(step.snapshot)]);

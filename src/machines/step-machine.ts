@@ -36,7 +36,10 @@ const CANCEL_PROMPT = onStop({
 const FINISH = { target: 'judging', actions: 'takeFailure' } as const;
 const ABANDON = { target: 'cancelling', actions: stopWork('ABANDON', 'cancelled') } as const;
 
-/** One step, from its `when` to its verdict. It decides only: what it wants done leaves as effects. */
+/**
+ * One step, from its `when` to its verdict. It decides only: what it wants done leaves as effects. Its actions and
+ * guards are in step-setup.ts.
+ */
 export const stepMachine = stepSetup.createMachine({
   id: 'step',
   context: ({ input }) => ({

@@ -8,3 +8,8 @@ export function outputsOf({ secretId, shown, ...step }: StepRecord): JsonObject 
   if (result === undefined) return {};
   return isJsonObject(result) ? result : { value: result };
 }
+
+/** Whether its result is a secret, or is made of results of which one is. */
+export function hidesResult({ secretId, shown }: StepRecord): boolean {
+  return secretId !== null || shown !== undefined;
+}

@@ -1,7 +1,7 @@
 import type { StepOutcome } from '../protocol/states.js';
 import type { Procedure, Step } from '../spec/playbook.js';
 import type { StepRecord } from './decision.js';
-import { holdsBlock, ownerOf, placeAt, placeOfPath, type Place } from './outline.js';
+import { holdsBlock, ownerOf, placeAt, placeOfPath, typeAt, type Place } from './outline.js';
 import { refuseToEnter, refuseToPass, relationOf, startOf, stepsBefore } from './rerun-start.js';
 import type { KeptStep } from './run-facts.js';
 
@@ -99,10 +99,6 @@ export function stepsToKeep(earlier: Earlier, procedure: Procedure, from: string
 
 function keptWhole({ stepId, state, target, result, shown, secretId, error }: StepRecord): KeptStep {
   return { stepId, state: state as StepOutcome, target, result, shown, secretId, error };
-}
-
-function typeAt({ role, step }: Place): string {
-  return role === 'loop' ? 'for_each' : step.type.type;
 }
 
 /** Its `finally` may have undone its work, or its own condition would only judge the same results again. */

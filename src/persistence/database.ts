@@ -21,6 +21,11 @@ export function opaqueList(values: readonly unknown[], type: 'uuid' | 'text' | '
   return sql`(select ${values}::${sql.raw(type)}[])::${sql.raw(type)}[]`;
 }
 
+/** For `where(column, '=', anyOf(values, type))`. */
+export function anyOf(values: readonly string[], type: 'uuid' | 'text'): RawBuilder<string> {
+  return sql`any(${opaqueList(values, type)})`;
+}
+
 export function jsonOrNull(value: unknown): string | null {
   return value === null || value === undefined ? null : stringifyJson(value);
 }

@@ -24,6 +24,11 @@ async function applyMigrations(pool: Pool): Promise<void> {
       // This transaction holds the lock, and sits idle while the queue migrates on another connection.
       await sql`set local idle_in_transaction_session_timeout = '5min'`.execute(db);
       await sql`select pg_advisory_xact_lock(hashtextextended('playbook-runtime migrations', 0))`.execute(db);
+      await sql`
+        create table if not exists playbook_migrations (
+          name text primary key,
+          applied_at timestamptz not null default now()
+        )`.execute(db);
       const applied = await appliedMigrations(db);
       const unknown = applied.find((name) => !names.includes(name));
       if (unknown) {
@@ -42,16 +47,11 @@ async function applyMigrations(pool: Pool): Promise<void> {
 async function isUpToDate(db: Db, names: readonly string[]): Promise<boolean> {
   const { rows: tables } = await sql`select where to_regclass('playbook_migrations') is not null`.execute(db);
   if (tables.length === 0) return false;
-  const { rows } = await sql<{ name: string }>`select name from playbook_migrations`.execute(db);
-  return rows.length === names.length && rows.every(({ name }) => names.includes(name));
+  const applied = await appliedMigrations(db);
+  return applied.length === names.length && applied.every((name) => names.includes(name));
 }
 
 async function appliedMigrations(db: Db): Promise<string[]> {
-  await sql`
-    create table if not exists playbook_migrations (
-      name text primary key,
-      applied_at timestamptz not null default now()
-    )`.execute(db);
   const { rows } = await sql<{ name: string }>`select name from playbook_migrations`.execute(db);
   return rows.map(({ name }) => name);
 }

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { sql } from 'kysely';
 import { afterAll, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
 import { openDatabase } from '../../src/persistence/open-database.js';
-import { Vault, VaultKeyError } from '../../src/persistence/vault/vault.js';
+import { VaultKeyError } from '../../src/persistence/vault/keyring.js';
+import { Vault } from '../../src/persistence/vault/vault.js';
 import { generateKey, parseKey, seal, unseal } from '../../src/security/sealing.js';
 import { createDatabase, dataDirNamed, query } from '../support/database.js';
 

@@ -102,7 +102,7 @@ export class RunDriver {
     let stimuli = onClaim(isAtHome || letters.length > 0 ? await open(letters) : [GIVE_UP_FINALLY]);
     for (;;) {
       const mayStartSteps = isAtHome && !draining.aborted;
-      const { executions: begun } = this.#writer.log ?? run.stored.log;
+      const { executions: begun } = this.#writer.logHead ?? run.stored.log;
       const decision = decider.decide(stimuli, heartbeat.now(), { mayStartSteps, executions: begun });
       const changes = conceal(decision.changes, secrets.redactor, secrets.takeUnsaved());
       // Added before the commit, so that an interruption while it is under way reaches them.
@@ -153,7 +153,7 @@ export class RunDriver {
         workDir: project.dir,
         settings: { env, hosts: project.hosts, pipelinesDir: project.pipelinesDir },
         localRefusal: localExecutionRefusal(playbook, project, { named }),
-        limitReached: () => streamLimitReached(this.#writer.log ?? stored.log, project.runtime.stream),
+        limitReached: () => streamLimitReached(this.#writer.logHead ?? stored.log, project.runtime.stream),
         storeOutput: async (output) => {
           if (!(await this.#writer.commit({ output })).owned) this.abandon();
         },

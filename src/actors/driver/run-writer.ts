@@ -7,7 +7,7 @@ import type { Patiently } from '../keep-trying.js';
 /** Sends one run's writes one at a time, each until it is known to have landed once or to be fenced out. */
 export class RunWriter {
   /** The counts of the run's tree, as of the latest write that learnt them. */
-  log: LogHead | undefined;
+  logHead: LogHead | undefined;
   readonly #send: (number: number, write: Write) => Promise<Receipt>;
   #last: Promise<unknown> = Promise.resolve();
 
@@ -18,7 +18,7 @@ export class RunWriter {
   commit(write: Write): Promise<Receipt> {
     const receipt = this.#last.then(() => this.#send(nextCommitNumber(), write));
     this.#last = receipt.then(
-      ({ log }) => (this.log = log ?? this.log),
+      ({ log }) => (this.logHead = log ?? this.logHead),
       () => undefined,
     );
     return receipt;

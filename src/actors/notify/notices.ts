@@ -1,5 +1,5 @@
 import type { Changes } from '../../machines/decision.js';
-import { rootOf, runIdOf, type Lineage } from '../../persistence/runs/lineage.js';
+import { rootOf, runIdOf, stepIdSeenFrom, type Lineage } from '../../persistence/runs/lineage.js';
 import type { Notice } from '../../persistence/workers/queue.js';
 import type { JsonObject } from '../../protocol/json.js';
 import { hashOf } from '../../security/credentials.js';
@@ -38,7 +38,7 @@ export function noticesOf(
   return events.flatMap((event) => {
     if (event.event === 'awaiting_input') {
       const { prompt_id, reason, question } = event;
-      const step_id = lineage.length > 1 ? `${runIdOf(lineage)}/${event.step_id}` : event.step_id;
+      const step_id = stepIdSeenFrom(run_id, runIdOf(lineage), event.step_id);
       const what = `waits for ${reason === 'approval' ? 'approval' : 'an answer'} at step ${event.step_id}`;
       return tell('awaiting_input', what, question, { step_id, prompt_id, reason });
     }

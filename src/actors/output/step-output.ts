@@ -6,8 +6,6 @@ import { BatchBuffer, type StoreBatches } from './batch-buffer.js';
 import { condenserFor, tailPastLimit, type Condenser } from './condensers.js';
 import { StreamLines } from './stream-lines.js';
 
-export type { OutputBatch } from './batch-buffer.js';
-
 /** How long a line stays unfinished before it is shown, and so the least time between two updates of it. */
 const PARTIAL_MS = 250;
 
@@ -37,7 +35,7 @@ export class StepOutput {
       stdout: { name: 'stdout', lines: new StreamLines(options.redactor), shown: '' },
       stderr: { name: 'stderr', lines: new StreamLines(options.redactor), shown: '' },
     };
-    this.#buffer = new BatchBuffer((batches) => options.store(batches));
+    this.#buffer = new BatchBuffer(options.store);
     this.#condenser = condenserFor(options.mode);
     // A summary is one line, whatever the limit.
     this.#limitReached = options.mode.mode === 'summary' ? undefined : options.limitReached;

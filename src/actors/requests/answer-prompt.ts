@@ -22,7 +22,7 @@ import { newSecretId, SLOTS, type RunSecret } from '../secrets/slots.js';
 import type { Claim } from '../worker/supervisor.js';
 import { requireVaultKey } from './require-vault-key.js';
 
-/** A sub-run's step, as the runs above it name it. */
+/** A sub-run's step, as `stepIdSeenFrom` names it. */
 const IN_SUBRUN = /^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\/(.+)$/s;
 
 /** Accepts an answer under the run's row lock, so of two at once the second finds the prompt closed. */

@@ -3,7 +3,7 @@ import { planPlaybook } from '../../analysis/plan.js';
 import { unknown } from '../../analysis/unknown.js';
 import { actorsIn, Replay } from '../../machines/replay.js';
 import { readHistory } from '../../persistence/events/read-history.js';
-import { rootOf, runIdOf } from '../../persistence/runs/lineage.js';
+import { rootOf, runIdOf, stepIdSeenFrom } from '../../persistence/runs/lineage.js';
 import { readAllOpenPrompts, type AskedPrompt } from '../../persistence/runs/prompts.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { InboxItem, Plan, RunReplay } from '../../protocol/console.js';
@@ -61,7 +61,7 @@ function waitsFor(actor: Actor, asked: AskedPrompt): boolean {
 }
 
 function itemOf({ lineage, playbook, initiator, askedAt, prompt }: AskedPrompt): InboxItem {
-  const step_id = lineage.length > 1 ? `${runIdOf(lineage)}/${prompt.step_id}` : prompt.step_id;
+  const step_id = stepIdSeenFrom(rootOf(lineage), runIdOf(lineage), prompt.step_id);
   return {
     run_id: rootOf(lineage),
     playbook,
@@ -74,7 +74,7 @@ function itemOf({ lineage, playbook, initiator, askedAt, prompt }: AskedPrompt):
 async function replay({ db, playbooks }: RequestServices, runId: string): Promise<RunReplay> {
   const history = await readHistory(db, runId, COMMITS_REPLAYED);
   if (!history) throw runNotFound(runId);
-  const procedure = (await playbooks.get(history.version, (query) => query())).runtime as Procedure;
+  const procedure = (await playbooks.get(history.version)).runtime as Procedure;
   const player = new Replay(procedure, history.createdAt.getTime());
   for (const [index, move] of history.moves.entries()) {
     if (index % MOVES_PER_TURN === 0) await nextTurn();

@@ -35,7 +35,7 @@ export async function orderRerun(
   refuseUnlessRepeatable(run, services.home);
   if (run.usesSecrets) await requireVaultKey(services);
 
-  const pinned = await services.playbooks.get(run.version, (query) => query());
+  const pinned = await services.playbooks.get(run.version);
   const playbook = await find(pinned, run);
   const earlier = {
     run,

@@ -1,12 +1,13 @@
 import type { Changes, RunSnapshot, StepRecord } from '../../machines/decision.js';
+import { hidesResult } from '../../machines/step-outputs.js';
 import type { NewRun, SealedEntry } from '../../persistence/runs/insert-run.js';
 import type { StepRow } from '../../persistence/runs/steps.js';
 import type { StorableChanges } from '../../persistence/write-further.js';
 import type { Failure } from '../../protocol/errors.js';
-import { isJsonObject, type Json, type JsonObject } from '../../protocol/json.js';
+import type { Json, JsonObject } from '../../protocol/json.js';
 import type { Redactor } from '../../security/redactor.js';
 import type { Playbook } from '../../spec/playbook.js';
-import { newSecretId, SLOTS, type RunSecret } from './slots.js';
+import { newSecretId, SLOTS, standsForSecret, type RunSecret } from './slots.js';
 
 /**
  * The fields of events, rows and prompts that may hold users' values. The rest are names and states, and masking
@@ -24,7 +25,7 @@ export function conceal(
     ...run,
     ...concealInputs(run.playbook, run.inputs, redactor),
   }));
-  const hides = changes.steps.some(({ secretId, shown }) => secretId !== null || shown !== undefined);
+  const hides = changes.steps.some(hidesResult);
   if (redactor.isEmpty && secrets.length === 0 && !hides) return { sealed: [], ...changes, startSubruns };
 
   const sealed = [...secrets];
@@ -95,17 +96,12 @@ function redactFields<Item extends object>(item: Item, redactor: Redactor): Item
   const copy = { ...item } as Record<string, Json | undefined> & { error?: Failure | null };
   for (const field of VALUE_FIELDS) {
     const value = copy[field];
-    if (value !== undefined && !isSecretId(value)) copy[field] = redactor.redactJson(value);
+    // A short secret, such as a PIN, can occur by chance in the id that stands for it.
+    if (value !== undefined && !standsForSecret(value)) copy[field] = redactor.redactJson(value);
   }
   if (copy.error)
     Object.assign(copy, { error: { ...copy.error, message: redactor.redact(copy.error.message) } });
   return copy as Item;
-}
-
-/** A short secret, such as a PIN, can occur by chance in the id that stands for it. */
-function isSecretId(value: Json): boolean {
-  if (!isJsonObject(value) || typeof value.secret_id !== 'string') return false;
-  return /^vlt_[0-9a-f]{32}$/.test(value.secret_id) && Object.keys(value).length === 1;
 }
 
 /** The only users' text in a snapshot is the message of a failure on its way up. */

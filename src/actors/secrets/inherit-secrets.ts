@@ -24,8 +24,8 @@ export async function inheritSecrets(
   kept: readonly KeptStep[],
 ): Promise<{ inputs: JsonObject; secrets: SealedEntry[] }> {
   const rows = await vault.readSealed(db, { rootRunId: run.id, slotPrefix: SLOTS.secret('') });
-  const secretOf = (id: Json | undefined): RunSecret | undefined => bySlot.get(SLOTS.secret(String(id)));
   const bySlot = new Map(rows.map(({ slot, value }) => [slot, value as RunSecret]));
+  const secretOf = (id: Json | undefined): RunSecret | undefined => bySlot.get(SLOTS.secret(String(id)));
   const [sealed] = await vault.readSealed(db, { runId: run.id, slots: [SLOTS.inputs] });
   const inputs = { ...((sealed?.value as JsonObject | undefined) ?? run.inputs) };
   const sensitive = procedure.inputs.filter((input) => input.sensitive).map(({ name }) => name);

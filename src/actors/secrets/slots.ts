@@ -1,4 +1,4 @@
-import type { Json } from '../../protocol/json.js';
+import { isJsonObject, type Json } from '../../protocol/json.js';
 
 /** The names under which a run keeps sealed values. They are stored, so they are a format. */
 export const SLOTS = {
@@ -15,4 +15,10 @@ export type RunSecret = { readonly names: readonly string[]; readonly value: Jso
 
 export function newSecretId(): string {
   return `vlt_${crypto.randomUUID().replaceAll('-', '')}`;
+}
+
+/** Whether it is `{secret_id}`, which is shown in place of a secret. */
+export function standsForSecret(value: Json): boolean {
+  if (!isJsonObject(value) || typeof value.secret_id !== 'string') return false;
+  return /^vlt_[0-9a-f]{32}$/.test(value.secret_id) && Object.keys(value).length === 1;
 }

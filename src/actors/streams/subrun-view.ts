@@ -1,4 +1,5 @@
 import type { LoggedEvent } from '../../persistence/events/read-events.js';
+import { stepIdSeenFrom } from '../../persistence/runs/lineage.js';
 import type { RunEvent } from '../../protocol/events.js';
 
 const RENAMED: Readonly<Record<string, string>> = {
@@ -11,7 +12,7 @@ export function asSeenFrom(runId: string, events: readonly LoggedEvent[]): RunEv
   return events.flatMap(({ lineage, event }) => {
     if (event.run_id === runId) return event;
     if (!lineage.includes(runId)) return [];
-    const stepId = 'step_id' in event && { step_id: `${event.run_id}/${event.step_id}` };
+    const stepId = 'step_id' in event && { step_id: stepIdSeenFrom(runId, event.run_id, event.step_id) };
     return { ...event, event: RENAMED[event.event] ?? event.event, ...stepId } as RunEvent;
   });
 }

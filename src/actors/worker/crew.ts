@@ -27,6 +27,7 @@ export class Crew {
     return !this.#isDraining && workers.length > 0 && workers.every((worker) => worker.isReady);
   }
 
+  /** With null, the worker serves. Does nothing if that worker is there already. */
   async start(attachedRunId: string | null, { project, home }: Setting = this.#options): Promise<void> {
     if (this.#workers.has(attachedRunId) || this.#isDraining) return;
     const worker = new Worker({ ...this.#options, project, home }, attachedRunId);

@@ -51,7 +51,8 @@ export class Supervisor {
     let slots = 0;
     const claim: Claim = async (transaction, runId) => {
       if (draining.aborted || this.#freeSlots() <= 0) return false;
-      this.#reservedSlots += slots = 1;
+      slots = 1;
+      this.#reservedSlots += slots;
       const claimant = { workerId: heartbeat.workerId, ...this.#claimant };
       claimed = await claimDueRuns(transaction, claimant, {
         runIds: [runId],

@@ -62,7 +62,7 @@ export class Worker {
   async start(): Promise<void> {
     const { db, hints, log } = this.#options;
     hints.on('mail', (runId) => this.#supervisor.checkMail(runId));
-    hints.on('due', (runId) => void this.wake([runId]));
+    hints.on('due', (runId) => void this.#wake([runId]));
     await Promise.all([this.#heartbeat.start(db), hints.listen()]);
     await this.#sweep();
     this.#sweeper = startTicker(
@@ -76,15 +76,8 @@ export class Worker {
     this.#queue = await keepQueue(
       pool,
       log,
-      wakeTask((runIds) => this.wake(runIds)),
+      wakeTask((runIds) => this.#wake(runIds)),
     );
-  }
-
-  /** Never rejects: the runs stay due, and a sweep will find them. */
-  async wake(runIds: readonly string[]): Promise<void> {
-    await this.#supervisor.wake(runIds).catch((err: unknown) => {
-      this.#options.log.warn({ err, run_id: runIds[0] }, 'Could not claim a run.');
-    });
   }
 
   offering(request: (claim?: Claim) => Promise<void>): Promise<void> {
@@ -113,6 +106,13 @@ export class Worker {
   giveUp(): void {
     this.#supervisor.abandonAll();
     void this.#heartbeat.stop();
+  }
+
+  /** Never rejects: the runs stay due, and a sweep will find them. */
+  async #wake(runIds: readonly string[]): Promise<void> {
+    await this.#supervisor.wake(runIds).catch((err: unknown) => {
+      this.#options.log.warn({ err, run_id: runIds[0] }, 'Could not claim a run.');
+    });
   }
 
   async #sweep(): Promise<void> {

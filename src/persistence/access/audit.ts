@@ -5,15 +5,15 @@ import type { Db } from '../database.js';
 
 const ENTRIES_PER_PAGE = 1_000;
 
-export type Act = Pick<AuditEntry, 'actor' | 'action'> & Partial<Pick<AuditEntry, 'run_id' | 'detail'>>;
+export type AuditedAct = Pick<AuditEntry, 'actor' | 'action'> & Partial<Pick<AuditEntry, 'run_id' | 'detail'>>;
 
 /** Call it last in the act's own transaction: every other act waits for the chain from here until the commit. */
-export async function appendAudit(db: Db, ...acts: readonly Act[]): Promise<void> {
+export async function appendAudit(db: Db, ...acts: readonly AuditedAct[]): Promise<void> {
   await sql`with recursive ${auditClauses(acts)} select`.execute(db);
 }
 
 /** The same, as part of a `with recursive`. */
-export function auditClauses(acts: readonly Act[]): RawBuilder<unknown> {
+export function auditClauses(acts: readonly AuditedAct[]): RawBuilder<unknown> {
   const ts = new Date().toISOString();
   const entries = acts.map(({ action, run_id = null, detail = {}, ...act }) => {
     // As the column will hold it.

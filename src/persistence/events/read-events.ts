@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { RunEvent } from '../../protocol/events.js';
 import type { JsonObject } from '../../protocol/json.js';
-import { opaqueList, type Db } from '../database.js';
+import { anyOf, opaqueList, type Db } from '../database.js';
 import { grouped } from '../grouped.js';
 import { runIdOf, type Lineage } from '../runs/lineage.js';
 
@@ -110,7 +110,7 @@ export const readStretch = grouped<string, Stretch | undefined>(
           'firstEventId',
         ),
       ])
-      .where('run.id', '=', sql<string>`any(${opaqueList(runIds, 'uuid')})`)
+      .where('run.id', '=', anyOf(runIds, 'uuid'))
       .execute();
     return runIds.map((runId) => rows.find(({ id }) => id === runId));
   },

@@ -2,6 +2,7 @@ import type { TreeEvent } from '../../machines/actor-tree.js';
 import type { RunSnapshot } from '../../machines/decision.js';
 import type { Db } from '../database.js';
 
+/** What replaying a run on the charts takes. */
 interface History {
   readonly version: string;
   readonly createdAt: Date;

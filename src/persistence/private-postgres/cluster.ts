@@ -1,11 +1,11 @@
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { lchown, lstat, mkdir, open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { lchown, lstat, mkdir, readdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, SetupError } from '../../protocol/errors.js';
 import { type Account, spawnOptions } from './account.js';
-import { ignoring } from './data-dir.js';
+import { ignoring, syncFolder } from './data-dir.js';
 import { type Layout, SUPERUSER } from './layout.js';
 
 const run = promisify(execFile);
@@ -28,8 +28,7 @@ export async function createCluster(layout: Layout, bin: string, account?: Accou
     throw new SetupError(`Could not create the database in ${layout.home}.\n${messageOf(cause)}`, { cause });
   }
   await rename(draft, layout.cluster);
-  const home = await open(layout.home);
-  await home.sync().finally(() => home.close());
+  await syncFolder(layout.home);
 }
 
 export async function removeDrafts({ home }: Layout): Promise<void> {

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { chmod, link, mkdir, readdir, readFile, realpath, rm, stat, writeFile } from 'node:fs/promises';
+import { chmod, link, mkdir, open, readdir, readFile, realpath, rm, stat, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf, SetupError } from '../../protocol/errors.js';
@@ -52,6 +52,12 @@ export async function ensurePrivateFile(
   } catch (error) {
     throw dataDirError(dataDir, error);
   }
+}
+
+/** Makes the names that were just added to the folder survive a power cut. */
+export async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path);
+  await folder.sync().finally(() => folder.close());
 }
 
 export function dataDirError(dataDir: string, cause: unknown): SetupError {

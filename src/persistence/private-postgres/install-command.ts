@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { isRoot } from './data-dir.js';
 
 interface PackageManager {
   readonly program: string;
@@ -39,6 +40,6 @@ export function installCommand(env: NodeJS.ProcessEnv, major?: number): InstallC
 
   const steps = manager.command(major);
   const needsRoot = manager.program !== 'brew';
-  const prefix = needsRoot && process.getuid?.() !== 0 ? 'sudo ' : '';
+  const prefix = needsRoot && !isRoot() ? 'sudo ' : '';
   return { steps, needsRoot, text: steps.map((step) => prefix + step).join(' && ') };
 }

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { RunState } from '../../protocol/states.js';
-import { appendAudit, type Act } from '../access/audit.js';
+import { appendAudit, type AuditedAct } from '../access/audit.js';
 import { isOutage } from '../connection/faults.js';
 import type { Db } from '../database.js';
 import { grouped } from '../grouped.js';
@@ -80,7 +80,7 @@ function originOf({ actor, idempotencyHash, home, usesSecrets, isNamed, tracepar
   };
 }
 
-function actOf({ id, actor, playbook, rerunOf, trigger }: NewRootRun): Act {
+function actOf({ id, actor, playbook, rerunOf, trigger }: NewRootRun): AuditedAct {
   const detail = {
     playbook: playbook.ref,
     version: playbook.version,

@@ -5,7 +5,7 @@ import type { KeptStep } from '../../machines/run-facts.js';
 import type { Firing } from '../../protocol/api.js';
 import { stringifyJson, type Json, type JsonObject } from '../../protocol/json.js';
 import { allSteps, type Playbook } from '../../spec/playbook.js';
-import { jsonOrNull, opaqueList, type Db } from '../database.js';
+import { anyOf, jsonOrNull, type Db } from '../database.js';
 import type { Vault } from '../vault/vault.js';
 import { callForWorker } from '../workers/call-for-worker.js';
 import { rootOf } from './lineage.js';
@@ -88,7 +88,7 @@ async function insertSources(db: Db, playbooks: readonly Playbook[]): Promise<vo
   const stored = await db
     .selectFrom('playbook_sources')
     .select('version')
-    .where('version', '=', sql<string>`any(${opaqueList([...missing.keys()], 'text')})`)
+    .where('version', '=', anyOf([...missing.keys()], 'text'))
     .execute();
   for (const { version } of stored) missing.delete(version);
   // In order, so that two groups with the same new playbooks cannot deadlock.

@@ -9,3 +9,8 @@ export function rootOf(lineage: Lineage): string {
 export function runIdOf(lineage: Lineage): string {
   return lineage.at(-1) as string;
 }
+
+/** A step's id as the run `seenFrom` names it: a sub-run's step has that sub-run's id in front. */
+export function stepIdSeenFrom(seenFrom: string, runId: string, stepId: string): string {
+  return runId === seenFrom ? stepId : `${runId}/${stepId}`;
+}

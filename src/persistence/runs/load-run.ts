@@ -5,7 +5,7 @@ import type { Failure } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json.js';
 import type { RunState } from '../../protocol/states.js';
 import type { PlaybookSource } from '../../spec/playbook.js';
-import { opaqueList, type Db } from '../database.js';
+import { anyOf, type Db } from '../database.js';
 import { LOG_HEAD, type LogHead } from '../events/event-log.js';
 import { grouped } from '../grouped.js';
 import { HOME_OF_RUN, type Home } from '../workers/home.js';
@@ -41,7 +41,7 @@ export const loadRun = grouped<string, LoadedRun>({ size: 25, lanes: 2 }, async 
     .select(['result_bytes as resultBytes', 'kept', 'traceparent', 'started_at as startedAt'])
     .select(sql<LogHead>`(select ${LOG_HEAD} from playbook_event_logs where id = root_run_id)`.as('log'))
     .select(INBOX.as('inbox'))
-    .where('id', '=', sql<string>`any(${opaqueList(runIds, 'uuid')})`)
+    .where('id', '=', anyOf(runIds, 'uuid'))
     .execute();
   return runIds.map((runId) => runs.find(({ id }) => id === runId) as LoadedRun);
 });

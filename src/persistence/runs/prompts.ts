@@ -5,7 +5,7 @@ import type { Prompt } from '../../protocol/events.js';
 import { stringifyJson } from '../../protocol/json.js';
 import type { ApprovalRules, Reply } from '../../protocol/step-type.js';
 import { dateOrNull, jsonOrNull, NOW, type Db } from '../database.js';
-import { rootOf, runIdOf, type Lineage } from './lineage.js';
+import { rootOf, runIdOf, stepIdSeenFrom, type Lineage } from './lineage.js';
 
 export interface OpenPrompt extends Attempt {
   readonly prompt: Prompt;
@@ -65,25 +65,25 @@ export async function readAwaiting(db: Db, lineage: Lineage): Promise<Prompt[]> 
     .orderBy('created_at')
     .orderBy('position')
     .execute();
-  return rows.map(({ run_id, prompt }) =>
-    run_id === runId ? prompt : { ...prompt, step_id: `${run_id}/${prompt.step_id}` },
-  );
+  return rows.map(({ run_id, prompt }) =>({ ...prompt, step_id: stepIdSeenFrom(runId, run_id, prompt.step_id) }));
 }
 
-/** False when an answer came first. With no attempt named, it closes all of the run's prompts. */
+/** False when an answer came first. */
 export async function closePromptIfOpen(
   db: Db,
   runId: string,
   state: 'expired' | 'withdrawn',
-  of?: Attempt,
+  { position, attempt }: Attempt,
 ): Promise<boolean> {
-  let update = db
+  const { numUpdatedRows } = await db
     .updateTable('playbook_prompts')
     .set({ state, replies: '[]', closed_at: NOW })
     .where('run_id', '=', runId)
-    .where(IS_OPEN);
-  if (of) update = update.where('position', '=', of.position).where('attempt', '=', of.attempt);
-  return (await update.executeTakeFirstOrThrow()).numUpdatedRows > 0n;
+    .where(IS_OPEN)
+    .where('position', '=', position)
+    .where('attempt', '=', attempt)
+    .executeTakeFirstOrThrow();
+  return numUpdatedRows > 0n;
 }
 
 export interface AskedPrompt extends Pick<OpenPrompt, 'prompt' | 'approval' | 'replies'> {

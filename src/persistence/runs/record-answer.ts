@@ -3,7 +3,7 @@ import type { Mail } from '../../machines/decision.js';
 import type { EventBody } from '../../protocol/events.js';
 import { stringifyJson } from '../../protocol/json.js';
 import type { Reply } from '../../protocol/step-type.js';
-import { auditClauses, type Act } from '../access/audit.js';
+import { auditClauses, type AuditedAct } from '../access/audit.js';
 import type { Db } from '../database.js';
 import { hint } from '../workers/hints.js';
 import { rootOf, runIdOf, type Lineage } from './lineage.js';
@@ -13,7 +13,7 @@ interface Answer {
   /** For the run, if this answer closes the prompt. The caller sees to it that someone reads it. */
   readonly mail: Mail | undefined;
   readonly received: Extract<EventBody, { event: 'input_received' }>;
-  readonly act: Act;
+  readonly act: AuditedAct;
 }
 
 /**

@@ -1,12 +1,15 @@
 import { randomUUID } from 'node:crypto';
-import { open, readFile, rename, writeFile } from 'node:fs/promises';
+import { readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { generateKey } from '../../security/sealing.js';
-import { dataDirError, ensurePrivateFile, ignoring } from '../private-postgres/data-dir.js';
+import { dataDirError, ensurePrivateFile, ignoring, syncFolder } from '../private-postgres/data-dir.js';
 
 const NAME = 'vault-key';
 
-/** The generated keys of a private database, one a line and the newest first. */
+/**
+ * The generated keys of a private database, one a line and the newest first. Each write is synced, so that after a
+ * power cut the database names no key that the disk never got.
+ */
 export class KeyFile {
   readonly path: string;
   readonly #dataDir: string;
@@ -27,7 +30,7 @@ export class KeyFile {
 
   async ensure(): Promise<void> {
     await ensurePrivateFile(this.#dataDir, NAME, () => `${generateKey()}\n`);
-    await this.#syncFolder();
+    await syncFolder(this.#dataDir);
   }
 
   /** The old keys stay, for values that are not yet sealed again and for backups. Callers must take turns. */
@@ -36,12 +39,6 @@ export class KeyFile {
     const draft = `${this.path}.${randomUUID()}`;
     await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true });
     await rename(draft, this.path);
-    await this.#syncFolder();
-  }
-
-  /** After a power cut, the database must not name a key that the disk never got. */
-  async #syncFolder(): Promise<void> {
-    const folder = await open(this.#dataDir);
-    await folder.sync().finally(() => folder.close());
+    await syncFolder(this.#dataDir);
   }
 }

@@ -8,8 +8,6 @@ import { findSecrets, storeSecretUnlessAmbiguous, variableOf } from './named-sec
 import { placeOfSecret, placeOfSlot } from './places.js';
 import { rotateKey, type Rotation } from './rotate-key.js';
 
-export { VaultKeyError } from './keyring.js';
-
 /** Well inside the 65,535 parameters that one statement may have. */
 const ROWS_PER_INSERT = 1_000;
 

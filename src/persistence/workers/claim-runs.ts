@@ -1,6 +1,6 @@
 import { sql, type RawBuilder } from 'kysely';
 import { SNAPSHOT_FORMAT } from '../../machines/actor-tree.js';
-import { NOW, opaqueList, type Db } from '../database.js';
+import { anyOf, NOW, type Db } from '../database.js';
 import type { Home } from './home.js';
 import type { Ownership } from './ownership.js';
 import { SILENT } from './workers.js';
@@ -63,7 +63,7 @@ export function claimDueRuns(db: Db, claimant: Claimant, filter: ClaimFilter): P
   if (!filter.isAboutToBeDue) due = due.where('wake_at', '<=', NOW);
   // One named run is worth waiting for: its lock may be held by the very request that woke it.
   if (filter.runIds?.length !== 1) due = due.skipLocked();
-  if (filter.runIds) due = due.where('id', '=', sql<string>`any(${opaqueList(filter.runIds, 'uuid')})`);
+  if (filter.runIds) due = due.where('id', '=', anyOf(filter.runIds, 'uuid'));
   if (filter.urgentOnly) {
     due = due.where(
       sql<boolean>`(exists (select from playbook_run_inbox where run_id = run.id and kind = 'cancel')
