@@ -10,7 +10,7 @@ const TICK_MS = 500;
 
 type Services = RequestServices & { readonly connection: ConnectionOptions; readonly log: Logger };
 
-/** What a process does in the background, besides executing runs. Each duty is taken up once at most. */
+/** What a process does in the background, besides executing runs. A duty that has started is not started again. */
 export class Duties {
   readonly #services: Services;
   readonly #taken = new Map<string, Promise<Ticker> | Ticker>();
@@ -50,6 +50,11 @@ export class Duties {
 
   async #take(name: string, start: () => Promise<Ticker> | Ticker): Promise<void> {
     if (!this.#stopped && !this.#taken.has(name)) this.#taken.set(name, start());
-    await this.#taken.get(name);
+    try {
+      await this.#taken.get(name);
+    } catch (error) {
+      this.#taken.delete(name);
+      throw error;
+    }
   }
 }

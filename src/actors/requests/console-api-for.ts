@@ -5,6 +5,7 @@ import { actorsIn, Replay } from '../../machines/replay.js';
 import { readHistory } from '../../persistence/events/read-history.js';
 import { rootOf, runIdOf, stepIdSeenFrom } from '../../persistence/runs/lineage.js';
 import { readAllOpenPrompts, type AskedPrompt } from '../../persistence/runs/prompts.js';
+import { initiatorOf } from '../../persistence/runs/read-initiator.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { InboxItem, Plan, RunReplay } from '../../protocol/console.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -53,19 +54,19 @@ export function consoleApiFor(actor: Actor, services: RequestServices): ConsoleA
 function waitsFor(actor: Actor, asked: AskedPrompt): boolean {
   try {
     requireMayOperate(actor, asked.runGroups);
-    requireMayAnswer(actor, { ...asked, reason: asked.prompt.reason });
+    requireMayAnswer(actor, { ...asked, reason: asked.prompt.reason, initiator: initiatorOf(asked) });
   } catch {
     return false;
   }
   return !asked.replies.some((reply) => isSameActor(reply.actor, actor.name));
 }
 
-function itemOf({ lineage, playbook, initiator, askedAt, prompt }: AskedPrompt): InboxItem {
+function itemOf({ lineage, playbook, actor, askedAt, prompt }: AskedPrompt): InboxItem {
   const step_id = stepIdSeenFrom(rootOf(lineage), runIdOf(lineage), prompt.step_id);
   return {
     run_id: rootOf(lineage),
     playbook,
-    actor: initiator,
+    actor,
     asked_at: askedAt.toISOString(),
     prompt: { ...prompt, step_id },
   };

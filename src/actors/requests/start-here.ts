@@ -13,8 +13,9 @@ export async function startHere(
   const { project, home, playbooks, crew } = services;
   const id = randomUUID();
   playbooks.keep(order.playbook);
-  // Attached first, so that a server of this project never sees the run unclaimed.
-  await Promise.all([crew.start(id), duties.notify()]);
+  await duties.notify();
+  // Attached before the run exists, so that a server of this project never sees it unclaimed.
+  await crew.start(id);
   const run = await startRun(services, project, { ...order, home, id }).catch(async (error: unknown) => {
     await crew.detach(id);
     throw error;

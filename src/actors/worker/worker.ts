@@ -35,6 +35,8 @@ export class Worker {
   #queue: Ticker | undefined;
   #queueStopped: Promise<void> | undefined;
   #sweeper: Ticker | undefined;
+  readonly #onMail = (runId: string): void => this.#supervisor.checkMail(runId);
+  readonly #onDue = (runId: string): void => void this.#wake([runId]);
   readonly #warn = (err: unknown): void => this.#options.log.warn({ err }, 'Part of the shutdown failed.');
 
   constructor(options: WorkerOptions, attachedRunId: string | null) {
@@ -61,8 +63,7 @@ export class Worker {
 
   async start(): Promise<void> {
     const { db, hints, log } = this.#options;
-    hints.on('mail', (runId) => this.#supervisor.checkMail(runId));
-    hints.on('due', (runId) => void this.#wake([runId]));
+    hints.on('mail', this.#onMail).on('due', this.#onDue);
     await Promise.all([this.#heartbeat.start(db), hints.listen()]);
     await this.#sweep();
     this.#sweeper = startTicker(
@@ -97,6 +98,7 @@ export class Worker {
   async retire(): Promise<void> {
     await Promise.all([this.#queueStopped, this.#sweeper?.stop()]);
     await this.#supervisor.whenIdle();
+    this.#options.hints.off('mail', this.#onMail).off('due', this.#onDue);
     await this.#heartbeat.stop();
     await retireWorker(this.#options.db, this.#heartbeat.workerId).catch(this.#warn);
     await Promise.all(this.#pools.map((pool) => pool.end()));

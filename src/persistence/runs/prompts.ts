@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import type { PromptRecord } from '../../machines/decision.js';
 import type { Attempt } from '../../machines/effects.js';
+import type { Firing } from '../../protocol/api.js';
 import type { Prompt } from '../../protocol/events.js';
 import { stringifyJson } from '../../protocol/json.js';
 import type { ApprovalRules, Reply } from '../../protocol/step-type.js';
@@ -90,7 +91,9 @@ export interface AskedPrompt extends Pick<OpenPrompt, 'prompt' | 'approval' | 'r
   readonly lineage: Lineage;
   readonly askedAt: Date;
   readonly playbook: string;
-  readonly initiator: string;
+  /** Of the root run, like `trigger`. */
+  readonly actor: string;
+  readonly trigger: Firing | null;
   readonly runGroups: readonly (readonly string[])[];
 }
 
@@ -99,11 +102,13 @@ export function readAllOpenPrompts(db: Db, limit: number): Promise<AskedPrompt[]
   return db
     .selectFrom('playbook_prompts as asked')
     .innerJoin('playbook_runs as run', 'run.id', 'asked.run_id')
+    .innerJoin('playbook_runs as root', 'root.id', 'run.root_run_id')
     .select(['prompt', 'approval', 'replies', 'asked.lineage', 'asked.created_at as askedAt'])
     .select([
-      'actor as initiator',
-      'run_groups as runGroups',
-      sql<string>`playbook_kind || ':' || playbook_id`.as('playbook'),
+      'root.actor',
+      'root.trigger',
+      'run.run_groups as runGroups',
+      sql<string>`run.playbook_kind || ':' || run.playbook_id`.as('playbook'),
     ])
     .where('asked.state', '=', 'open')
     .orderBy('asked.created_at', 'desc')

@@ -16,6 +16,8 @@ export class HintListener extends EventEmitter<Record<HintKind, [runId: string]>
 
   constructor(options: ConnectionOptions) {
     super();
+    // Each worker listens, and a process may have one for every run.
+    this.setMaxListeners(0);
     this.#options = options;
   }
 
