@@ -127,8 +127,7 @@ export async function openCore({
       await crew.start(null, { home, project: { ...project, publicUrl: project.publicUrl ?? url } });
       await duties.serve();
     },
-    metrics: async () =>
-      telemetry.metrics.scrape(db, streams.viewers, (await catalogue.list()).playbooks),
+    metrics: async () => telemetry.metrics.scrape(db, streams.viewers, (await catalogue.list()).playbooks),
     startHere: (actor, playbook, request) => startHere(services, duties, { ...request, actor, playbook }),
     async rerunHere(actor, runId, request) {
       const find = (pinned: Playbook, { isNamed }: { isNamed: boolean }): Promise<Playbook> =>

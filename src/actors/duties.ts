@@ -29,9 +29,7 @@ export class Duties {
 
   async serve(): Promise<void> {
     const { db, home, log, project } = this.#services;
-    await this.#take('retention', () =>
-      startRetention({ db, home, log }, project.runtime.eventRetentionMs),
-    );
+    await this.#take('retention', () => startRetention({ db, home, log }, project.runtime.eventRetentionMs));
     await this.#take('schedule', () => {
       const scheduler = new Scheduler(this.#services, log);
       return startTicker(

@@ -68,7 +68,8 @@ export class Evaluator {
       stepId: place.path,
       index: place.index,
       type: typeAt(place),
-      target: kept?.target ?? (plan.resolved ? formatTarget(plan.resolved.target) : place.step.target.written),
+      target:
+        kept?.target ?? (plan.resolved ? formatTarget(plan.resolved.target) : place.step.target.written),
       state: 'running',
       inputs: plan.resolved?.with ?? {},
       items: (plan.action === 'enter' && plan.items) || null,

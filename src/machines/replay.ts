@@ -57,7 +57,11 @@ function idsOf({ id, _parent: parent }: AnyActorRef): string[] {
 }
 
 /** `ids` lead down from the run, through blocks and steps in turn. A step's id is its position. */
-function actorAt(procedure: Procedure, ids: readonly string[], { value, status }: PersistedActor): ActorState {
+function actorAt(
+  procedure: Procedure,
+  ids: readonly string[],
+  { value, status }: PersistedActor,
+): ActorState {
   const chart: ChartName = ids.length === 0 ? 'run' : ids.length % 2 === 1 ? 'block' : 'step';
   const position = ids.at(chart === 'step' ? -1 : -2);
   const idOf = (path: readonly string[]): string => ['run', ...path].join('/');

@@ -143,7 +143,9 @@ test("posting an alert is no way round a sub-playbook's permissions, allow_self 
   const approve = { step_id: (await api.getRun(run_id)).awaiting[0].step_id, value: 'approve' };
   await expect(as('poster').answer(run_id, approve)).rejects.toMatchObject({ status: 403 });
   const inboxOf = async (as) =>
-    (await (await request('GET', '//internal/inbox', { as })).json()).items.filter((item) => item.run_id === run_id);
+    (await (await request('GET', '//internal/inbox', { as })).json()).items.filter(
+      (item) => item.run_id === run_id,
+    );
   expect([await inboxOf('poster'), await inboxOf('other')]).toMatchObject([[], [{ actor: 'trigger:disk' }]]);
   await as('other').answer(run_id, approve);
   expect(await ended(api, run_id)).toMatchObject({ state: 'completed', trigger: { sender: 'poster' } });

@@ -2,7 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import type { Logger } from 'pino';
 import type { Db } from '../../persistence/database.js';
-import { registerWorker, renewLeaseIfRegistered, type Registration } from '../../persistence/workers/workers.js';
+import {
+  registerWorker,
+  renewLeaseIfRegistered,
+  type Registration,
+} from '../../persistence/workers/workers.js';
 import type { Lease } from '../../protocol/step-type.js';
 import { startTicker, type Ticker } from '../ticker.js';
 

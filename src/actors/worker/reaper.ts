@@ -1,6 +1,11 @@
 import type { Logger } from 'pino';
 import type { Db } from '../../persistence/database.js';
-import { listWorkers, retireWorker, type WorkerProcess, type WorkerStatus } from '../../persistence/workers/workers.js';
+import {
+  listWorkers,
+  retireWorker,
+  type WorkerProcess,
+  type WorkerStatus,
+} from '../../persistence/workers/workers.js';
 import { isKnownDead } from './this-process.js';
 
 /** Frees the runs of dead workers, and returns the workers that are left. Whoever claims such a run recovers it. */

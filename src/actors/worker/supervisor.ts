@@ -1,5 +1,10 @@
 import type { Db } from '../../persistence/database.js';
-import { claimDueRuns, readOwnedRuns, type Claimant, type ClaimFilter } from '../../persistence/workers/claim-runs.js';
+import {
+  claimDueRuns,
+  readOwnedRuns,
+  type Claimant,
+  type ClaimFilter,
+} from '../../persistence/workers/claim-runs.js';
 import { releaseIfOwned, type Ownership } from '../../persistence/workers/ownership.js';
 import { SetupError } from '../../protocol/errors.js';
 import { RunDriver, type DriverServices } from '../driver/run-driver.js';

@@ -1,4 +1,9 @@
-import { createPool, queryWith, type ConnectionOptions, type Pool } from '../../persistence/connection/pool.js';
+import {
+  createPool,
+  queryWith,
+  type ConnectionOptions,
+  type Pool,
+} from '../../persistence/connection/pool.js';
 import type { HintListener } from '../../persistence/workers/hint-listener.js';
 import { QUEUE_CONCURRENCY, wakeTask } from '../../persistence/workers/queue.js';
 import { retireWorker } from '../../persistence/workers/workers.js';

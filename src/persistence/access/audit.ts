@@ -5,7 +5,8 @@ import type { Db } from '../database.js';
 
 const ENTRIES_PER_PAGE = 1_000;
 
-export type AuditedAct = Pick<AuditEntry, 'actor' | 'action'> & Partial<Pick<AuditEntry, 'run_id' | 'detail'>>;
+export type AuditedAct = Pick<AuditEntry, 'actor' | 'action'> &
+  Partial<Pick<AuditEntry, 'run_id' | 'detail'>>;
 
 /** Call it last in the act's own transaction: every other act waits for the chain from here until the commit. */
 export async function appendAudit(db: Db, ...acts: readonly AuditedAct[]): Promise<void> {

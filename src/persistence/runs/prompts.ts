@@ -66,7 +66,10 @@ export async function readAwaiting(db: Db, lineage: Lineage): Promise<Prompt[]> 
     .orderBy('created_at')
     .orderBy('position')
     .execute();
-  return rows.map(({ run_id, prompt }) =>({ ...prompt, step_id: stepIdSeenFrom(runId, run_id, prompt.step_id) }));
+  return rows.map(({ run_id, prompt }) => ({
+    ...prompt,
+    step_id: stepIdSeenFrom(runId, run_id, prompt.step_id),
+  }));
 }
 
 /** False when an answer came first. */
