@@ -21,19 +21,19 @@ export function createClient(options: ClientOptions): PlaybookApi & AdminApi {
     const run = await transport.read<Omit<StartedRun, 'created'>>(response);
     return { ...run, created: response.status === 201 };
   }
+  /** With no body to check, only the exact status tells the API's answer from some other server's. */
+  async function order(status: number, ...request: Parameters<Transport['change']>): Promise<void> {
+    const response = await transport.change(...request);
+    if (response.status !== status) throw transport.unexpected(response);
+  }
+
   return {
     startRun: (request) => start('/playbook-runs', request),
     rerun: (runId, request = {}) => start(`${runPath(runId)}/rerun`, request),
     getRun: (runId, page) => transport.get(runPath(runId), page),
     listRuns: (query) => transport.get('/playbook-runs', query),
-    async answer(runId, request) {
-      const response = await transport.change('POST', `${runPath(runId)}/input`, request);
-      if (response.status !== 204) throw transport.unexpected(response);
-    },
-    async cancel(runId) {
-      const response = await transport.change('POST', `${runPath(runId)}/cancel`);
-      if (response.status !== 202) throw transport.unexpected(response);
-    },
+    answer: (runId, request) => order(204, 'POST', `${runPath(runId)}/input`, request),
+    cancel: (runId) => order(202, 'POST', `${runPath(runId)}/cancel`),
     watch: (runId, watch = {}) => watchEvents(transport, `${runPath(runId)}/events`, watch),
     listPlaybooks: () => transport.get('/playbooks'),
     getPlaybook: (ref) => transport.get(`/playbooks/${segment(ref)}`),
@@ -44,10 +44,7 @@ export function createClient(options: ClientOptions): PlaybookApi & AdminApi {
     setSecret: async (name, value) =>
       transport.read(await transport.change('PUT', `/secrets/${segment(name)}`, { value })),
     listSecrets: () => transport.get('/secrets'),
-    async removeSecret(name) {
-      const response = await transport.change('DELETE', `/secrets/${segment(name)}`);
-      if (response.status !== 204) throw transport.unexpected(response);
-    },
+    removeSecret: (name) => order(204, 'DELETE', `/secrets/${segment(name)}`),
     readAudit: (page) => transport.get('/audit', page),
   };
 }

@@ -2,6 +2,12 @@ import { API_PREFIX, CSRF } from '../protocol/api.js';
 import { ApiError, type ApiErrorCode, messageOf } from '../protocol/errors.js';
 import { isJsonObject, type Json, parseJson, stringifyJson } from '../protocol/json.js';
 
+/**
+ * How to reach a server.
+ *
+ * @example
+ * createClient({ url: 'https://runbooks.example.com', token: process.env.PLAYBOOK_TOKEN });
+ */
 export interface ClientOptions {
   /** Where the server is, such as `https://runbooks.example.com`. It may have a path. */
   readonly url: string;

@@ -1,8 +1,20 @@
 export const ROLES = ['viewer', 'operator', 'agent', 'admin'] as const;
 
+/**
+ * A `viewer` only reads, and an `operator` also starts, answers and cancels. An `agent` is an operator that may
+ * answer no approval or recovery question. An `admin` also manages tokens and secrets.
+ *
+ * @example
+ * const role: Role = user.isOnCall ? 'operator' : 'viewer';
+ */
 export type Role = (typeof ROLES)[number];
 
-/** Who is asking: a person or a program. */
+/**
+ * Who is asking: a person or a program.
+ *
+ * @example
+ * const api = runtime.as({ name: 'deploy-bot', role: 'operator', groups: ['release'] });
+ */
 export interface Actor {
   readonly name: string;
   readonly role: Role;

@@ -46,7 +46,12 @@ export interface AuditPage {
   readonly head: Pick<AuditEntry, 'seq' | 'hash'>;
 }
 
-/** What only the role `admin` may do. */
+/**
+ * What only the role `admin` may do.
+ *
+ * @example
+ * const { token } = await api.createToken({ name: 'ci', role: 'operator', expires: '90d' });
+ */
 export interface AdminApi {
   /** `token` is given this once, and is not stored. */
   createToken(request: TokenRequest): Promise<TokenSummary & { readonly token: string }>;

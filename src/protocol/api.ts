@@ -14,6 +14,12 @@ export const CSRF = { cookie: 'playbook_csrf', header: 'X-CSRF-Token' } as const
 /** An event stream is never silent for longer. Proxies commonly cut a connection after 60 s. */
 export const HEARTBEAT_MS = 15_000;
 
+/**
+ * Which playbook to run, and with what.
+ *
+ * @example
+ * await api.startRun({ playbook: 'service_runbook:restart', inputs: { host: 'web-1' } });
+ */
 export interface StartRunRequest {
   /** A reference, `kind:id`. */
   readonly playbook: string;
@@ -24,6 +30,12 @@ export interface StartRunRequest {
   readonly traceparent?: string | undefined;
 }
 
+/**
+ * A run that has been stored. It may not have begun yet.
+ *
+ * @example
+ * const { run_id, created } = await api.startRun({ playbook, idempotency_key: ticket });
+ */
 export interface StartedRun {
   readonly run_id: string;
   readonly state: RunState;
@@ -32,6 +44,12 @@ export interface StartedRun {
   readonly created: boolean;
 }
 
+/**
+ * The answer to one of a run's open questions.
+ *
+ * @example
+ * await api.answer(runId, { step_id: 'confirm', value: 'approve', comment: 'The graphs look well.' });
+ */
 export interface AnswerRequest {
   readonly step_id: string;
   /** Left out, the prompt's default is taken. */
@@ -41,6 +59,12 @@ export interface AnswerRequest {
   readonly comment?: string;
 }
 
+/**
+ * Where a rerun begins.
+ *
+ * @example
+ * await api.rerun(runId, { from: 'migrate' });
+ */
 export interface RerunRequest extends Pick<StartRunRequest, 'traceparent'> {
   /** A step's id. Left out, a failed or cancelled run goes on from where it stopped, and a completed one starts afresh. */
   readonly from?: string | undefined;
@@ -58,6 +82,12 @@ export interface Firing {
   readonly sender?: string | undefined;
 }
 
+/**
+ * A run as a list shows it. Times are ISO 8601.
+ *
+ * @example
+ * for (const { run_id, state } of (await api.listRuns()).runs) console.log(run_id, state);
+ */
 export interface RunSummary {
   readonly run_id: string;
   readonly playbook: string;
@@ -74,6 +104,12 @@ export interface RunSummary {
   readonly finished_at: string | null;
 }
 
+/**
+ * A step that a run has reached, as of its latest attempt.
+ *
+ * @example
+ * const failed = (await api.getRun(runId)).steps.filter((step) => step.error);
+ */
 export interface StepDetail {
   readonly step_id: string;
   readonly step_index: number;
@@ -90,6 +126,12 @@ export interface StepDetail {
   readonly finished_at: string | null;
 }
 
+/**
+ * A run with its inputs, steps, open questions and outputs.
+ *
+ * @example
+ * const { state, outputs, awaiting } = await api.getRun(runId);
+ */
 export interface RunDetail extends RunSummary {
   readonly inputs: JsonObject;
   readonly outputs: JsonObject;
@@ -107,6 +149,12 @@ export interface RunDetail extends RunSummary {
   readonly last_event_id: number;
 }
 
+/**
+ * Which runs to list. A run must match every filter that is given.
+ *
+ * @example
+ * await api.listRuns({ status: 'failed', kind: 'release_flow', limit: 10 });
+ */
 export interface RunQuery {
   readonly kind?: string;
   readonly status?: RunState;
@@ -116,13 +164,25 @@ export interface RunQuery {
   readonly cursor?: string;
 }
 
+/**
+ * One page of runs.
+ *
+ * @example
+ * const { next_cursor } = await api.listRuns();
+ * if (next_cursor) await api.listRuns({ cursor: next_cursor });
+ */
 export interface RunPage {
   /** Newest first. */
   readonly runs: readonly RunSummary[];
   readonly next_cursor: string | null;
 }
 
-/** A fault or a warning at a place in a file. Lines and columns count from 1. */
+/**
+ * A fault or a warning at a place in a file. Lines and columns count from 1.
+ *
+ * @example
+ * for (const { file, line, message } of diagnostics) console.error(`${file}:${line}: ${message}`);
+ */
 export interface Diagnostic {
   readonly severity: 'error' | 'warning';
   readonly file: string;
@@ -132,6 +192,12 @@ export interface Diagnostic {
   readonly fix?: string;
 }
 
+/**
+ * An input that a playbook declares.
+ *
+ * @example
+ * const required = playbook.inputs.filter((input) => input.default === undefined);
+ */
 export interface InputDetail {
   readonly name: string;
   readonly schema: JsonObject;
@@ -142,6 +208,12 @@ export interface InputDetail {
   readonly sensitive?: true;
 }
 
+/**
+ * A playbook as the catalogue lists it.
+ *
+ * @example
+ * const refs = (await api.listPlaybooks()).playbooks.map(({ ref }) => ref);
+ */
 export interface PlaybookSummary {
   readonly ref: string;
   readonly kind: string;
@@ -154,6 +226,12 @@ export interface PlaybookSummary {
   readonly inputs: readonly InputDetail[];
 }
 
+/**
+ * A playbook with its guide and an outline of its steps.
+ *
+ * @example
+ * const { guide, steps } = await api.getPlaybook('service_runbook:restart');
+ */
 export interface PlaybookDetail extends PlaybookSummary {
   readonly guide: string | null;
   readonly metadata: JsonObject;
@@ -178,11 +256,23 @@ export interface StepOutline {
   readonly in_finally: boolean;
 }
 
+/**
+ * The catalogue: its valid playbooks, and the files that have errors.
+ *
+ * @example
+ * const { playbooks, invalid } = await api.listPlaybooks();
+ */
 export interface PlaybookListing {
   readonly playbooks: readonly PlaybookSummary[];
   readonly invalid: readonly { readonly file: string; readonly errors: readonly Diagnostic[] }[];
 }
 
+/**
+ * Where to begin watching a run, and when to stop.
+ *
+ * @example
+ * const events = api.watch(run.run_id, { after: run.last_event_id, signal: AbortSignal.timeout(60_000) });
+ */
 export interface WatchOptions {
   /** Only events with a greater id. */
   readonly after?: number;
@@ -192,7 +282,13 @@ export interface WatchOptions {
   readonly signal?: AbortSignal;
 }
 
-/** What one actor can do, the same over HTTP and in process. A refusal is an `ApiError`. */
+/**
+ * What one actor can do, the same over HTTP and in process. A refusal is an `ApiError`.
+ *
+ * @example
+ * const { run_id } = await api.startRun({ playbook: 'service_runbook:host-health' });
+ * for await (const event of api.watch(run_id)) console.log(event.event);
+ */
 export interface PlaybookApi {
   startRun(request: StartRunRequest): Promise<StartedRun>;
   getRun(runId: string, page?: { readonly steps_cursor?: string }): Promise<RunDetail>;

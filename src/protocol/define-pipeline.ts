@@ -2,7 +2,12 @@
 // oxlint-disable-next-line typescript/no-explicit-any
 type Values = Readonly<Record<string, any>>;
 
-/** What each stage of a pipeline is given. */
+/**
+ * What each stage of a pipeline is given.
+ *
+ * @example
+ * const ping = ({ inputs, signal }: StageContext) => fetch(inputs.url, { signal }).then(({ ok }) => ok);
+ */
 export interface StageContext {
   /** The step's `with:` block. */
   readonly inputs: Values;
@@ -14,7 +19,12 @@ export interface StageContext {
   log(line: string): Promise<void>;
 }
 
-/** The default export of `pipelines/NAME.js`. */
+/**
+ * The default export of `pipelines/NAME.js`.
+ *
+ * @example
+ * export default { stages: { count: ({ inputs }) => inputs.hosts.length } } satisfies Pipeline;
+ */
 export interface Pipeline {
   /** They run in the order written. Each returns or resolves to JSON, or to nothing. */
   readonly stages: Readonly<Record<string, (context: StageContext) => unknown>>;

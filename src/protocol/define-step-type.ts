@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import type { Asker, Director, Executor, KeyModes } from './step-type.js';
 
 /**
- * Declares a step type, inferring the type of `config` from `keys` and `modes`.
+ * Declares a step type that does work, inferring the type of `config` from `keys` and `modes`.
  *
  * @example
  * const shout = defineExecutor({
@@ -23,12 +23,14 @@ export function defineExecutor<Keys extends z.ZodObject, const Modes extends Key
   return executor as unknown as Executor;
 }
 
+/** The same for a built-in type that waits for a person, such as `prompt`. */
 export function defineAsker<Keys extends z.ZodObject, const Modes extends KeyModes<Keys>>(
   asker: Asker<Keys, Modes>,
 ): Asker {
   return asker as unknown as Asker;
 }
 
+/** The same for a built-in type that steers the run, such as `sleep`. */
 export function defineDirector<Keys extends z.ZodObject, const Modes extends KeyModes<Keys>>(
   director: Director<Keys, Modes>,
 ): Director {

@@ -20,9 +20,20 @@ export const STEP_ERROR_CODES = [
   'internal',
 ] as const;
 
+/**
+ * Why a step failed, by the names that `on_error` uses.
+ *
+ * @example
+ * const passing: StepErrorCode[] = ['connection', 'timeout'];
+ */
 export type StepErrorCode = (typeof STEP_ERROR_CODES)[number];
 
-/** Why a step or a run did not complete, as events and rows show it. */
+/**
+ * Why a step or a run did not complete, as events and rows show it.
+ *
+ * @example
+ * if (run.error) console.error(`${run.error.code}: ${run.error.message}`);
+ */
 export interface Failure {
   readonly code: StepErrorCode;
   readonly message: string;
@@ -77,6 +88,12 @@ const STATUS_OF = {
   unavailable: 503,
 } as const;
 
+/**
+ * Why a request was refused. Match on this, and not on the message.
+ *
+ * @example
+ * const tooLate: ApiErrorCode[] = ['not_waiting', 'stale_prompt', 'run_ended'];
+ */
 export type ApiErrorCode = keyof typeof STATUS_OF;
 
 /**
@@ -98,7 +115,12 @@ export class ApiError extends Error {
   }
 }
 
-/** The configuration or the machine stops the runtime from starting. The message says what to do. */
+/**
+ * The configuration or the machine stops the runtime from starting. The message says what to do.
+ *
+ * @example
+ * catch (error) { if (error instanceof SetupError) console.error(error.message); else throw error; }
+ */
 export class SetupError extends Error {
   override readonly name = 'SetupError';
 }

@@ -2,11 +2,22 @@ import type { Failure } from './errors.js';
 import type { Json, JsonObject } from './json.js';
 import type { RunOutcome, StepOutcome } from './states.js';
 
+/**
+ * What kind of question it is. `recovery` asks what to do about a step that was interrupted.
+ *
+ * @example
+ * const inputType = prompt.reason === 'secret' ? 'password' : 'text';
+ */
 export type PromptReason = 'prompt' | 'secret' | 'approval' | 'recovery';
 
 export type OutputStream = 'stdout' | 'stderr';
 
-/** An open question, as the `awaiting_input` event and a run's `awaiting` list show it. */
+/**
+ * An open question, as the `awaiting_input` event and a run's `awaiting` list show it.
+ *
+ * @example
+ * for (const { step_id, question } of (await api.getRun(runId)).awaiting) console.log(step_id, question);
+ */
 export interface Prompt {
   readonly step_id: string;
   readonly prompt_id: string;
@@ -120,7 +131,12 @@ export type EventBody =
   | StepCompleted
   | RunCompleted;
 
-/** One event of a run. Over SSE, `id` and `event` are the frame's own fields and the rest is its `data`. */
+/**
+ * One event of a run. Over SSE, `id` and `event` are the frame's own fields and the rest is its `data`.
+ *
+ * @example
+ * for await (const event of api.watch(runId)) if (event.event === 'stdout') console.log(event.line);
+ */
 export type RunEvent = EventBody & {
   /** Rises within the run. */
   readonly id: number;

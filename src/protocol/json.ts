@@ -1,8 +1,19 @@
 import { parse, stringify } from 'lossless-json';
 
-/** A JSON value. An integer too large for a double to hold exactly is a `bigint`, so that it keeps its digits. */
+/**
+ * A JSON value. An integer too large for a double to hold exactly is a `bigint`, so that it keeps its digits.
+ *
+ * @example
+ * const ids: Json = [1, 9007199254740993n];
+ */
 export type Json = null | boolean | number | bigint | string | readonly Json[] | JsonObject;
 
+/**
+ * JSON values by name, such as a run's inputs.
+ *
+ * @example
+ * const inputs: JsonObject = { host: 'web-1', replicas: 3 };
+ */
 export interface JsonObject {
   readonly [key: string]: Json;
 }

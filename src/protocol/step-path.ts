@@ -1,4 +1,6 @@
-const SUBRUN_PREFIX = /^(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\/)+/;
+const RUN_ID = '[\\da-f]{8}(?:-[\\da-f]{4}){3}-[\\da-f]{12}';
+const SUBRUN_PREFIX = new RegExp(`^(?:${RUN_ID}/)+`);
+const IN_SUBRUN = new RegExp(`^(${RUN_ID})/(.+)$`, 's');
 
 /**
  * The names by which `--answer` or a test may address a step, the most exact first: `roll[3]/ok`, `roll/ok`, `ok`. A sub-run's
@@ -7,9 +9,20 @@ const SUBRUN_PREFIX = /^(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\/)+/;
 export function namesOfStep(stepId: string): string[] {
   const path = stepId.replace(SUBRUN_PREFIX, '');
   const plain = withoutIndexes(path);
-  return [path, plain, plain.slice(plain.lastIndexOf('/') + 1)];
+  return [path, plain, lastPartOf(plain)];
 }
 
 export function withoutIndexes(path: string): string {
   return path.replace(/\[\d+\]/g, '');
+}
+
+/** `restart` for `roll[3]/restart`. */
+export function lastPartOf(path: string): string {
+  return path.slice(path.lastIndexOf('/') + 1);
+}
+
+/** In the runs above it, a sub-run's step has that sub-run's id before its own. */
+export function splitStepId(stepId: string): { subrunId: string | undefined; ownId: string } {
+  const [, subrunId, ownId = stepId] = IN_SUBRUN.exec(stepId) ?? [];
+  return { subrunId, ownId };
 }

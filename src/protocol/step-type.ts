@@ -119,6 +119,15 @@ export interface InnerSpan {
   readonly error?: string | undefined;
 }
 
+/**
+ * What `execute` is given for one attempt of a step.
+ *
+ * @example
+ * async function execute({ config, secret, signal }: StepContext<{ url: string }>) {
+ *   const headers = { Authorization: `Bearer ${await secret('pager_token')}` };
+ *   return { status: (await fetch(config.url, { headers, signal })).status };
+ * }
+ */
 export interface StepContext<Config = Readonly<Record<string, unknown>>> extends ResolvedStep<Config> {
   /** Aborted on cancel and on timeout. The executor stops its work, and only then settles. */
   readonly signal: AbortSignal;
@@ -166,7 +175,13 @@ interface Declaration<Keys extends z.ZodObject, Modes> {
   validate?(step: WrittenStep<z.output<Keys>>): readonly Finding[];
 }
 
-/** A step type that does work. */
+/**
+ * A step type that does work.
+ *
+ * @example
+ * const shout: Executor = defineExecutor({ type: 'shout', description, keys, targets: ['local'], execute });
+ * const runtime = createRuntime({ executors: [shout] });
+ */
 export interface Executor<
   Keys extends z.ZodObject = z.ZodObject,
   Modes extends KeyModes<Keys> = KeyModes<Keys>,

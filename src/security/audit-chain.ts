@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { AuditEntry, AuditPage } from '../protocol/admin-api.js';
+import { hashOf } from './credentials.js';
 
 /** An entry's hash is the SHA-256 of the hash before it, its `seq` and this text, a line each. It is stored, so it is a format. */
 export function auditText({ ts, actor, action, run_id, detail }: Omit<AuditEntry, 'seq' | 'hash'>): string {
@@ -13,9 +13,7 @@ export class ChainChecker {
   check(entry: AuditEntry): string | undefined {
     const { seq, hash } = entry;
     if (seq !== this.last.seq + 1) return missing(this.last.seq + 1, seq - 1);
-    const expected = createHash('sha256')
-      .update(`${this.last.hash}\n${seq}\n${auditText(entry)}`)
-      .digest('hex');
+    const expected = hashOf(`${this.last.hash}\n${seq}\n${auditText(entry)}`);
     if (hash !== expected)
       return `Audit entry ${seq} has been changed, or the hash of the one before it has.`;
     this.last = { seq, hash };

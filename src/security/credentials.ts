@@ -7,8 +7,9 @@ export function newCredential(prefix = ''): string {
   return prefix + randomBytes(32).toString('base64url');
 }
 
-export function hashOf(credential: string | Uint8Array): string {
-  return createHash('sha256').update(credential).digest('hex');
+/** SHA-256, in hex. Hashes are stored, so this is a format. */
+export function hashOf(content: string | Uint8Array): string {
+  return createHash('sha256').update(content).digest('hex');
 }
 
 /** Hashes are of equal length, so the time that this takes tells nothing of the texts or their lengths. */

@@ -1,11 +1,9 @@
-import { createHash } from 'node:crypto';
 import { isJsonObject, stringifyJson, type Json } from '../protocol/json.js';
+import { hashOf } from './credentials.js';
 
 /** A hash that is the same for equal values, whatever the order of their keys. */
 export function fingerprint(value: Json): string {
-  return createHash('sha256')
-    .update(stringifyJson(sorted(value)))
-    .digest('hex');
+  return hashOf(stringifyJson(sorted(value)));
 }
 
 function sorted(value: Json): Json {

@@ -3,6 +3,7 @@
   import type { Plan, PlannedStep } from '#protocol/console';
   import { messageOf } from '#protocol/errors';
   import type { JsonObject } from '#protocol/json';
+  import { lastPartOf } from '#protocol/step-path';
   import { internal } from './server';
 
   const PAUSE_MS = 300;
@@ -38,7 +39,7 @@
   <ol class="stack tight">
     {#each steps as step (step.step_id)}
       <li class={{ soft: step.runs === 'no' }}>
-        <strong>{step.step_id.slice(step.step_id.lastIndexOf('/') + 1)}</strong>
+        <strong>{lastPartOf(step.step_id)}</strong>
         {#if step.destructive}<span class="fault small">destructive</span>{/if}
         <span class="soft small">
           {[

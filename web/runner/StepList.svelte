@@ -1,4 +1,5 @@
 <script lang="ts">
+  import { lastPartOf } from '#protocol/step-path';
   import type { Snippet } from 'svelte';
   import { SvelteMap } from 'svelte/reactivity';
   import Badge from './Badge.svelte';
@@ -50,7 +51,7 @@
 <ol class={{ nested: parent !== '' }}>
   {#each shown.steps as { step, size, opensItself } (step.id)}
     {const isOpen = $derived(opened.get(step.id) ?? opensItself)}
-    {const name = $derived(step.id.slice(step.id.lastIndexOf('/') + 1))}
+    {const name = $derived(lastPartOf(step.id))}
     <li>
       <div class={['step', { selected: selected === step.id }]}>
         <button

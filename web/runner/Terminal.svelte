@@ -1,8 +1,8 @@
 <script lang="ts">
   import AnsiLine from './AnsiLine.svelte';
+  import { download } from './download';
   import { LogFilter, withoutEscapes, type LogLine } from './run-log';
   import type { RunSession } from './run-session';
-  import { download } from './words';
 
   const ROW = 20;
   const SPARE_ROWS = 10;

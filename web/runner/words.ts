@@ -12,9 +12,3 @@ export function valueText(value: Json): string {
 export function localTime(timestamp: string): string {
   return new Date(timestamp).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 }
-
-export function download(name: string, parts: string[]): void {
-  const href = URL.createObjectURL(new Blob(parts, { type: 'text/plain' }));
-  Object.assign(document.createElement('a'), { href, download: name }).click();
-  URL.revokeObjectURL(href);
-}

@@ -3,7 +3,7 @@
   import { messageOf } from '#protocol/errors';
   import { stringifyJson } from '#protocol/json';
   import { createBrowserInspector } from '@statelyai/inspect';
-  import { download } from '../../runner/words';
+  import { download } from '../../runner/download';
   import { internal } from '../server';
   import Diagram from './Diagram.svelte';
   import { InspectorFeed } from './inspector-feed';

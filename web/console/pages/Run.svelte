@@ -1,5 +1,6 @@
 <script lang="ts">
   import { ApiError } from '#protocol/errors';
+  import { splitStepId } from '#protocol/step-path';
   import { PlaybookRunner } from '../../runner/index';
   import { Action } from '../../runner/forms/action.svelte';
   import { navigate } from '../router.svelte';
@@ -39,8 +40,9 @@
     {#if !readOnly}<button class="button" onclick={() => rerun()}>Run again</button>{/if}
   {/snippet}
   {#snippet stepActions(stepId)}
-    {#if /^[\da-f-]{36}\//.test(stepId)}
-      <a href="/runs/{stepId.slice(0, 36)}" data-page>Open its sub-run</a>
+    {const subrunId = $derived(splitStepId(stepId).subrunId)}
+    {#if subrunId}
+      <a href="/runs/{subrunId}" data-page>Open its sub-run</a>
     {:else if !readOnly}
       <div><button class="button" onclick={() => rerun(stepId)}>Run again from this step</button></div>
     {/if}
