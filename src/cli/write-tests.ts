@@ -1,6 +1,5 @@
-import { existsSync } from 'node:fs';
-import { readFile, writeFile } from 'node:fs/promises';
-import { isSeq, parseDocument } from 'yaml';
+import { writeFile } from 'node:fs/promises';
+import { isSeq } from 'yaml';
 import type { Finding } from '../analysis/check/check.js';
 import { rehearse } from '../analysis/rehearse.js';
 import { readTestFile } from '../analysis/test-file.js';
@@ -8,6 +7,7 @@ import type { Hosts } from '../protocol/host.js';
 import { stringifyJson } from '../protocol/json.js';
 import type { Playbook, Procedure } from '../spec/playbook.js';
 import { UsageError } from './exit-codes.js';
+import { editYaml, nodeFor } from './yaml-edit.js';
 
 /** Adds a case for each fault that the file lacks one for, expecting what the run does today. Returns how many. */
 export async function writeTests(
@@ -16,7 +16,7 @@ export async function writeTests(
   findings: readonly Finding[],
   hosts: Hosts,
 ): Promise<number> {
-  const document = parseDocument(existsSync(file) ? await readFile(file, 'utf8') : '');
+  const { document, text } = await editYaml(file);
   if (!document.get('cases')) document.set('cases', document.createNode([]));
   const cases = document.get('cases');
   if (document.errors.length > 0 || !isSeq(cases))
@@ -28,9 +28,9 @@ export async function writeTests(
   for (const { message: name, case: script = {} } of added) {
     const parts = Object.entries(script).filter(([, part]) => Object.keys(part as object).length > 0);
     const written = { name, ...Object.fromEntries(parts) };
-    cases.add(document.createNode({ ...written, expect: todayOf(written, playbook, hosts) }));
+    cases.add(nodeFor({ ...written, expect: todayOf(written, playbook, hosts) }));
   }
-  if (added.length > 0) await writeFile(file, document.toString({ lineWidth: 0 }));
+  if (added.length > 0) await writeFile(file, text());
   return added.length;
 }
 

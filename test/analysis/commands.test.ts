@@ -152,6 +152,22 @@ test('check shows a fault, and saves its path once as a case that runs', async (
   expect((await cli('test')).stdout).toContain('3 cases: passed');
 });
 
+test('saving a case leaves the values and line endings of the others as they were typed', async () => {
+  const typed = [
+    'cases:',
+    '  - name: typed',
+    '    inputs: { version: 007, token: 9007199254740993, wipe: true }',
+    '    secrets:',
+    '    answers: { confirm: approve }',
+    '    expect: { state: failed }',
+    '',
+  ].join('\r\n');
+  const { cli, read } = await project(typed);
+  await cli('check', '--write-tests');
+  expect((await read('playbooks/deploy.test.yaml')).slice(0, typed.length)).toBe(typed);
+  expect((await cli('test')).stdout).toContain('2 cases: passed');
+});
+
 test('the recovery question names what would miss a skipped step', () => {
   const steps = [
     shell('a', 'true'),

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { chmod, chown, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { isMap, isScalar, parseDocument, YAMLMap } from 'yaml';
+import { chmod, chown, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { isMap, isScalar, YAMLMap } from 'yaml';
 import { messageOf, SetupError } from '../../protocol/errors.js';
 import type { Hosts } from '../../protocol/host.js';
 import { loadProject } from '../../spec/project.js';
-import { cleanText } from '../../spec/text-file.js';
+import { editYaml } from '../yaml-edit.js';
 
 /** Keys of a host's entry to set. `null` removes one, and `undefined` leaves it as it is. */
 export type EntryChanges = Readonly<Record<string, string | readonly string[] | null | undefined>>;
@@ -36,9 +36,7 @@ export async function saveHost(file: string, alias: string, changes: EntryChange
 }
 
 async function edited(file: string, alias: string, changes: EntryChanges): Promise<string> {
-  const text = existsSync(file) ? await readFile(file, 'utf8') : '';
-  // Under this schema every scalar is text, so each is written back just as it was.
-  const document = parseDocument(cleanText(text), { schema: 'failsafe' });
+  const { document, text } = await editYaml(file);
   for (const path of [[], ['hosts'], ['hosts', alias]]) {
     const node = document.getIn(path, true);
     if (isMap(node) && node.items.length > 0) continue;
@@ -51,8 +49,7 @@ async function edited(file: string, alias: string, changes: EntryChanges): Promi
     else if (value !== undefined)
       document.setIn(['hosts', alias, key], document.createNode(value, { flow: true }));
   }
-  const written = document.toString({ lineWidth: 0 });
-  return text.includes('\r\n') ? written.replaceAll('\n', '\r\n') : written;
+  return text();
 }
 
 /** The draft lies beside the file, so that relative paths in it mean the same. */
