@@ -3,11 +3,12 @@ import { z } from 'zod';
 import { defineExecutor } from '../protocol/define-step-type.js';
 import { StepError } from '../protocol/errors.js';
 import type { Finding } from '../protocol/step-type.js';
-import { resultOf } from './shell/result.js';
-import { quoted } from './targets/capture.js';
+import { forMessage } from './targets/capture.js';
+import { sudoKey } from './targets/command-keys.js';
+import { resultOf } from './targets/command-result.js';
 import { REMOVE_DRAFT, WRITE_FILE } from './targets/copy-script.js';
 import { runCommand } from './targets/run-command.js';
-import { sudoKey, transportFor } from './targets/transport-for.js';
+import { transportFor } from './targets/transport-for.js';
 
 const FORMS = [
   {
@@ -84,9 +85,9 @@ export const copy = defineExecutor({
       stream === 'stderr' ? context.write(stream, chunk) : undefined;
     const outcome = await runCommand(await transportFor(context), command, { ...context, write });
     if (outcome.ending === 'exited' && outcome.exitCode !== 0) {
-      throw new StepError('exit_code', `Could not write ${to}: ${quoted(outcome.stderr)}`);
+      throw new StepError('exit_code', `Could not write ${to}: ${forMessage(outcome.stderr)}`);
     }
-    return { changed: resultOf(outcome, { expected: [0], parse: undefined }).stdout === 'changed' };
+    return { changed: resultOf(outcome).stdout === 'changed' };
   },
 });
 

@@ -5,10 +5,11 @@ import { defineExecutor } from '../protocol/define-step-type.js';
 import { StepError } from '../protocol/errors.js';
 import { textOf } from '../protocol/json.js';
 import type { Experiment } from '../protocol/step-type.js';
-import { resultOf } from './shell/result.js';
+import { checkNetwork, networkKey, sudoKey } from './targets/command-keys.js';
+import { resultOf } from './targets/command-result.js';
 import type { Command } from './targets/payload.js';
 import { runCommand } from './targets/run-command.js';
-import { checkNetwork, networkKey, sudoKey, transportFor } from './targets/transport-for.js';
+import { transportFor } from './targets/transport-for.js';
 
 export const experiment = defineExecutor({
   type: 'experiment',
@@ -34,7 +35,7 @@ export const experiment = defineExecutor({
       { ...commandOf(called), env, sudo },
       context,
     );
-    const result = resultOf(outcome, { expected: [0], parse: undefined });
+    const result = resultOf(outcome);
     // The outputs may hold text that was cut, which the runtime must know in order to mask it.
     return { ...(result.truncated && { truncated: true }), ...called.outputsOf(result) };
   },

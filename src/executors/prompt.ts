@@ -2,15 +2,18 @@ import { z } from 'zod';
 import { defineAsker } from '../protocol/define-step-type.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 
+export const questionKeys = z.object({
+  question: z.string().min(1).describe('What to ask.'),
+  schema: z
+    .record(z.string(), z.unknown())
+    .optional()
+    .describe('What the answer must fit. The default is any string.'),
+});
+
 export const prompt = defineAsker({
   type: 'prompt',
   description: 'Asks a person for a value, and waits.',
-  keys: z.object({
-    question: z.string().min(1).describe('What to ask.'),
-    schema: z
-      .record(z.string(), z.unknown())
-      .optional()
-      .describe('What the answer must fit. The default is any string.'),
+  keys: questionKeys.extend({
     default: z.unknown().optional().describe('The answer when none is typed.'),
   }),
   modes: { question: 'text', schema: 'schema', default: 'answer' },

@@ -4,17 +4,22 @@ import { approval } from './approval.js';
 import { claude } from './claude/claude.js';
 import { copy } from './copy.js';
 import { experiment } from './experiment.js';
+import { group } from './group.js';
 import { http } from './http/http.js';
 import { pipeline } from './pipeline/pipeline.js';
-import { group } from './group.js';
-import { prompt } from './prompt.js';
 import { promptSecret } from './prompt-secret.js';
+import { prompt } from './prompt.js';
 import { set } from './set.js';
 import { shell } from './shell/shell.js';
-import { ssh } from './ssh.js';
 import { sleep } from './sleep.js';
+import { ssh } from './ssh.js';
 import { subplaybook } from './subplaybook.js';
 
+/**
+ * An entry here is all that parsing, the JSON Schema and runs need. `playbook test` and `check` take an unfamiliar
+ * type's result for any JSON: its usual shape goes in analysis/mock-outcome.ts and read-mock.ts, and its usual
+ * failures in analysis/check/moves.ts.
+ */
 const BUILT_IN: readonly StepType[] = [
   shell,
   ssh,

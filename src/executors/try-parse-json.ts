@@ -1,6 +1,6 @@
 import { parseJson, type Json } from '../protocol/json.js';
 
-/** Storing, masking and reading a result all recurse, and what a server sends must not overflow their stack. */
+/** Storing, masking and reading a result all recurse, and what a server or a script sends must not overflow their stack. */
 const DEEPEST = 200;
 
 /** Undefined if the text is not JSON. The parser's own message is dropped, since it quotes a part of the text. */

@@ -26,6 +26,8 @@ const call = (id) => ({
 });
 const levels = Array.from({ length: 30 }, (_, at) => `l${at + 1}: &l${at + 1} [${Array(9).fill(`*l${at}`)}]`);
 
+const nestedJson = (depth) => `printf %s '${'['.repeat(depth)}${']'.repeat(depth)}'`;
+
 const files = {
   ...projectFiles(
     {
@@ -39,6 +41,12 @@ const files = {
       yes: { steps: [shell('flood', 'yes | head -n 2000000 || true; echo last'), shell('next', 'seq 1000')] },
       endless: { steps: [shell('flood', 'yes')] },
       'long-line': { steps: [shell('a', 'head -c 3000000 /dev/zero | tr "\\0" x')] },
+      nested: {
+        steps: [200, 201, 1500, 2500, 3500, 20_000].map((depth) =>
+          shell(`d${depth}`, nestedJson(depth), { parse: 'json', on_error: 'continue' }),
+        ),
+        finally: [set('last', 1)],
+      },
       busy: {
         steps: [prompt('go'), set('a', 1, { for_each: [1, 2, 3], on_error: 'continue' })],
         finally: [set('last', 1)],
@@ -109,6 +117,22 @@ test.each([
   ['loop', { list: Array(10_001).fill(1) }, /10,?000/],
 ])('the step of %s fails', async (id, inputs, limit) => {
   expect((await run(id, inputs)).error.message).toMatch(limit);
+});
+
+test('JSON that is nested too deeply fails its step with `parse`, and the run goes on', async () => {
+  const nested = await run('nested');
+  expect([nested.error, statesOf(nested)]).toEqual([
+    null,
+    {
+      d200: 'completed',
+      d201: 'failed:parse',
+      d1500: 'failed:parse',
+      d2500: 'failed:parse',
+      d3500: 'failed:parse',
+      d20000: 'failed:parse',
+      last: 'completed',
+    },
+  ]);
 });
 
 test('a run fails at its 100,001st step, whatever on_error says, and still cleans up', async () => {

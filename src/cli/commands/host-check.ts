@@ -1,4 +1,4 @@
-import { resultOf } from '../../executors/shell/result.js';
+import { resultOf } from '../../executors/targets/command-result.js';
 import { runCommand } from '../../executors/targets/run-command.js';
 import { Connections } from '../../executors/targets/ssh/connections.js';
 import { sshTransport } from '../../executors/targets/ssh/ssh-transport.js';
@@ -57,7 +57,7 @@ async function check(
   const context = { ...access, signal: new AbortController().signal, write: async (): Promise<void> => {} };
   try {
     const outcome = await runCommand(sshTransport(alias, connections, context), { script: PROBE }, context);
-    resultOf(outcome, { expected: [0], parse: undefined });
+    resultOf(outcome);
     const [user = '', shell = ''] = outcome.stdout.text.split('\n');
     return { alias, ok: true, user, shell };
   } catch (error) {

@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { pipeline, type Readable } from 'node:stream';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import { LIMITS } from '../../protocol/limits.js';
+import { lastBytes } from '../last-bytes.js';
 
 export interface Body {
   readonly text: string;
@@ -20,10 +21,8 @@ export async function readBody(response: IncomingMessage): Promise<Body> {
     held += chunk.length;
     if (held > 2 * LIMITS.capturedBytes) [chunks, held] = [[tail()], LIMITS.capturedBytes];
   }
-  const bytes = tail();
-  const truncated = total > bytes.length;
-  const firstCharacter = truncated ? bytes.subarray(0, 4).findIndex((byte) => (byte & 0xc0) !== 0x80) : 0;
-  const text = new TextDecoder().decode(bytes.subarray(Math.max(firstCharacter, 0)));
+  const truncated = total > LIMITS.capturedBytes;
+  const text = new TextDecoder().decode(truncated ? lastBytes(tail()) : tail());
   return { text: text.replaceAll('\0', '\uFFFD'), truncated };
 }
 

@@ -1,4 +1,5 @@
 import type { Command, CommandArgument } from 'unbash';
+import { holdsPlaceholder } from './placeholders.js';
 
 /**
  * What becomes of a word once it is expanded.
@@ -104,7 +105,7 @@ function usesInPrintf(texts: readonly string[]): Use[] {
 /** After `-v`, or straight after a value, which could be `-v`. */
 function isTestedName(texts: readonly string[], at: number): boolean {
   const before = texts[at - 1] ?? '';
-  const couldBeFlag = /^-?\$\{_pb_\d+\}$/.test(before) && texts[at]?.includes('${_pb_') === true;
+  const couldBeFlag = /^-?\$\{_pb_\d+\}$/.test(before) && holdsPlaceholder(texts[at] ?? '');
   return before === '-v' || before === '-R' || couldBeFlag;
 }
 

@@ -1,5 +1,6 @@
 import type { Command, CommandArgument, Redirection, SyntaxNode } from 'unbash';
 import { callOf, DECLARATIONS, runsItsInput, usesOf, type Use } from './argument-uses.js';
+import { holdsPlaceholder } from './placeholders.js';
 import type { VariableUses } from './variable-uses.js';
 
 /** How the text around a value is quoted. `words` is bare text in a list of words, such as a command's arguments. */
@@ -60,7 +61,7 @@ export function childPlaces(
       return (child) => {
         const [, subscript] = /^\[(.*)\]\+?=/s.exec('text' in child ? child.text : '') ?? [];
         if (subscript === undefined) return { ...place, quoting: 'words' };
-        return subscript.includes('${_pb_') ? { ...place, use: 'arithmetic' } : place;
+        return holdsPlaceholder(subscript) ? { ...place, use: 'arithmetic' } : place;
       };
     case 'For':
     case 'Select':
@@ -137,7 +138,7 @@ function subscriptOf(array: string, subscript: SyntaxNode, variables: VariableUs
 }
 
 function holdsValue(node: SyntaxNode): boolean {
-  return 'text' in node && node.text.includes('${_pb_');
+  return 'text' in node && holdsPlaceholder(node.text);
 }
 
 function isInlineInput({ type }: Redirection): boolean {

@@ -12,6 +12,10 @@ export function placeholderOf(part: number): string {
   return `\${${variableOf(part)}}`;
 }
 
+export function holdsPlaceholder(text: string): boolean {
+  return text.includes(`\${${RESERVED_PREFIX}`);
+}
+
 /** The values that stand in this text, by their place among the template's parts. */
 export function partsIn(text: string): number[] {
   return Array.from(text.matchAll(PLACEHOLDER), ([, part]) => Number(part));

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { defineExecutor } from '../../protocol/define-step-type.js';
+import { checkNetwork, networkKey, sudoKey } from '../targets/command-keys.js';
+import { resultOf } from '../targets/command-result.js';
+import { problemWithVariable } from '../targets/payload.js';
 import { runCommand } from '../targets/run-command.js';
-import { VARIABLE_NAME } from '../targets/payload.js';
-import { checkNetwork, networkKey, sudoKey, transportFor } from '../targets/transport-for.js';
+import { transportFor } from '../targets/transport-for.js';
 import { bindValues } from './bind-values.js';
 import { checkScript } from './check-script.js';
-import { resultOf } from './result.js';
 
 const exitCode = z.int().min(0).max(255);
 
@@ -35,14 +36,10 @@ export const shell = defineExecutor({
     ...checkScript(step.parts.run ?? []),
     ...checkNetwork(step),
     ...Object.keys(step.config.env ?? {})
-      .filter((name) => !VARIABLE_NAME.test(name))
-      .map((name) => ({
-        severity: 'error' as const,
-        key: 'env',
-        message: `"${name}" cannot be the name of an environment variable.`,
-        fix: 'Use letters, digits and `_`, and do not start with a digit.',
-      })),
+      .flatMap((name) => problemWithVariable(name) ?? [])
+      .map((problem) => ({ severity: 'error' as const, key: 'env', ...problem })),
   ],
+
   async execute(context) {
     const { run, env, cwd, stdin, sudo, network, parse, expect_exit: expected = 0 } = context.config;
     const command = { ...bindValues(run), env: { ...context.env, ...env }, cwd, stdin, sudo };

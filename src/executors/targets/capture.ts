@@ -1,7 +1,8 @@
 import { StringDecoder } from 'node:string_decoder';
 import { LIMITS } from '../../protocol/limits.js';
+import { lastBytes } from '../last-bytes.js';
 
-const QUOTED_CHARACTERS = 4_000;
+const LONGEST_IN_MESSAGE = 4_000;
 
 export interface Captured {
   readonly text: string;
@@ -25,14 +26,12 @@ export class Capture {
     const whole = (this.#text + this.#decoder.end()).replaceAll('\0', '\uFFFD');
     const text = whole.endsWith('\n') ? whole.slice(0, -1) : whole;
     if (Buffer.byteLength(text) <= LIMITS.capturedBytes) return { text, truncated: false };
-    const tail = Buffer.from(text).subarray(-LIMITS.capturedBytes);
-    const firstCharacter = tail.findIndex((byte) => (byte & 0xc0) !== 0x80);
-    return { text: tail.toString('utf8', firstCharacter), truncated: true };
+    return { text: lastBytes(Buffer.from(text)).toString(), truncated: true };
   }
 }
 
 /** Output for a message: all of it or none, since a secret that is cut in two would not be masked. */
-export function quoted({ text, truncated }: Captured): string {
-  if (truncated || text.length > QUOTED_CHARACTERS) return '(too much output to show here)';
+export function forMessage({ text, truncated }: Captured): string {
+  if (truncated || text.length > LONGEST_IN_MESSAGE) return '(too much output to show here)';
   return text.trim() || '(no output)';
 }

@@ -4,7 +4,7 @@ import { StepError } from '../../protocol/errors.js';
 import type { StepContext } from '../../protocol/step-type.js';
 import { findEngine, type Engine } from './container-engine.js';
 import { bootLine, GREET, hearGreeting } from './greeting.js';
-import { startProcess } from './local.js';
+import { startProcess } from './start-process.js';
 import type { Channel, Transport } from './transport.js';
 import { unlessAborted, within } from './waiting.js';
 

@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
-import { Capture, quoted } from './capture.js';
-import { quote } from './payload.js';
+import { Capture, forMessage } from './capture.js';
+import { shellQuote } from './payload.js';
 import type { Channel } from './transport.js';
 
 /*
@@ -20,7 +20,7 @@ export function bootLine(supervisor: string, start: string): string {
   return `${[
     'unset BASH_ENV',
     'if command -v bash >/dev/null; then set -- bash --norc; else set -- sh; fi',
-    `set -- "$@" -c "$(printf %b ${quote(escaped, 'The supervisor')})"`,
+    `set -- "$@" -c "$(printf %b ${shellQuote(escaped, 'The supervisor')})"`,
     start,
   ].join('; ')}\n`;
 }
@@ -31,7 +31,7 @@ export async function hearGreeting(
 ): Promise<{ greeted: boolean; said: string }> {
   const noise = new Capture();
   const heard = await Promise.all([listen(channel.stdout, noise), listen(channel.stderr, noise)]);
-  return { greeted: heard.every(Boolean), said: quoted(noise.end()) };
+  return { greeted: heard.every(Boolean), said: forMessage(noise.end()) };
 }
 
 function listen(stream: Readable, noise: Capture): Promise<boolean> {

@@ -13,8 +13,6 @@ export interface Command {
   readonly cleanup?: string;
 }
 
-export const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
-
 /** Linux refuses to start a program if one `NAME=value` of its environment is this long. */
 const ENV_ENTRY_BYTES = 128 * 1024;
 
@@ -51,14 +49,20 @@ function folder(path: string): string {
   // With `./` before it, a folder named `-` is not the previous one.
   const start = home === '' ? (path.startsWith('/') ? '' : './') : '~/';
   if (path === '') throw new StepError('expression', '`cwd` is empty. Give a folder, or leave the key out.');
-  return start + quote(path.slice(home.length), '`cwd`');
+  return start + shellQuote(path.slice(home.length), '`cwd`');
+}
+
+export function problemWithVariable(name: string): { message: string; fix: string } | undefined {
+  if (/^[A-Za-z_]\w*$/.test(name)) return undefined;
+  return {
+    message: `"${name}" cannot be the name of an environment variable.`,
+    fix: 'Use letters, digits and `_`, and do not start with a digit.',
+  };
 }
 
 function exported(name: string, value: string): string {
-  if (!VARIABLE_NAME.test(name)) {
-    const fix = 'Use letters, digits and `_`, and do not start with a digit.';
-    throw new StepError('expression', `"${name}" cannot be the name of an environment variable. ${fix}`);
-  }
+  const problem = problemWithVariable(name);
+  if (problem) throw new StepError('expression', `${problem.message} ${problem.fix}`);
   if (Buffer.byteLength(`${name}=${value}`) >= ENV_ENTRY_BYTES) {
     const fix = 'Pass it in `stdin`, or as a {{ value }} in `run`.';
     throw new StepError('limit', `The environment variable ${name} is over the limit of 128 KiB. ${fix}`);
@@ -69,12 +73,12 @@ function exported(name: string, value: string): string {
 /** In a UTF-8 locale bash takes quadratic time over one word with many quotes, so such a value goes in pieces. */
 function assignment(name: string, value: string, what: string): string {
   const pieces = value.includes("'") ? (value.match(/.{1,4096}/gsu) ?? []) : [];
-  if (pieces.length <= 1) return `${name}=${quote(value, what)}`;
-  const parts = pieces.map((piece, at) => `_pb_piece${at}=${quote(piece, what)}; `);
+  if (pieces.length <= 1) return `${name}=${shellQuote(value, what)}`;
+  const parts = pieces.map((piece, at) => `_pb_piece${at}=${shellQuote(piece, what)}; `);
   return `${parts.join('')}${name}=${pieces.map((_, at) => `$_pb_piece${at}`).join('')}`;
 }
 
-export function quote(text: string, what: string): string {
+export function shellQuote(text: string, what: string): string {
   if (text.includes('\0')) {
     const fix = 'Pass it through base64(), and decode it in the script.';
     throw new StepError('expression', `${what} holds a NUL character, which a shell cannot carry. ${fix}`);

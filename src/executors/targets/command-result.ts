@@ -1,7 +1,8 @@
 import { StepError } from '../../protocol/errors.js';
-import { parseJson, type Json, type JsonObject } from '../../protocol/json.js';
-import { quoted } from '../targets/capture.js';
-import type { CommandOutcome } from '../targets/run-command.js';
+import type { JsonObject } from '../../protocol/json.js';
+import { tryParseJson } from '../try-parse-json.js';
+import { forMessage } from './capture.js';
+import type { CommandOutcome } from './run-command.js';
 
 /** A shell reports death by signal N as 128 + N. These have the same number on every system. */
 const SIGNALS = new Map([
@@ -30,7 +31,7 @@ const HINTS = new Map([
 /** The result of a script that succeeded. Any other outcome throws a `StepError` that carries what there is of one. */
 export function resultOf(
   outcome: CommandOutcome,
-  options: { expected: readonly number[]; parse: 'json' | undefined },
+  { expected = [0], parse }: { expected?: readonly number[]; parse?: 'json' | undefined } = {},
 ): JsonObject {
   const { ending, exitCode, stdout, stderr } = outcome;
   const result = {
@@ -47,14 +48,15 @@ export function resultOf(
     throw new StepError('interrupted', `${why} It may or may not have done its work.`, { result });
   }
   if (ending === 'not_started') {
-    throw new StepError('exit_code', `The script could not be started: ${quoted(stderr)}`, { result });
+    throw new StepError('exit_code', `The script could not be started: ${forMessage(stderr)}`, { result });
   }
-  const json = options.parse === 'json' && !stdout.truncated ? tryParse(stdout.text) : undefined;
+  const json =
+    parse === 'json' && !stdout.truncated ? tryParseJson(stdout.text.replace(/^\uFEFF/, '')) : undefined;
   const parsed = json === undefined ? result : { ...result, json };
-  if (!options.expected.includes(exitCode)) {
-    throw new StepError('exit_code', explainExit(exitCode, options.expected), { result: parsed });
+  if (!expected.includes(exitCode)) {
+    throw new StepError('exit_code', explainExit(exitCode, expected), { result: parsed });
   }
-  if (options.parse === 'json' && json === undefined) {
+  if (parse === 'json' && json === undefined) {
     throw new StepError('parse', explainParse(outcome), { result });
   }
   return parsed;
@@ -70,14 +72,6 @@ function explainExit(code: number, expected: readonly number[]): string {
 function explainParse({ stdout }: CommandOutcome): string {
   if (stdout.truncated)
     return 'stdout is over the limit of 1 MiB, so it cannot be parsed as JSON. Print less of it.';
-  const fault = stdout.text.trim() === '' ? 'stdout is empty' : 'stdout is not JSON';
+  const fault = stdout.text.trim() === '' ? 'stdout is empty' : 'stdout is not JSON, or is nested too deeply';
   return `${fault}, but \`parse: json\` needs one JSON value. Print only JSON there, and anything else to stderr.`;
-}
-
-function tryParse(text: string): Json | undefined {
-  try {
-    return parseJson(text.replace(/^\uFEFF/, ''));
-  } catch {
-    return undefined;
-  }
 }
