@@ -1,4 +1,5 @@
 import type { Plan, PlannedStep } from '../protocol/console.js';
+import { lastPartOf } from '../protocol/step-path.js';
 
 /** The plan as a flowchart. Steps that will not run are left out, and those that only may are reached by a dotted arrow. */
 export function mermaidOf(plan: Plan): string {
@@ -10,7 +11,7 @@ export function mermaidOf(plan: Plan): string {
       .flatMap((step) => {
         const id = `s${++count}`;
         const inner = draw(step.steps, step.parallel);
-        const title = step.step_id.slice(step.step_id.lastIndexOf('/') + 1);
+        const title = lastPartOf(step.step_id);
         const [open, close] = ['approval', 'prompt', 'prompt_secret'].includes(step.type)
           ? ['{{', '}}']
           : ['[', ']'];

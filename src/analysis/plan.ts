@@ -1,16 +1,13 @@
-import type { Stimulus } from '../machines/decision.js';
-import { attemptOf } from '../machines/effects.js';
 import { ownerOf, placeAt, type Place } from '../machines/outline.js';
 import type { Plan, PlannedStep } from '../protocol/console.js';
 import type { Hosts } from '../protocol/host.js';
 import { isJsonObject, textOf, type Json, type JsonObject } from '../protocol/json.js';
 import { formatDuration } from '../spec/duration.js';
-import type { Playbook, Procedure, Step } from '../spec/playbook.js';
-import { nameOfStep, type Scope } from '../spec/scope.js';
-import { Interpreter, MissingOutput } from './interpreter.js';
+import type { Playbook, Procedure } from '../spec/playbook.js';
+import { Planner } from './planner.js';
 import { Stage, type Pending } from './stage.js';
-import { factsForAnalysis, type Analyst } from './stand-ins.js';
-import { holdsUnknown, isUnknown, resultName, unknown, unknownItem, withVisibleMarks } from './unknown.js';
+import { factsForAnalysis, successOf } from './stand-ins.js';
+import { isUnknown, withVisibleMarks } from './unknown.js';
 
 const MOST_STEPS = 2_000;
 
@@ -78,57 +75,6 @@ function walk(playbook: Playbook, given: JsonObject, hosts: Hosts, room: { steps
     };
   }
   return (rowsByOwner.get('') ?? []).map(describe);
-}
-
-/** Takes every condition that it cannot settle to hold, so that both sides of a choice are shown. */
-class Planner implements Analyst {
-  hasDoubted = false;
-  unknowns = 0;
-  #last: Json = null;
-
-  oracle = (source: string, scope: Scope, use: 'condition' | undefined): Json => {
-    const isSkipped = (name: string): boolean => scope.whyNoResult(name)?.endsWith('was skipped') === true;
-    const doubts = (root: string, key: string): boolean =>
-      root === 'steps'
-        ? !isSkipped(nameOfStep(key))
-        : root === 'has(outputs)' || (key === 'outcome' && ['run', 'group'].includes(root));
-    try {
-      this.#last = new Interpreter(scope, {
-        decide: () => undefined,
-        isolate: (work) => work(),
-        doubts,
-      }).evaluate(source, use);
-    } catch (error) {
-      if (!(error instanceof MissingOutput)) throw error;
-      this.#last = unknown(`missing: ${error.message}`);
-    }
-    this.unknowns += Number(holdsUnknown(this.#last));
-    if (!use) return this.#last;
-    this.hasDoubted ||= isUnknown(this.#last);
-    return this.#last !== false;
-  };
-
-  enter(): void {}
-
-  polled(): void {}
-
-  itemsOf(_step: Step, render: () => readonly Json[]): readonly Json[] {
-    try {
-      return render();
-    } catch (error) {
-      if (!isUnknown(this.#last)) throw error;
-      return [unknownItem(this.#last)];
-    }
-  }
-}
-
-export function successOf({ place, launch, ...pending }: Pending): Stimulus {
-  const { step, path } = place;
-  const attempt = attemptOf(pending);
-  const value = step.type.type === 'approval' ? 'approve' : unknown(resultName(path));
-  if (!launch) return { type: 'answer', ...attempt, replies: [{ actor: unknown('approver'), value }] };
-  const result = step.type.type === 'set' ? (launch.resolved.config.value as Json) : value;
-  return { type: 'outcome', ...attempt, result, failure: null };
 }
 
 function notesOf({ step, role }: Place, items: readonly Json[] | null | undefined): string[] {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { STEP_ERROR_CODES } from '../protocol/errors.js';
 import { durationKey } from '../spec/duration.js';
 import type { Procedure, Step } from '../spec/playbook.js';
-import { Section } from '../spec/yaml/section.js';
+import type { Section } from '../spec/yaml/section.js';
 import { mockedTypeOf } from './mock-outcome.js';
 
 const mockKeys = z.strictObject({
@@ -38,7 +38,7 @@ const RESULT_KEYS: Readonly<Record<string, z.ZodObject>> = {
 
 /** Refuses whatever would have no effect, since its case could then pass without trying what it means to. */
 export function readMock(section: Section, steps: readonly Step[], procedure: Procedure): Mock {
-  const mock: Mock = readAll(section, mockKeys);
+  const mock: Mock = section.readAll(mockKeys);
   if (mock.recover && mock.error !== 'interrupted')
     section.error(section.at('recover'), '`recover` has no effect.', 'Add `error: interrupted`.');
   if (mock.result === undefined) return mock;
@@ -48,11 +48,5 @@ export function readMock(section: Section, steps: readonly Step[], procedure: Pr
   const [keys, ...others] = new Set(steps.map((step) => RESULT_KEYS[mockedTypeOf(step, procedure)]));
   if (!keys || others.length > 0) return mock;
   const result = section.section('result', `the result of ${section.subject}`);
-  return { ...mock, result: result ? readAll(result, keys) : {} };
-}
-
-function readAll(section: Section, keys: z.ZodObject): Record<string, unknown> {
-  section.refuseOtherKeys(Object.keys(keys.shape));
-  const given = Object.keys(keys.shape).filter((key) => section.node(key));
-  return Object.fromEntries(given.map((key) => [key, section.read(keys, key)]));
+  return { ...mock, result: result?.readAll(keys) ?? {} };
 }

@@ -1,3 +1,5 @@
+import type { Stimulus } from '../machines/decision.js';
+import { attemptOf } from '../machines/effects.js';
 import type { RunFacts } from '../machines/run-facts.js';
 import { StepError } from '../protocol/errors.js';
 import type { Hosts } from '../protocol/host.js';
@@ -13,8 +15,8 @@ import {
   type Template,
 } from '../spec/playbook.js';
 import type { Oracle, Scope } from '../spec/scope.js';
-import { plainKeeper } from './stage.js';
-import { unknown } from './unknown.js';
+import { plainKeeper, type Pending } from './stage.js';
+import { resultName, unknown } from './unknown.js';
 
 /** Longer than any duration, so that the run's own clock never ends it. */
 export const NEVER_MS = 1e14;
@@ -23,7 +25,7 @@ export const NEVER_MS = 1e14;
 export interface Analyst {
   readonly oracle: Oracle;
   /** Called before a step's expressions are evaluated, and with no step before `outputs` and `report`. */
-  enter(step: Step | undefined, scope: Scope): void;
+  enter(step: Step | undefined): void;
   /** The list of a loop. `render` throws if that is unknown. */
   itemsOf(step: Step, render: () => readonly Json[]): readonly Json[];
   /** The step's `until`, which is taken to hold in the end. */
@@ -46,7 +48,7 @@ export function factsForAnalysis(
   analyst: Analyst,
 ): RunFacts {
   const entering = <Value>(step: Step | undefined, template: Template<Value>): Template<Value> => ({
-    render: (scope) => (analyst.enter(step, scope), template.render(scope)),
+    render: (scope) => (analyst.enter(step), template.render(scope)),
   });
   const inBlock = (block: Block): Block => ({
     steps: block.steps.map(standIn),
@@ -116,6 +118,16 @@ export function factsForAnalysis(
     secrets: plainKeeper({}),
     oracle: analyst.oracle,
   };
+}
+
+/** The step's work goes well, or its question is answered, with a value that is unknown. */
+export function successOf({ place, launch, ...pending }: Pending): Stimulus {
+  const { step, path } = place;
+  const attempt = attemptOf(pending);
+  const value = step.type.type === 'approval' ? 'approve' : unknown(resultName(path));
+  if (!launch) return { type: 'answer', ...attempt, replies: [{ actor: unknown('approver'), value }] };
+  const result = step.type.type === 'set' ? (launch.resolved.config.value as Json) : value;
+  return { type: 'outcome', ...attempt, result, failure: null };
 }
 
 function typeFor(type: StepType): StepType {

@@ -1,7 +1,6 @@
 import type { PlaybookDetail, PlaybookSummary, StepOutline } from '../protocol/api.js';
 import type { Hosts } from '../protocol/host.js';
-import { withSubplaybooks } from './playbook.js';
-import type { Block, Playbook } from './playbook.js';
+import { withSubplaybooks, type Block, type Playbook } from './playbook.js';
 import { withHostChoices } from './value-schema.js';
 
 export function summarizePlaybook({

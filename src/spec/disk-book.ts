@@ -1,10 +1,8 @@
 import { realpathSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { Problem } from './diagnostics.js';
-import { claimOf } from './examine-playbook.js';
-import type { Claim } from './examine-playbook.js';
-import { isUnchanged, stampOf } from './file-stamp.js';
-import type { Stamp } from './file-stamp.js';
+import { claimOf, type Claim } from './examine-playbook.js';
+import { isUnchanged, stampOf, type Stamp } from './file-stamp.js';
 import type { Book } from './linker.js';
 import { readSideFile } from './side-file.js';
 

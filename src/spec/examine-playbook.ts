@@ -1,13 +1,12 @@
 import type { Diagnostic } from '../protocol/api.js';
+import type { Hosts } from '../protocol/host.js';
 import type { JsonObject } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { StepTypes } from '../protocol/step-type.js';
 import { Faults } from './diagnostics.js';
 import { isMarkdown, splitFrontMatter } from './front-matter.js';
-import type { Hosts } from '../protocol/host.js';
 import { nearMatch, suggest } from './near-match.js';
-import { Pins } from './pins.js';
-import type { Surroundings } from './pins.js';
+import { Pins, type Surroundings } from './pins.js';
 import { permissionKeys, playbookKeys, runtimeKeys } from './playbook-keys.js';
 import type { Playbook, PlaybookSource } from './playbook.js';
 import { readProcedure } from './readers/procedure.js';

@@ -1,6 +1,6 @@
 import { ApiError } from '../protocol/errors.js';
-import type { Json, JsonObject } from '../protocol/json.js';
 import type { Hosts } from '../protocol/host.js';
+import type { Json, JsonObject } from '../protocol/json.js';
 import { listOf, suggest } from './near-match.js';
 import type { Procedure } from './playbook.js';
 import { checkSecret, checkValue, withHostChoices } from './value-schema.js';

@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import { isJsonObject } from '../protocol/json.js';
-import type { Json, JsonObject } from '../protocol/json.js';
+import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js';
 import type { StepType, StepTypes } from '../protocol/step-type.js';
-import { holdsSteps } from './playbook.js';
 import { groupKeys, playbookKeys, runtimeKeys, stepKeys } from './playbook-keys.js';
+import { holdsSteps } from './playbook.js';
 import { mapSchemas } from './short-forms.js';
 import { isCollection } from './yaml/section.js';
 

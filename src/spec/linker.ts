@@ -1,8 +1,6 @@
 import type { Diagnostic } from '../protocol/api.js';
-import { formatDiagnostic } from './diagnostics.js';
-import type { Problem } from './diagnostics.js';
-import { examinePlaybook } from './examine-playbook.js';
-import type { Examined, ParseOptions } from './examine-playbook.js';
+import { formatDiagnostic, type Problem } from './diagnostics.js';
+import { examinePlaybook, type Examined, type ParseOptions } from './examine-playbook.js';
 import { nearRef } from './near-match.js';
 import type { Playbook } from './playbook.js';
 

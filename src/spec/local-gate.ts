@@ -1,8 +1,6 @@
 import { basename, join } from 'node:path';
-import { allSteps, startsLocalProcess, withSubplaybooks } from './playbook.js';
-import type { Playbook } from './playbook.js';
-import { CONFIG_FILE } from './project.js';
-import type { Project } from './project.js';
+import { allSteps, startsLocalProcess, withSubplaybooks, type Playbook } from './playbook.js';
+import { CONFIG_FILE, type Project } from './project.js';
 
 /**
  * Why this playbook or its sub-playbooks may not start processes on this host, with all the config lines that would

@@ -1,14 +1,10 @@
 import type { ParseOptions, ParseResult } from './examine-playbook.js';
-import { Linker } from './linker.js';
-import type { Book } from './linker.js';
+import { Linker, type Book } from './linker.js';
 import type { PlaybookSource } from './playbook.js';
 
 /**
- * Checks a playbook, and reports all that is wrong with it in one pass. A `file` that ends in `.md` is Markdown.
- * Its side files and the playbooks that it calls are those in `source`: nothing is read from disk.
- *
- * @example
- * const { playbook, diagnostics } = parsePlaybook({ file: 'deploy.yaml', text }, { stepTypes });
+ * Checks a playbook whose side files and callees are all in `source`, as they are once a run has pinned it. Nothing is
+ * read from disk. The function of this name that the package exports is in ../parse-playbook.ts, and takes text alone.
  */
 export function parsePlaybook(source: PlaybookSource, options: ParseOptions): ParseResult {
   const shelf = new Map(Object.entries(source.playbooks ?? {}).map(([ref, each]) => [ref, [bookOf(each)]]));

@@ -1,7 +1,7 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { cleanText, readTextFile } from './text-file.js';
 import { hasPlaybookFrontMatter, isMarkdown } from './front-matter.js';
+import { cleanText, readTextFile } from './text-file.js';
 
 /** The playbooks in a folder and below it, valid or not, sorted by path. A missing folder has none. */
 export async function findPlaybookFiles(folder: string): Promise<string[]> {

@@ -2,9 +2,9 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { SetupError } from '../protocol/errors.js';
+import type { Hosts } from '../protocol/host.js';
 import { configKeys, runtimeConfigKeys } from './config-keys.js';
 import { Faults, formatDiagnostic } from './diagnostics.js';
-import type { Hosts } from '../protocol/host.js';
 import { readInventory } from './readers/inventory.js';
 import {
   readAuth,
@@ -96,11 +96,7 @@ function readSettings(
   const runtimeKeys = Object.keys(runtimeConfigKeys.shape);
   const misplaced = runtimeKeys.filter((key) => section.node(key));
   for (const key of misplaced) {
-    section.error(
-      section.map.entries.get(key)?.keyAt ?? 0,
-      `\`${key}\` is not a top-level key.`,
-      'Indent it under `runtime:`.',
-    );
+    section.error(section.keyAt(key), `\`${key}\` is not a top-level key.`, 'Indent it under `runtime:`.');
   }
   section.refuseOtherKeys([...Object.keys(configKeys.shape), ...misplaced]);
   const runtime = section.section('runtime') ?? Section.open(EMPTY, '`runtime`', section.faults);

@@ -1,5 +1,4 @@
-import { isJsonObject } from '../protocol/json.js';
-import type { Json, JsonObject } from '../protocol/json.js';
+import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js';
 
 /** The JSON Schema type of a value. */
 export function typeOfValue(value: Json): string {

@@ -1,7 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Ajv2020, ErrorObject, ValidateFunction } from 'ajv/dist/2020.js';
-import { stringifyJson, textOf } from '../protocol/json.js';
-import type { Json, JsonObject } from '../protocol/json.js';
+import { stringifyJson, textOf, type Json, type JsonObject } from '../protocol/json.js';
 import { listOf } from './near-match.js';
 import { compileRegex } from './regex.js';
 import { expandShortForms } from './short-forms.js';

@@ -1,11 +1,10 @@
 import type { Failure } from '../protocol/errors.js';
+import type { Hosts } from '../protocol/host.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { RunOutcome, StepOutcome } from '../protocol/states.js';
 import { fromCel, toCel } from './expression/cel-value.js';
 import { groupsOf } from './hosts.js';
-import type { Hosts } from '../protocol/host.js';
-import { allSteps, yieldsSecret } from './playbook.js';
-import type { Block, Procedure, Step } from './playbook.js';
+import { allSteps, yieldsSecret, type Block, type Procedure, type Step } from './playbook.js';
 
 interface Facts {
   readonly procedure: Procedure;

@@ -1,5 +1,4 @@
-import { testedSecrets } from './expression/names.js';
-import type { Reference } from './expression/names.js';
+import { testedSecrets, type Reference } from './expression/names.js';
 import type { SecretNeeds } from './playbook.js';
 
 /** Adds up, as a playbook is read, the secrets that a run of it must be given. */

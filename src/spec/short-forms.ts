@@ -1,5 +1,4 @@
-import { isJsonObject } from '../protocol/json.js';
-import type { Json, JsonObject } from '../protocol/json.js';
+import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js';
 
 /** The JSON Schema keywords that hold a schema, a list of schemas, or schemas by name. */
 export const HOLDS_SCHEMAS = new Set([

@@ -1,7 +1,6 @@
-import { parseJson, textOf } from '../protocol/json.js';
-import type { Json, JsonObject } from '../protocol/json.js';
-import { groupsOf } from './hosts.js';
 import type { Hosts } from '../protocol/host.js';
+import { parseJson, textOf, type Json, type JsonObject } from '../protocol/json.js';
+import { groupsOf } from './hosts.js';
 import { admitsType, Expected, typeOfValue } from './schema-types.js';
 import { compileSchema, mustBeOfType, mustBeOneOf } from './schema-validator.js';
 import { isShortForm, mapSchemas } from './short-forms.js';

@@ -1,8 +1,8 @@
 import type { InputDetail } from '../protocol/api.js';
+import type { Hosts } from '../protocol/host.js';
 import type { JsonObject } from '../protocol/json.js';
 import type { Known, Members, StaticType } from './expression/names.js';
 import { groupsOf } from './hosts.js';
-import type { Hosts } from '../protocol/host.js';
 import type { Output } from './playbook.js';
 
 type Entries = Iterable<readonly [string, Known]>;

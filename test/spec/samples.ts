@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { createStepTypes } from '../../src/executors/registry.js';
 import { defineExecutor } from '../../src/protocol/define-step-type.js';
 import { formatDiagnostic } from '../../src/spec/diagnostics.js';
-import type { Hosts } from '../../src/spec/hosts.js';
+import type { Hosts } from '../../src/protocol/host.js';
 import { resolveInputs } from '../../src/spec/inputs.js';
 import { parsePlaybook } from '../../src/spec/parse-playbook.js';
 import { Scope } from '../../src/spec/scope.js';

@@ -1,11 +1,13 @@
 import { stepsInOrder } from '../../machines/outline.js';
 import type { Hosts } from '../../protocol/host.js';
-import { withoutIndexes } from '../../protocol/step-path.js';
+import { lastPartOf, withoutIndexes } from '../../protocol/step-path.js';
 import type { Playbook, Procedure } from '../../spec/playbook.js';
+import { nameOfStep } from '../../spec/scope.js';
 import { describeAssumption } from '../assumptions.js';
 import { caseOfPath, type WrittenCase } from './case-of-path.js';
-import { Explorer, type Sighting } from './explorer.js';
+import { Explorer, keyOf, type Sighting } from './explorer.js';
 import type { Move } from './moves.js';
+import { shorten } from './shorten.js';
 import { turnsTo, type Turn, type World } from './world.js';
 
 const DEFAULT_BUDGET = 50_000;
@@ -65,9 +67,7 @@ export function checkPlaybook(playbook: Playbook, hosts: Hosts, budget = DEFAULT
           : `${subject} reads \`${read}\`, which this path never produced.`,
       path: turns.flatMap((turn) => describeTurn(turn, world)),
       assuming: assumptions.filter(({ isImplied }) => !isImplied).map(describeAssumption),
-      skipped:
-        skips.findLast((id) => read?.includes(id.slice(id.lastIndexOf('/') + 1).replaceAll('-', '_'))) ??
-        skips.at(-1),
+      skipped: skips.findLast((id) => read?.includes(nameOfStep(lastPartOf(id)))) ?? skips.at(-1),
       case: caseOfPath(world, assumptions, { procedure, prover: explorer.prover, hosts }),
     };
   });
@@ -85,44 +85,6 @@ export function checkPlaybook(playbook: Playbook, hosts: Hosts, budget = DEFAULT
       ? 'passed'
       : 'not proven';
   return { verdict, moves, findings };
-}
-
-function keyOf({ kind, step, read }: Sighting): string {
-  return [kind, step, read].join(' ');
-}
-
-/** The search finds a path of the fewest moves. This takes out each mishap on it that the fault does not need. */
-function shorten(explorer: Explorer, sighting: Sighting): Sighting {
-  let best = sighting;
-  for (const { stepId } of turnsTo(sighting.world).filter(
-    ({ move }) => !['begin', 'succeed'].includes(move.type),
-  )) {
-    const turns = turnsTo(best.world).filter((turn) => turn.stepId !== stepId || turn.move.type === 'begin');
-    best = replay(explorer, turns, keyOf(sighting)) ?? best;
-  }
-  return best;
-}
-
-function replay(explorer: Explorer, turns: readonly Turn[], key: string): Sighting | undefined {
-  let world: World | undefined = explorer.start;
-  for (const turn of turns) {
-    while (world) {
-      const [usual] = explorer.movesFrom(world);
-      const [pending] = world.stage.pending.values();
-      if (!usual) return undefined;
-      const isIt =
-        usual.type === 'begin'
-          ? turn.move.type === 'begin'
-          : turn.move.type !== 'begin' && pending?.place.path === turn.stepId;
-      const answers = isIt ? [...turn.answers] : [];
-      const successor = explorer.follow(world, isIt ? turn.move : usual, () => answers.shift() ?? true);
-      const seen = successor?.sightings.find((each) => keyOf(each) === key);
-      if (seen) return seen;
-      world = successor?.world;
-      if (isIt) break;
-    }
-  }
-  return undefined;
 }
 
 const WORDS: Readonly<Record<Exclude<Move['type'], 'begin' | 'fail'>, string>> = {

@@ -24,6 +24,11 @@ export interface Sighting {
   readonly assumptions: readonly Assumption[];
 }
 
+/** The same for one fault, whichever path has come upon it. */
+export function keyOf({ kind, step, read }: Sighting): string {
+  return [kind, step, read].join(' ');
+}
+
 export interface Successor {
   readonly world: World;
   readonly sightings: readonly Sighting[];

@@ -3,9 +3,8 @@ import { STEP_ERROR_CODES, type StepErrorCode } from '../../protocol/errors.js';
 import type { Json } from '../../protocol/json.js';
 import type { Step } from '../../spec/playbook.js';
 import type { Assumption } from '../assumptions.js';
-import { successOf } from '../plan.js';
 import type { Pending, Stage } from '../stage.js';
-import { NEVER_MS } from '../stand-ins.js';
+import { NEVER_MS, successOf } from '../stand-ins.js';
 import { resultName, unknown } from '../unknown.js';
 
 /** What can befall the step that a run is at. `resume`, `skip` and `abort` each follow an interruption. */

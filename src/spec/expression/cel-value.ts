@@ -1,6 +1,5 @@
 import { Duration, UnsignedInt } from '@marcbachmann/cel-js/evaluator';
-import { isJsonObject } from '../../protocol/json.js';
-import type { Json } from '../../protocol/json.js';
+import { isJsonObject, type Json } from '../../protocol/json.js';
 
 /** Whole numbers become CEL's integers. Objects become `Map`s, in which `constructor` is just a key. */
 export function toCel(value: Json): unknown {

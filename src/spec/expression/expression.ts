@@ -1,6 +1,4 @@
-import { EvaluationError, ParseError } from '@marcbachmann/cel-js';
-import type { ASTNode, ParseResult } from '@marcbachmann/cel-js';
-import { messageOf, StepError } from '../../protocol/errors.js';
+import { ParseError, type ASTNode, type ParseResult } from '@marcbachmann/cel-js';
 import type { Json } from '../../protocol/json.js';
 import type { WrittenPart } from '../../protocol/template-parts.js';
 import type { Problem } from '../diagnostics.js';
@@ -9,9 +7,18 @@ import { withinBudget } from './budget.js';
 import { fromCel, toCel } from './cel-value.js';
 import { DiscreetError } from './discreet-error.js';
 import { environment } from './environment.js';
-import { ESCAPE_FIX, resolveNames } from './names.js';
-import type { Members, Reference, StaticType } from './names.js';
-import { accessOf, termsOf } from './syntax-tree.js';
+import {
+  discreetly,
+  excerpt,
+  expressionError,
+  GO_TEMPLATE,
+  goTemplate,
+  reasonOf,
+  syntaxFix,
+  whyMissing,
+} from './fault-words.js';
+import { ESCAPE_FIX, resolveNames, type Members, type Reference, type StaticType } from './names.js';
+import { termsOf } from './syntax-tree.js';
 import { hookChecking, hookEvaluation } from './tree-hooks.js';
 
 export const LONGEST_EXPRESSION = 10_000;
@@ -101,20 +108,6 @@ function secretsIn(scope: Scope, references: readonly Reference[]): Map<unknown,
   return present;
 }
 
-export function expressionError(source: string, reason: string): StepError {
-  return new StepError('expression', `Cannot evaluate \`${excerpt(source)}\`: ${reason}.`);
-}
-
-/** Go's `{{.Id}}`, `{{json .State}}` and `{{ $labels.job }}`, as Docker, kubectl and Prometheus take them. */
-const GO_TEMPLATE = /^-?\s*(?:[.$]|\w+\s+\(?[.$"])/;
-
-function goTemplate(text: string): Problem {
-  return {
-    message: `\`{{${excerpt(text)}}}\` is not a CEL expression.`,
-    fix: `Write {{ "{{" }} for a literal {{, like this: {{ "{{" }}${excerpt(text)}}}`,
-  };
-}
-
 function parse(text: string, report: Report): ParseResult | undefined {
   if (text.length > LONGEST_EXPRESSION) {
     const message = `the expression is longer than the limit of ${LONGEST_EXPRESSION} characters.`;
@@ -134,17 +127,6 @@ function parse(text: string, report: Report): ParseResult | undefined {
     }
     return undefined;
   }
-}
-
-function syntaxFix(text: string): string {
-  if (text.includes('\u00A0')) return 'Replace the no-break spaces with ordinary ones.';
-  if (/[“”‘’]/.test(text)) return 'Replace the curly quotes with straight ones.';
-  if (/\s(?:and|or)\s|\bnot\s/.test(text)) return 'CEL writes `&&`, `||` and `!`.';
-  if (/[^|]\|[^|]/.test(text)) return 'CEL has no filters: call a function, as in `trim(inputs.name)`.';
-  if (/\\[dswDSWb.]/.test(text)) return "Write a pattern as a raw string, such as r'\\d+'.";
-  if (/[^=!<>]=[^=]/.test(text)) return 'Compare with `==`.';
-  if (text.includes('{{')) return 'Leave out the inner braces: names need none inside an expression.';
-  return `Check its quotes and brackets. ${ESCAPE_FIX}`;
 }
 
 /** Arithmetic with a number on either side gives a number or fails, whatever the other side holds. */
@@ -172,42 +154,4 @@ function valueTypeOf(celType: string): ValueType {
   if (name === 'int' || name === 'uint' || name === 'double') return 'number';
   if (name === 'string' || name === 'list' || name === 'map') return name;
   return name === 'bool' ? 'boolean' : 'unknown';
-}
-
-function whyMissing(error: unknown, scope: Scope): string | undefined {
-  if (!(error instanceof EvaluationError) || error.code !== 'no_such_key' || !error.node) return undefined;
-  const { node } = error;
-  const access = accessOf(node);
-  if (access === undefined) return undefined;
-  const { parent, key } = access;
-  if (parent.op === 'id' && parent.args === 'secrets') return scope.whyNoSecret(key);
-  const isOutput = parent.op === 'id' && parent.args === 'outputs';
-  const reason =
-    (isOutput ? scope.whyNoResult(key) : undefined) ??
-    `\`${excerpt(node.input.slice(parent.start, parent.end))}\` has no \`${key}\``;
-  return `${reason}; guard it with has(${excerpt(node.input.slice(node.start, node.end))})`;
-}
-
-/** Other messages may quote a part of a value, such as a key or an index, which the redactor would not know. */
-function discreetly(error: unknown): string {
-  const code = error instanceof EvaluationError ? error.code : undefined;
-  if (error instanceof DiscreetError || code === 'no_such_overload') return reasonOf(error);
-  return `${code?.replaceAll('_', ' ') ?? 'it failed'} (the details are left out, since it reads a secret)`;
-}
-
-function reasonOf(error: unknown): string {
-  return ((error as { summary?: string }).summary ?? messageOf(error))
-    .replace(/^./, (first) => first.toLowerCase())
-    .replace(/dyn<(\w+)>/g, '$1')
-    .replaceAll('<dyn>', '')
-    .replaceAll('<dyn, dyn>', '')
-    .replace(/^exceeded max\w+ \((\d+)\)/, 'it has more parts than the limit of $1')
-    .replace(/^no such key: (?=index)/, '')
-    .replace(/^no such overload: /, 'there is no operation ')
-    .replace(/^found no matching overload for '(.*)'/, 'there is no function $1');
-}
-
-function excerpt(source: string): string {
-  const line = source.trim().replace(/\s*\n\s*/g, ' ');
-  return line.length > 120 ? `${line.slice(0, 119)}…` : line;
 }

@@ -1,13 +1,11 @@
-import { textOf } from '../../protocol/json.js';
-import type { Json } from '../../protocol/json.js';
+import { textOf, type Json } from '../../protocol/json.js';
 import type { RenderedPart, WrittenPart } from '../../protocol/template-parts.js';
 import type { Template } from '../playbook.js';
 import type { Scope } from '../scope.js';
 import { refuseIfTooLarge } from './budget.js';
-import { compileExpression, expressionError } from './expression.js';
-import type { Expression, Report, ValueType } from './expression.js';
-import { ESCAPE_FIX, readsSecret } from './names.js';
-import type { Members, Reference } from './names.js';
+import { compileExpression, type Expression, type Report, type ValueType } from './expression.js';
+import { expressionError } from './fault-words.js';
+import { ESCAPE_FIX, readsSecret, type Members, type Reference } from './names.js';
 import { scanTemplate } from './scan-template.js';
 
 /** A template that also says what it reads. With no references, it needs no run to be known. */

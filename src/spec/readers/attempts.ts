@@ -19,8 +19,8 @@ export function readAttempts(site: Site, type: StepType): Attempts & { reference
   const everyMs = section.read(stepKeys, 'every') ?? DEFAULT_EVERY_MS;
   const retry = readRetry(section);
   const assert = readAssert(site);
-  if (section.node('until') === undefined) section.refuseWithout('until', ['every', 'fail_when']);
-  else if (retry) {
+  section.refuseWithout('until', ['every', 'fail_when']);
+  if (retry && section.node('until')) {
     const fix = 'Remove `retry`: under `until`, a failed attempt is tried again already.';
     section.error(section.at('retry'), 'it has both `retry` and `until`.', fix);
   }

@@ -12,11 +12,7 @@ export function readInput(section: Section, hosts: Hosts | undefined): InputDeta
       key === 'required'
         ? 'An input is required unless it has a `default`.'
         : `Put it in the schema: \`schema: { ${key}: … }\`.`;
-    section.faults.error(
-      section.map.entries.get(key)?.keyAt ?? 0,
-      `${section.subject} has an unknown key \`${key}\`.`,
-      fix,
-    );
+    section.faults.error(section.keyAt(key), `${section.subject} has an unknown key \`${key}\`.`, fix);
   }
   section.refuseOtherKeys([...Object.keys(inputKeys.shape), ...misplaced]);
   const name = section.read(inputKeys, 'name') ?? textAt(section.map, 'name') ?? '';

@@ -1,6 +1,6 @@
+import type { Host, Hosts } from '../../protocol/host.js';
 import { hostKeys } from '../config-keys.js';
 import { HOST_ALIAS } from '../hosts.js';
-import type { Host, Hosts } from '../../protocol/host.js';
 import { suggest } from '../near-match.js';
 import { Section } from '../yaml/section.js';
 

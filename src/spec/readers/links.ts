@@ -13,8 +13,8 @@ export type Callee = Playbook & { readonly runtime: Procedure };
 
 const NO_TEMPLATE = 'A run pins it when it starts. To choose, write a step for each choice, with a `when`.';
 
-/** The bytes of a file beside the playbook, and its path in its one true spelling. */
-export function readSideFile(
+/** Adds a file beside the playbook to what a run pins. Returns its bytes, and its path in its one true spelling. */
+export function pinSideFile(
   section: Section,
   { at, path: written }: { at: number; path: string },
   pins: Pins,

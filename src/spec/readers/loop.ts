@@ -1,9 +1,9 @@
+import { StepError } from '../../protocol/errors.js';
 import type { Json } from '../../protocol/json.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { expressionError } from '../expression/expression.js';
+import { expressionError } from '../expression/fault-words.js';
 import { readsSecret, type Known, type Members } from '../expression/names.js';
 import { asValue, type Compiled } from '../expression/template.js';
-import { StepError } from '../../protocol/errors.js';
 import { stepKeys } from '../playbook-keys.js';
 import type { Loop } from '../playbook.js';
 import { typeOfValue } from '../schema-types.js';

@@ -1,11 +1,9 @@
 import type { Json } from '../../protocol/json.js';
+import { asValue, compilePieces, type Compiled } from '../expression/template.js';
 import { defaultToKeys, stepKeys } from '../playbook-keys.js';
 import type { OnError } from '../playbook.js';
-import { asValue, compilePieces } from '../expression/template.js';
-import type { Compiled } from '../expression/template.js';
 import { Section } from '../yaml/section.js';
-import { reporterFor, readTemplates } from './templates.js';
-import type { Site } from './templates.js';
+import { reporterFor, readTemplates, type Site } from './templates.js';
 
 export function readOnError({ section, names }: Site): OnError & { readonly value?: Compiled<Json> } {
   const node = section.node('on_error');

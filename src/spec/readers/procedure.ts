@@ -1,6 +1,5 @@
 import type { Json } from '../../protocol/json.js';
-import { readsSecret } from '../expression/names.js';
-import type { Members } from '../expression/names.js';
+import { readsSecret, type Members } from '../expression/names.js';
 import type { Compiled } from '../expression/template.js';
 import { Gates } from '../gates.js';
 import { outputKeys, runtimeKeys } from '../playbook-keys.js';
@@ -11,12 +10,11 @@ import { valueOf } from '../yaml/node-value.js';
 import { expectedBy, Section } from '../yaml/section.js';
 import { textAt } from '../yaml/tree.js';
 import { readInput } from './input.js';
+import { readLock } from './lock.js';
 import { readScriptFiles, runByItself, SCRIPT_STEP } from './script.js';
 import type { StepRules } from './step.js';
-import { readLock } from './lock.js';
 import { readBlock } from './steps.js';
-import { readTemplates } from './templates.js';
-import type { Site } from './templates.js';
+import { readTemplates, type Site } from './templates.js';
 import type { TimeBudget } from './timeout.js';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
@@ -70,7 +68,7 @@ function readWithScript({ section, names }: Site, head: Head, rules: StepRules):
   if (section.node('steps')) {
     section.error(section.at('steps'), 'it has both `steps` and a `script`.', 'Keep one of them.');
   }
-  section.refuseWithout('steps', section.node('steps') ? [] : ['finally', 'finally_timeout']);
+  section.refuseWithout('steps', ['finally', 'finally_timeout']);
   const noSteps = {
     refusal: { message: 'an experiment has no steps to read.', fix: "Read the script's `result`." },
   };

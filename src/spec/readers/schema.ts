@@ -1,8 +1,8 @@
 import { messageOf } from '../../protocol/errors.js';
+import type { Hosts } from '../../protocol/host.js';
 import type { Json, JsonObject } from '../../protocol/json.js';
 import type { Problem } from '../diagnostics.js';
 import { groupsOf } from '../hosts.js';
-import type { Hosts } from '../../protocol/host.js';
 import { nearMatch, suggest } from '../near-match.js';
 import { valueSchemaKey } from '../playbook-keys.js';
 import { compileRegex } from '../regex.js';
@@ -12,8 +12,7 @@ import { HOLDS_NAMED_SCHEMAS, HOLDS_SCHEMAS } from '../short-forms.js';
 import { checkValue, isSimpleSchema, STRING_SCHEMA, withHostChoices } from '../value-schema.js';
 import { valueOf } from '../yaml/node-value.js';
 import type { Section } from '../yaml/section.js';
-import { isBlank } from '../yaml/tree.js';
-import type { YamlMap, YamlNode } from '../yaml/tree.js';
+import { isBlank, type YamlMap, type YamlNode } from '../yaml/tree.js';
 
 const TYPES = ['string', 'integer', 'number', 'boolean', 'array', 'object', 'null', 'enum', 'host'];
 const TYPE_SLIPS = new Map(

@@ -4,14 +4,13 @@ import type { StepTypes } from '../../protocol/step-type.js';
 import { experimentFor } from '../experiment.js';
 import { compileExpression } from '../expression/expression.js';
 import type { Members } from '../expression/names.js';
-import { constant } from '../expression/template.js';
-import type { Compiled } from '../expression/template.js';
+import { constant, type Compiled } from '../expression/template.js';
 import type { Pins } from '../pins.js';
 import { runtimeKeys } from '../playbook-keys.js';
 import type { Output, Procedure, Script, Step } from '../playbook.js';
 import { mapOf } from '../visible-names.js';
 import type { Section } from '../yaml/section.js';
-import { readSideFile } from './links.js';
+import { pinSideFile } from './links.js';
 import { LOCAL } from './target.js';
 import { combine } from './templates.js';
 
@@ -27,7 +26,7 @@ export function readScriptFiles(section: Section, pins: Pins): Pick<Script, 'pat
       section.error(at, `\`${written}\` is not in the experiment's own folder or below it.`, fix);
       return undefined;
     }
-    const found = readSideFile(section, { at, path: written }, pins);
+    const found = pinSideFile(section, { at, path: written }, pins);
     if (found !== undefined) files.set(found.path, found.bytes);
     return found?.path;
   }

@@ -1,24 +1,19 @@
 import type { z } from 'zod';
 import { messageOf, StepError } from '../../protocol/errors.js';
-import { textOf } from '../../protocol/json.js';
-import type { Json, JsonObject } from '../../protocol/json.js';
+import type { Hosts } from '../../protocol/host.js';
+import { textOf, type Json, type JsonObject } from '../../protocol/json.js';
 import type { Finding, KeyMode, StepType } from '../../protocol/step-type.js';
 import type { TargetKind } from '../../protocol/target.js';
 import { experimentFor } from '../experiment.js';
 import { readsSecret } from '../expression/names.js';
-import { asParts, constant, writtenParts } from '../expression/template.js';
-import type { Compiled, Piece } from '../expression/template.js';
-import type { Hosts } from '../../protocol/host.js';
+import { asParts, constant, writtenParts, type Compiled, type Piece } from '../expression/template.js';
 import type { Pins } from '../pins.js';
 import { checkSecret, checkValue, readAsTyped, withHostChoices } from '../value-schema.js';
 import { valueOf } from '../yaml/node-value.js';
-import { expectedBy } from '../yaml/section.js';
-import type { Section } from '../yaml/section.js';
-import { readSideFile } from './links.js';
-import type { Callee } from './links.js';
+import { expectedBy, type Section } from '../yaml/section.js';
+import { pinSideFile, type Callee } from './links.js';
 import { checkFit, readSchema, valueFor } from './schema.js';
-import { combine, placeIn, readPieces, readTemplates } from './templates.js';
-import type { Site } from './templates.js';
+import { combine, placeIn, readPieces, readTemplates, type Site } from './templates.js';
 
 interface StepFacts {
   readonly id: string;
@@ -76,7 +71,7 @@ export function readStepConfig(site: Site, step: StepFacts): StepConfig {
       template = asParts((pieces[key] = readPieces(content, node, site)));
     } else if (mode === 'file') {
       const place = { at: section.at(key), path: String(value) };
-      if (typeof value === 'string') template = constant(readSideFile(section, place, step.pins)?.bytes);
+      if (typeof value === 'string') template = constant(pinSideFile(section, place, step.pins)?.bytes);
     } else if (mode === 'playbook' || mode === 'experiment') {
       template = calling(step.callees.get(key), mode, step);
     } else if (mode !== undefined && mode !== 'schema') {

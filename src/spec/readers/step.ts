@@ -1,14 +1,12 @@
 import type { Hosts } from '../../protocol/host.js';
 import type { StepType, StepTypes } from '../../protocol/step-type.js';
 import type { Condition } from '../expression/condition.js';
-import { readsSecret } from '../expression/names.js';
-import type { Known, Members, Reference } from '../expression/names.js';
+import { readsSecret, type Known, type Members, type Reference } from '../expression/names.js';
 import type { Gates } from '../gates.js';
 import { nearMatch, suggest } from '../near-match.js';
 import type { Pins } from '../pins.js';
 import { groupKeys, stepKeys } from '../playbook-keys.js';
-import { holdsSteps, yieldsSecret } from '../playbook.js';
-import type { OutputMode, Step } from '../playbook.js';
+import { holdsSteps, yieldsSecret, type OutputMode, type Step } from '../playbook.js';
 import type { SecretTally } from '../secret-needs.js';
 import { extend, resultOfCall } from '../visible-names.js';
 import { valueOf } from '../yaml/node-value.js';
@@ -17,15 +15,13 @@ import { textAt } from '../yaml/tree.js';
 import { readAttempts } from './attempts.js';
 import { readDestructive, readSensitive } from './cautions.js';
 import { readGroup, refuseIfTooWide } from './group.js';
-import { readCallees } from './links.js';
-import type { Callee } from './links.js';
+import { readCallees, type Callee } from './links.js';
 import { readLoop } from './loop.js';
 import { readOnError } from './on-error.js';
 import { readStepConfig } from './step-config.js';
 import type { readBlock } from './steps.js';
 import { readTarget } from './target.js';
-import { readCondition, readTemplates } from './templates.js';
-import type { Site } from './templates.js';
+import { readCondition, readTemplates, type Site } from './templates.js';
 import { readTimeout, type TimeBudget } from './timeout.js';
 import { readWith } from './with.js';
 
@@ -90,21 +86,16 @@ export function readStep(outer: Site, id: string, rules: StepRules): ReadStep | 
   const { references, ...attempts } = readAttempts({ section, names: extend(site.names, { result }) }, type);
 
   const templates = [when, values.template, target, config, onError.value, loop?.items, { references }];
+  const reads = templates.flatMap((each) => each?.references ?? []);
   const called = [...callees.values()];
-  secrets.read(
-    [
-      ...templates.flatMap((each) => each?.references ?? []),
-      ...called.flatMap((each) => secretsOf(each, names)),
-    ],
-    when?.references,
-  );
+  secrets.read([...reads, ...called.flatMap((each) => secretsOf(each, names))], when?.references);
   if (sensitive || yieldsSecret(type) || called.some((each) => each.secrets.used)) secrets.markUsed();
 
   const step = {
     ...attempts,
     id,
     type,
-    reads: templates.flatMap((each) => each?.references ?? []),
+    reads,
     when,
     with: values.template,
     config,

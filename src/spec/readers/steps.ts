@@ -1,15 +1,13 @@
 import { LIMITS } from '../../protocol/limits.js';
 import type { Known, Members } from '../expression/names.js';
 import { stepKeys } from '../playbook-keys.js';
-import { yieldsSecret } from '../playbook.js';
-import type { Block, Step } from '../playbook.js';
+import { yieldsSecret, type Block, type Step } from '../playbook.js';
 import { nameOfStep } from '../scope.js';
 import { StepNames, type Binder } from '../step-names.js';
 import { extend } from '../visible-names.js';
 import { Section } from '../yaml/section.js';
 import { childOf, textAt, type YamlNode } from '../yaml/tree.js';
-import { readStep } from './step.js';
-import type { StepRules } from './step.js';
+import { readStep, type StepRules } from './step.js';
 import type { Site } from './templates.js';
 
 export interface BlockRules {

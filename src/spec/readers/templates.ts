@@ -1,13 +1,18 @@
 import type { z } from 'zod';
-import { compileCondition, type Condition } from '../expression/condition.js';
 import type { Json } from '../../protocol/json.js';
+import { compileCondition, type Condition } from '../expression/condition.js';
 import type { Report } from '../expression/expression.js';
 import type { Members } from '../expression/names.js';
-import { asText, asValue, compilePieces, constant } from '../expression/template.js';
-import type { Compiled, Piece } from '../expression/template.js';
+import {
+  asText,
+  asValue,
+  compilePieces,
+  constant,
+  type Compiled,
+  type Piece,
+} from '../expression/template.js';
 import type { Section } from '../yaml/section.js';
-import { childOf, offsetInScalar } from '../yaml/tree.js';
-import type { YamlNode } from '../yaml/tree.js';
+import { childOf, offsetInScalar, type YamlNode } from '../yaml/tree.js';
 
 /** Where templates are being read: who is told of faults, and what the expressions can see. */
 export interface Site {

@@ -1,11 +1,8 @@
 import type { InputDetail } from '../../protocol/api.js';
 import type { Hosts } from '../../protocol/host.js';
-import { stringifyJson } from '../../protocol/json.js';
-import type { Json, JsonObject } from '../../protocol/json.js';
-import { readsSecret } from '../expression/names.js';
-import type { Known } from '../expression/names.js';
-import { asValue } from '../expression/template.js';
-import type { Compiled } from '../expression/template.js';
+import { stringifyJson, type Json, type JsonObject } from '../../protocol/json.js';
+import { readsSecret, type Known } from '../expression/names.js';
+import { asValue, type Compiled } from '../expression/template.js';
 import { nearMatch, suggest } from '../near-match.js';
 import { readAsTyped, withHostChoices } from '../value-schema.js';
 import { mapOf } from '../visible-names.js';
@@ -14,8 +11,7 @@ import type { Section } from '../yaml/section.js';
 import type { YamlNode } from '../yaml/tree.js';
 import type { Callee } from './links.js';
 import { checkFit, valueFor } from './schema.js';
-import { combine, readPieces, readTemplates } from './templates.js';
-import type { Site } from './templates.js';
+import { combine, readPieces, readTemplates, type Site } from './templates.js';
 
 type Value = Compiled<Json> & { readonly type?: string };
 

@@ -1,7 +1,6 @@
 import type { Json } from '../../protocol/json.js';
 import { admitsType, Expected, typeOfValue } from '../schema-types.js';
-import { isBlank } from './tree.js';
-import type { YamlNode } from './tree.js';
+import { isBlank, type YamlNode } from './tree.js';
 
 /** A node as plain data. Where a string is expected, a plain scalar keeps its source text. */
 export function valueOf(node: YamlNode, expected: Expected = Expected.anything): Json {

@@ -1,5 +1,14 @@
-import { isAlias, isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
-import type { Alias, ParsedNode, Scalar, YAMLMap } from 'yaml';
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  parseAllDocuments,
+  type Alias,
+  type ParsedNode,
+  type Scalar,
+  type YAMLMap,
+} from 'yaml';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Faults, Problem } from '../diagnostics.js';
 import { LEADING_BANG, reportSyntaxErrors, UNQUOTED_TEMPLATE } from './syntax-faults.js';

@@ -5,8 +5,7 @@ import { nearMatch, suggest } from '../near-match.js';
 import { Expected } from '../schema-types.js';
 import { valueOf } from './node-value.js';
 import { describeIssue, mustBe, PARSE_OPTIONS } from './shape-faults.js';
-import { childOf, isBlank } from './tree.js';
-import type { YamlMap, YamlNode } from './tree.js';
+import { childOf, isBlank, type YamlMap, type YamlNode } from './tree.js';
 
 /**
  * One YAML map, read key by key against zod schemas, so that a fault in one key hides nothing in another.
@@ -42,6 +41,11 @@ export class Section {
     return this.node(key)?.at ?? this.map.at;
   }
 
+  /** The place of the key itself. */
+  keyAt(key: string): number {
+    return this.map.entries.get(key)?.keyAt ?? this.map.at;
+  }
+
   error(at: number, message: string, fix?: string): void {
     this.faults.error(at, `${this.subject}: ${message}`, fix);
   }
@@ -61,6 +65,14 @@ export class Section {
       node === undefined || (isBlank(node) && isCollection(expected.types) && !expected.needsItems);
     const result = this.check(keys.shape[key], key, isAbsent ? undefined : valueOf(node, expected));
     return result.data as z.output<Keys['shape'][Key]> | undefined;
+  }
+
+  /** All of these keys, and no other. What it returns is whole only if no fault was reported. */
+  readAll<Keys extends z.ZodObject>(keys: Keys): z.output<Keys> {
+    const names = Object.keys(keys.shape);
+    this.refuseOtherKeys(names);
+    const entries = names.map((name) => [name, this.read(keys, name)]);
+    return Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as z.output<Keys>;
   }
 
   /** As `read`, for a value that the caller has taken from the key's node. */
@@ -107,9 +119,9 @@ export class Section {
     }
   }
 
-  /** For keys that mean nothing without `needed`, which is absent. If it is only misspelt, that is said elsewhere. */
+  /** Refuses these keys unless `needed` is there. If it is only misspelt, that is said elsewhere. */
   refuseWithout(needed: string, keys: readonly string[]): void {
-    if (this.#isMisspelt(needed)) return;
+    if (this.#hasKeyLike(needed)) return;
     for (const key of keys) {
       const at = this.map.entries.get(key)?.keyAt;
       if (at !== undefined)
@@ -124,10 +136,10 @@ export class Section {
   #reportMissing(key: string, description: string): void {
     const fix = description.includes(`\`${key}`) ? description : `Add \`${key}:\`. ${description}`.trim();
     // A misspelt key is reported as that, and once is enough.
-    if (!this.#isMisspelt(key)) this.faults.error(this.map.at, `${this.subject} has no ${key}.`, fix);
+    if (!this.#hasKeyLike(key)) this.faults.error(this.map.at, `${this.subject} has no ${key}.`, fix);
   }
 
-  #isMisspelt(key: string): boolean {
+  #hasKeyLike(key: string): boolean {
     return [...this.map.entries.keys()].some((written) => nearMatch(written, [key]));
   }
 }

@@ -2,8 +2,7 @@ import type { z } from 'zod';
 import type { Problem } from '../diagnostics.js';
 import { listOf, nearMatch, suggest } from '../near-match.js';
 import type { Expected } from '../schema-types.js';
-import { childOf, isBlank } from './tree.js';
-import type { YamlNode } from './tree.js';
+import { childOf, isBlank, type YamlNode } from './tree.js';
 
 /** Marks an issue whose schema brought no message of its own. */
 const UNWORDED = '\0';

@@ -1,0 +1,48 @@
+import type { Json } from '../protocol/json.js';
+import type { Step } from '../spec/playbook.js';
+import { nameOfStep, type Scope } from '../spec/scope.js';
+import { Interpreter, MissingOutput } from './interpreter.js';
+import type { Analyst } from './stand-ins.js';
+import { holdsUnknown, isUnknown, unknown, unknownItem } from './unknown.js';
+
+/** The analyst of `plan`. A condition that it cannot settle is taken to hold, so that both sides of a choice are shown. */
+export class Planner implements Analyst {
+  hasDoubted = false;
+  unknowns = 0;
+  #last: Json = null;
+
+  oracle = (source: string, scope: Scope, use: 'condition' | undefined): Json => {
+    const isSkipped = (name: string): boolean => scope.whyNoResult(name)?.endsWith('was skipped') === true;
+    const doubts = (root: string, key: string): boolean =>
+      root === 'steps'
+        ? !isSkipped(nameOfStep(key))
+        : root === 'has(outputs)' || (key === 'outcome' && ['run', 'group'].includes(root));
+    try {
+      this.#last = new Interpreter(scope, {
+        decide: () => undefined,
+        isolate: (work) => work(),
+        doubts,
+      }).evaluate(source, use);
+    } catch (error) {
+      if (!(error instanceof MissingOutput)) throw error;
+      this.#last = unknown(`missing: ${error.message}`);
+    }
+    this.unknowns += Number(holdsUnknown(this.#last));
+    if (!use) return this.#last;
+    this.hasDoubted ||= isUnknown(this.#last);
+    return this.#last !== false;
+  };
+
+  enter(): void {}
+
+  polled(): void {}
+
+  itemsOf(_step: Step, render: () => readonly Json[]): readonly Json[] {
+    try {
+      return render();
+    } catch (error) {
+      if (!isUnknown(this.#last)) throw error;
+      return [unknownItem(this.#last)];
+    }
+  }
+}

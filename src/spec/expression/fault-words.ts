@@ -1,0 +1,71 @@
+// What an author is told when an expression cannot be parsed or evaluated.
+import { EvaluationError } from '@marcbachmann/cel-js';
+import { messageOf, StepError } from '../../protocol/errors.js';
+import type { Problem } from '../diagnostics.js';
+import type { Scope } from '../scope.js';
+import { DiscreetError } from './discreet-error.js';
+import { ESCAPE_FIX } from './names.js';
+import { accessOf } from './syntax-tree.js';
+
+export function expressionError(source: string, reason: string): StepError {
+  return new StepError('expression', `Cannot evaluate \`${excerpt(source)}\`: ${reason}.`);
+}
+
+/** Go's `{{.Id}}`, `{{json .State}}` and `{{ $labels.job }}`, as Docker, kubectl and Prometheus take them. */
+export const GO_TEMPLATE = /^-?\s*(?:[.$]|\w+\s+\(?[.$"])/;
+
+export function goTemplate(text: string): Problem {
+  return {
+    message: `\`{{${excerpt(text)}}}\` is not a CEL expression.`,
+    fix: `Write {{ "{{" }} for a literal {{, like this: {{ "{{" }}${excerpt(text)}}}`,
+  };
+}
+
+export function syntaxFix(text: string): string {
+  if (text.includes('\u00A0')) return 'Replace the no-break spaces with ordinary ones.';
+  if (/[“”‘’]/.test(text)) return 'Replace the curly quotes with straight ones.';
+  if (/\s(?:and|or)\s|\bnot\s/.test(text)) return 'CEL writes `&&`, `||` and `!`.';
+  if (/[^|]\|[^|]/.test(text)) return 'CEL has no filters: call a function, as in `trim(inputs.name)`.';
+  if (/\\[dswDSWb.]/.test(text)) return "Write a pattern as a raw string, such as r'\\d+'.";
+  if (/[^=!<>]=[^=]/.test(text)) return 'Compare with `==`.';
+  if (text.includes('{{')) return 'Leave out the inner braces: names need none inside an expression.';
+  return `Check its quotes and brackets. ${ESCAPE_FIX}`;
+}
+
+export function whyMissing(error: unknown, scope: Scope): string | undefined {
+  if (!(error instanceof EvaluationError) || error.code !== 'no_such_key' || !error.node) return undefined;
+  const { node } = error;
+  const access = accessOf(node);
+  if (access === undefined) return undefined;
+  const { parent, key } = access;
+  if (parent.op === 'id' && parent.args === 'secrets') return scope.whyNoSecret(key);
+  const isOutput = parent.op === 'id' && parent.args === 'outputs';
+  const reason =
+    (isOutput ? scope.whyNoResult(key) : undefined) ??
+    `\`${excerpt(node.input.slice(parent.start, parent.end))}\` has no \`${key}\``;
+  return `${reason}; guard it with has(${excerpt(node.input.slice(node.start, node.end))})`;
+}
+
+/** Other messages may quote a part of a value, such as a key or an index, which the redactor would not know. */
+export function discreetly(error: unknown): string {
+  const code = error instanceof EvaluationError ? error.code : undefined;
+  if (error instanceof DiscreetError || code === 'no_such_overload') return reasonOf(error);
+  return `${code?.replaceAll('_', ' ') ?? 'it failed'} (the details are left out, since it reads a secret)`;
+}
+
+export function reasonOf(error: unknown): string {
+  return ((error as { summary?: string }).summary ?? messageOf(error))
+    .replace(/^./, (first) => first.toLowerCase())
+    .replace(/dyn<(\w+)>/g, '$1')
+    .replaceAll('<dyn>', '')
+    .replaceAll('<dyn, dyn>', '')
+    .replace(/^exceeded max\w+ \((\d+)\)/, 'it has more parts than the limit of $1')
+    .replace(/^no such key: (?=index)/, '')
+    .replace(/^no such overload: /, 'there is no operation ')
+    .replace(/^found no matching overload for '(.*)'/, 'there is no function $1');
+}
+
+export function excerpt(source: string): string {
+  const line = source.trim().replace(/\s*\n\s*/g, ' ');
+  return line.length > 120 ? `${line.slice(0, 119)}…` : line;
+}
