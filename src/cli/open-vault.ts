@@ -7,7 +7,7 @@ import { UsageError } from './exit-codes.js';
 const IDLE_IN_TRANSACTION_MS = 10_000;
 
 /** Works on the database itself, since no key is ever sent to a server's API. */
-export async function withVault(work: (vault: Vault, db: Db) => Promise<number>): Promise<number> {
+export async function withVault<Result>(work: (vault: Vault, db: Db) => Promise<Result>): Promise<Result> {
   if (process.env.PLAYBOOK_URL && !process.env.DATABASE_URL) {
     throw new UsageError(
       'This command works on the database, and cannot reach the vault of the server in PLAYBOOK_URL.\n' +

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { realpath, stat } from 'node:fs/promises';
 import { relative } from 'node:path';
 import { formatDiagnostic } from '../spec/diagnostics.js';
@@ -8,9 +7,14 @@ import type { Playbook } from '../spec/playbook.js';
 import { UsageError } from './exit-codes.js';
 import type { Workspace } from './workspace.js';
 
+/** A command that is given no path works on the project's playbooks. */
+export function orPlaybooksDir(paths: readonly string[], { project }: Workspace): readonly string[] {
+  return paths.length > 0 ? paths : [relative('.', project.playbooksDir) || '.'];
+}
+
 /** Each file once, however many of the paths lead to it. One that cannot be read stays in, to be reported. */
-export async function filesIn(given: readonly string[], { project }: Workspace): Promise<string[]> {
-  const paths = given.length > 0 ? given : [relative('.', project.playbooksDir) || '.'];
+export async function filesIn(given: readonly string[], workspace: Workspace): Promise<string[]> {
+  const paths = orPlaybooksDir(given, workspace);
   const files = new Map<string, string>();
   for (const path of paths) {
     const isFolder = (await stat(path).catch(() => undefined))?.isDirectory();
@@ -37,9 +41,4 @@ export async function readPlaybooks(
   }
   if (errors.length > 0) throw new UsageError(errors.join('\n'));
   return playbooks;
-}
-
-export function testFileOf(playbookFile: string): string {
-  const stem = playbookFile.replace(/\.[^./]*$/, '');
-  return existsSync(`${stem}.test.yml`) ? `${stem}.test.yml` : `${stem}.test.yaml`;
 }

@@ -3,8 +3,9 @@ import { plainText } from '../display/safe-text.js';
 import { screen } from '../display/screen.js';
 import { counted, dim, inColourOf } from '../display/wording.js';
 import { EXIT } from '../exit-codes.js';
-import { filesIn, readPlaybooks, testFileOf } from '../playbook-files.js';
+import { filesIn, readPlaybooks } from '../playbook-files.js';
 import type { GlobalOptions } from '../program.js';
+import { testFileOf } from '../test-files.js';
 import { openWorkspace } from '../workspace.js';
 import { writeTests } from '../write-tests.js';
 
@@ -20,7 +21,7 @@ export default async function check(paths: readonly string[], options: CheckOpti
   for (const [file, playbook] of await readPlaybooks(await filesIn(paths, workspace), workspace)) {
     const result = checkPlaybook(playbook, workspace.hosts, options.budget);
     results.push({ file, ...result });
-    if (!options.json) screen.print(textOf(file, result));
+    if (!options.json) screen.print(resultText(file, result));
     const added = options.writeTests
       ? await writeTests(testFileOf(file), playbook, result.findings, workspace.hosts)
       : 0;
@@ -32,7 +33,7 @@ export default async function check(paths: readonly string[], options: CheckOpti
   return results.every(({ verdict }) => verdict === 'passed') ? EXIT.completed : EXIT.failed;
 }
 
-function textOf(file: string, { verdict, moves, findings }: CheckResult): string {
+function resultText(file: string, { verdict, moves, findings }: CheckResult): string {
   const errors = findings.filter(({ severity }) => severity === 'error');
   const skips = [
     ...new Set(findings.flatMap(({ severity, skipped }) => (severity === 'warning' && skipped) || [])),
@@ -40,7 +41,7 @@ function textOf(file: string, { verdict, moves, findings }: CheckResult): string
   const state = ({ passed: 'completed', failed: 'failed', 'not proven': 'cancelled' } as const)[verdict];
   const advice = verdict === 'not proven' ? '. Raise --budget, or move some steps to a sub-playbook' : '';
   return [
-    ...errors.map((finding) => plainText(`${file}: ${describe(finding)}`)),
+    ...errors.map((finding) => plainText(`${file}: ${findingText(finding)}`)),
     `${plainText(file)}: ${inColourOf(state, verdict)} ${dim(`after ${counted(moves, 'move')}${advice}`)}`,
     ...(skips.length > 0
       ? [
@@ -52,7 +53,7 @@ function textOf(file: string, { verdict, moves, findings }: CheckResult): string
   ].join('\n');
 }
 
-function describe({ kind, message, path, assuming }: Finding): string {
+function findingText({ kind, message, path, assuming }: Finding): string {
   return [
     message,
     ...(assuming.length > 0 ? [`  If ${assuming.join(', and ')}:`] : []),

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { createStepTypes } from '../../executors/registry.js';
 import { stringifyJson } from '../../protocol/json.js';
 import { playbookJsonSchema } from '../../spec/json-schema.js';
+import { CONFIG_FILE } from '../../spec/project.js';
 import { screen } from '../display/screen.js';
 import { dim, inColourOf } from '../display/wording.js';
 import { EXIT } from '../exit-codes.js';
@@ -10,7 +11,7 @@ import { FIRST_CONFIG, FIRST_PLAYBOOK, SCHEMA_FILE } from '../scaffold.js';
 
 export default async function init(folder: string): Promise<number> {
   const files = {
-    'playbook.config.yaml': FIRST_CONFIG,
+    [CONFIG_FILE]: FIRST_CONFIG,
     'playbooks/hello.yaml': FIRST_PLAYBOOK,
     [SCHEMA_FILE]: `${stringifyJson(playbookJsonSchema(createStepTypes()), 2)}\n`,
   };

@@ -37,7 +37,7 @@ export default async function plan(name: string, options: PlanOptions): Promise<
   else if (options.mermaid) screen.print(plainText(mermaidOf(planned)));
   else {
     screen.print(`${bold(plainLine(detail.title))} ${dim(`(${detail.ref})`)}\n`);
-    for (const step of planned.steps) screen.print(textOf(step));
+    for (const step of planned.steps) screen.print(stepText(step));
     screen.print(
       dim('\nThis is the run in which every step succeeds. ⟨…⟩ is a secret, or is not known until then.'),
     );
@@ -46,7 +46,7 @@ export default async function plan(name: string, options: PlanOptions): Promise<
   return EXIT.completed;
 }
 
-function textOf({
+function stepText({
   step_id,
   type,
   target,
@@ -70,5 +70,5 @@ function textOf({
     ([key, text]) =>
       `${dim(`${key}:`)}${text.includes('\n') ? `\n${indented(plainText(text))}` : ` ${plainText(text)}`}`,
   );
-  return [head, ...[...keys, ...steps.map(textOf)].map((text) => indented(text))].join('\n');
+  return [head, ...[...keys, ...steps.map(stepText)].map((text) => indented(text))].join('\n');
 }

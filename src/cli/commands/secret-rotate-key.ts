@@ -1,18 +1,19 @@
-import { localActor } from '../connection.js';
 import { screen } from '../display/screen.js';
+import { counted } from '../display/wording.js';
 import { EXIT } from '../exit-codes.js';
+import { localActor } from '../local-core.js';
 import { withVault } from '../open-vault.js';
 
 export default function secretRotateKey(): Promise<number> {
   return withVault(async (vault, db) => {
     const { keyId, isNewKey, resealed, problems } = await vault.rotateKey(db, localActor().name);
     screen.print(
-      `The vault's key is ${isNewKey ? 'now' : 'still'} ${keyId}. Sealed ${values(resealed)} again.`,
+      `The vault's key is ${isNewKey ? 'now' : 'still'} ${keyId}. Sealed ${counted(resealed, 'value')} again.`,
     );
     if (problems.length > 0) {
       for (const problem of new Set(problems)) screen.note(problem);
       screen.note(
-        `Left ${values(problems.length)} unchanged. Keep the old keys, and run this again once that is put right.`,
+        `Left ${counted(problems.length, 'value')} unchanged. Keep the old keys, and run this again once that is put right.`,
       );
       return EXIT.failed;
     }
@@ -25,8 +26,4 @@ export default function secretRotateKey(): Promise<number> {
     }
     return EXIT.completed;
   });
-}
-
-function values(count: number): string {
-  return `${count} ${count === 1 ? 'value' : 'values'}`;
 }

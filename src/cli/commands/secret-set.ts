@@ -11,8 +11,7 @@ import { canAsk, withKeyboard } from '../questions/keyboard.js';
 export default async function secretSet(name: string, options: GlobalOptions): Promise<number> {
   requireSecretName(name);
   // Before anyone types a secret in vain.
-  if (process.stdin.isTTY && !process.env.PLAYBOOK_URL)
-    await withVault((vault, db) => vault.requireKey(db).then(() => 0));
+  if (process.stdin.isTTY && !process.env.PLAYBOOK_URL) await withVault((vault, db) => vault.requireKey(db));
   const value = process.stdin.isTTY ? await askValue(name) : await readValue();
   return withConnection(options, async ({ api }) => {
     const { replaced } = await api.setSecret(name, value);

@@ -1,6 +1,5 @@
-import { existsSync } from 'node:fs';
-import { mkdir, readdir, writeFile } from 'node:fs/promises';
-import { dirname, join, relative } from 'node:path';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { runCase, type CaseResult } from '../../analysis/judge-case.js';
 import { readTestFile } from '../../analysis/test-file.js';
 import { stepsInOrder } from '../../machines/outline.js';
@@ -14,30 +13,16 @@ import { plainLine, plainText } from '../display/safe-text.js';
 import { screen } from '../display/screen.js';
 import { bold, counted, dim, inColourOf, indented } from '../display/wording.js';
 import { EXIT, UsageError } from '../exit-codes.js';
-import { filesIn, readPlaybooks, testFileOf } from '../playbook-files.js';
 import type { GlobalOptions } from '../program.js';
+import { readTestedPlaybooks, testFileOf } from '../test-files.js';
 import { openWorkspace } from '../workspace.js';
-
-const TEST_FILE = /\.test\.ya?ml$/i;
 
 export default async function test(
   paths: readonly string[],
   options: GlobalOptions & { readonly junit?: string },
 ): Promise<number> {
   const workspace = await openWorkspace(options);
-  const named = paths.map((path) => (TEST_FILE.test(path) ? playbookBeside(path) : path));
-  const files = await filesIn(named, workspace);
-  for (const path of paths.length > 0 ? paths : [relative('.', workspace.project.playbooksDir) || '.'])
-    await refuseStrayTests(path);
-  const untested = files.find(
-    (file) => named.includes(file) && existsSync(file) && !existsSync(testFileOf(file)),
-  );
-  if (untested) throw noTestsFor(untested);
-  const playbooks = await readPlaybooks(
-    files.filter((file) => !existsSync(file) || existsSync(testFileOf(file))),
-    workspace,
-  );
-  if (playbooks.size === 0) throw noTestsFor(files[0] ?? '');
+  const playbooks = await readTestedPlaybooks(paths, workspace);
 
   const suites = new Map<string, CaseResult[]>();
   for (const [file, playbook] of playbooks)
@@ -52,26 +37,6 @@ export default async function test(
     `\n${counted(results.length, 'case')}: ${failed > 0 ? inColourOf('failed', `${failed} failed`) : inColourOf('completed', 'passed')}`,
   );
   return failed > 0 ? EXIT.failed : EXIT.completed;
-}
-
-function noTestsFor(file: string): UsageError {
-  return new UsageError(`${file} has no tests. Write its cases in ${testFileOf(file)}.`);
-}
-
-/** Cases that were left behind when their playbook was renamed must not pass by never being run. */
-async function refuseStrayTests(path: string): Promise<void> {
-  const entries = await readdir(path, { withFileTypes: true }).catch(() => []);
-  for (const entry of entries.filter(({ name }) => !name.startsWith('.') && name !== 'node_modules'))
-    if (entry.isDirectory() || TEST_FILE.test(entry.name)) await refuseStrayTests(join(path, entry.name));
-  if (TEST_FILE.test(path) && !existsSync(playbookBeside(path)))
-    throw new UsageError(
-      `${path} tests ${playbookBeside(path)}, which is not there. Name it after its playbook.`,
-    );
-}
-
-function playbookBeside(testFile: string): string {
-  const candidates = ['.yaml', '.yml', '.md'].map((ending) => testFile.replace(TEST_FILE, ending));
-  return candidates.find(existsSync) ?? (candidates[0] as string);
 }
 
 async function runFile(file: string, playbook: Playbook, inventory: Hosts): Promise<CaseResult[]> {

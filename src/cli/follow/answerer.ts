@@ -70,14 +70,15 @@ export class Answerer {
     const { askPrompt } = await import('../questions/ask-prompt.js');
     const { signals } = this.#connection;
     const over = new AbortController();
-    const withdraw = (): void => over.abort();
+    const withdrawn = AbortSignal.any([over.signal, signals.either]);
     // If watching fails, the question stays: the answer itself is still checked against the prompt's id.
-    this.#untilClosed(prompt, after, over.signal).then(withdraw, () => {});
-    signals.either.addEventListener('abort', withdraw);
-    if (signals.either.aborted) withdraw();
+    this.#untilClosed(prompt, after, withdrawn).then(
+      () => over.abort(),
+      () => {},
+    );
     try {
       for (;;) {
-        const result = await this.#send(prompt, await askPrompt(prompt, over.signal));
+        const result = await this.#send(prompt, await askPrompt(prompt, withdrawn));
         if (result !== 'unfit') return result;
       }
     } catch (error) {
@@ -85,8 +86,7 @@ export class Answerer {
       if (error.how === 'interrupted') signals.interrupt();
       return error.how === 'postponed' ? 'postponed' : 'done';
     } finally {
-      signals.either.removeEventListener('abort', withdraw);
-      withdraw();
+      over.abort();
     }
   }
 

@@ -1,4 +1,5 @@
 import type { RunDetail } from '../../protocol/api.js';
+import { splitStepId } from '../../protocol/step-path.js';
 import type { Connection } from '../connection.js';
 import { screen } from '../display/screen.js';
 import { patiently } from './patiently.js';
@@ -31,8 +32,7 @@ export async function recoverStep(
 }
 
 async function wasExecuting({ api }: Connection, run: RunDetail, stepId: string): Promise<boolean> {
-  const [, subrunId, ownId = stepId] =
-    /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})\/(.+)$/s.exec(stepId) ?? [];
+  const { subrunId, ownId } = splitStepId(stepId);
   for (let page = subrunId ? await api.getRun(subrunId) : run; ;) {
     const step = page.steps.find(({ step_id }) => step_id === ownId);
     // A running step that has an error is between two attempts.

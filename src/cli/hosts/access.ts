@@ -31,7 +31,7 @@ async function readSecret(name: string): Promise<string> {
   let value = process.env[variableOf(name)];
   if (!value) {
     const { withVault } = await import('../open-vault.js');
-    await withVault(async (vault, db) => ((value = (await vault.readSecrets(db, [name])).get(name)), 0));
+    value = (await withVault((vault, db) => vault.readSecrets(db, [name]))).get(name);
   }
   if (!value) throw new StepError('expression', missingSecrets([name]));
   return value;

@@ -1,10 +1,10 @@
 import { existsSync, statSync } from 'node:fs';
 import type { PlaybookDetail } from '../../protocol/api.js';
+import type { Playbook } from '../../spec/playbook.js';
 import { serverApi } from '../connection.js';
 import { screen } from '../display/screen.js';
 import { UsageError } from '../exit-codes.js';
 import type { GlobalOptions } from '../program.js';
-import type { Playbook } from '../../spec/playbook.js';
 
 interface FoundPlaybook {
   readonly detail: PlaybookDetail;
@@ -12,7 +12,7 @@ interface FoundPlaybook {
   readonly local?: Playbook;
 }
 
-/** The playbook that `run` names, with its inputs' host choices filled in. No database is opened for it. */
+/** The playbook that `run` or `plan` names, with its inputs' host choices filled in. No database is opened for it. */
 export async function findPlaybook(
   name: string,
   options: GlobalOptions & { readonly here?: boolean },
@@ -26,11 +26,11 @@ export async function findPlaybook(
     import('../../spec/describe-playbook.js'),
   ]);
   const { catalogue, hosts } = await openWorkspace(options);
-  const local = isFile ? await readFile(name, options) : await catalogue.find(name);
+  const local = isFile ? await readNamedFile(name, options) : await catalogue.find(name);
   return { local, detail: withHostInputs(describePlaybook(local), hosts) };
 }
 
-async function readFile(file: string, options: GlobalOptions): Promise<Playbook> {
+async function readNamedFile(file: string, options: GlobalOptions): Promise<Playbook> {
   if (statSync(file, { throwIfNoEntry: false })?.isDirectory()) {
     throw new UsageError(`${file} is a folder. Name one playbook; \`playbook list\` shows the project's.`);
   }

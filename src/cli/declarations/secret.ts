@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 
-/** Declares `playbook secret …`, and returns its commands for the caller to give them their actions. */
-export function addSecretCommands(program: Command): readonly Command[] {
+export function declareSecretCommands(program: Command): void {
   const secret = program.command('secret').description('manage the vault');
   secret
     .command('set')
@@ -15,5 +14,4 @@ export function addSecretCommands(program: Command): readonly Command[] {
   secret.command('list').description('list names and times, never values').option('--json', 'print JSON');
   secret.command('rm').description('remove a secret').argument('<name>');
   secret.command('rotate-key').description('seal everything in the vault with a new key');
-  return secret.commands;
 }

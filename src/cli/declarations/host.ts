@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import { collect } from './flag-values.js';
 
-/** Declares `playbook host …`, and returns its commands for the caller to give them their actions. */
-export function addHostCommands(program: Command): readonly Command[] {
+export function declareHostCommands(program: Command): void {
   const host = program.command('host').description('manage the inventory of ssh hosts');
   host
     .command('add')
@@ -12,10 +12,7 @@ export function addHostCommands(program: Command): readonly Command[] {
     .option('--port <number>', 'its ssh port (default: 22)')
     .option('--identity-file <path>', 'the private key (default: the ssh agent)')
     .option('--identity-secret <name>', 'the secret that holds the private key')
-    .option('--group <name>', 'a group that it belongs to; repeatable', (name, earlier: string[] = []) => [
-      ...earlier,
-      name,
-    ])
+    .option('--group <name>', 'a group that it belongs to; repeatable', collect)
     .option('--jump <alias>', 'the host through which it is reached')
     .option('--ssh-config', 'take its other settings from your ssh config')
     .option('--fingerprint <SHA256:…>', 'the fingerprint to expect, in place of the question')
@@ -25,5 +22,4 @@ export function addHostCommands(program: Command): readonly Command[] {
     .description('log in to hosts and run a command')
     .argument('[aliases...]', 'the hosts (default: all)')
     .option('--json', 'print JSON');
-  return host.commands;
 }

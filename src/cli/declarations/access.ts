@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
-import { ROLES } from '../protocol/actor.js';
+import { ROLES } from '../../protocol/actor.js';
 
-export function addTokenCommands(program: Command): readonly Command[] {
+export function declareTokenCommands(program: Command): void {
   const token = program.command('token').description('manage who may use the server');
   token
     .command('create')
@@ -19,15 +19,13 @@ export function addTokenCommands(program: Command): readonly Command[] {
     .command('revoke')
     .description('revoke tokens and end their sessions')
     .argument('<name>', 'all with this name, or the one with this id');
-  return token.commands;
 }
 
-export function addAuditCommands(program: Command): readonly Command[] {
+export function declareAuditCommands(program: Command): void {
   const audit = program.command('audit').description('read and check the audit log');
   audit
     .command('verify')
     .description('check that no entry has been changed or removed')
     .option('--expect <hash>', 'also check that a hash which an earlier check printed is still in the chain');
   audit.command('export').description('print every entry, as JSON lines');
-  return audit.commands;
 }

@@ -1,0 +1,52 @@
+import { Argument, type Command } from 'commander';
+import { collect, wholeNumber } from './flag-values.js';
+
+/** The commands that run nothing and open no database. */
+export function declareAuthoringCommands(program: Command): void {
+  program
+    .command('validate')
+    .description('check playbooks and report every error')
+    .argument('[paths...]', "files and folders (default: the project's playbooks)")
+    .option('--json', 'print JSON');
+
+  program
+    .command('plan')
+    .description('show what would run where, and run nothing')
+    .argument('<playbook>', 'a file, or KIND:ID from the catalogue')
+    .option('--input <name=value>', 'give an input; repeatable', collect)
+    .option('--mermaid', 'print a Mermaid flowchart')
+    .option('--json', 'print JSON');
+
+  program
+    .command('test')
+    .description('run the cases in *.test.yaml, on a virtual clock')
+    .argument('[paths...]', "files and folders (default: the project's playbooks)")
+    .option('--junit <file>', 'also write the results there as JUnit XML');
+
+  program
+    .command('check')
+    .description('explore every branch, failure and interruption')
+    .argument('[paths...]', "files and folders (default: the project's playbooks)")
+    .option(
+      '--budget <moves>',
+      'how many moves to explore in each playbook (default: 50000)',
+      wholeNumber(1, 1e9),
+    )
+    .option('--write-tests', "save each fault's path as a case in NAME.test.yaml")
+    .option('--json', 'print JSON');
+
+  program
+    .command('init')
+    .description('create a project folder with a first playbook')
+    .argument('[folder]', 'where to create it', '.');
+
+  program.command('list').description('list the catalogue').option('--json', 'print JSON');
+
+  program.command('schema').description('print the JSON Schema of a playbook');
+
+  program
+    .command('statechart')
+    .description('print one of the machines, as JSON for the Stately editor')
+    .addArgument(new Argument('[machine]').choices(['run', 'block', 'step']).default('run'))
+    .option('--mermaid', 'print a Mermaid diagram');
+}

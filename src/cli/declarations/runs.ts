@@ -1,0 +1,63 @@
+import { Option, type Command } from 'commander';
+import { LIMITS } from '../../protocol/limits.js';
+import { RUN_STATES } from '../../protocol/states.js';
+import { collect, wholeNumber } from './flag-values.js';
+
+const RUN = "a run's id, or the start or end of a recent one's";
+
+/** The commands about runs that have been started. */
+export function declareRunCommands(program: Command): void {
+  program
+    .command('runs')
+    .description('list runs, newest first')
+    .addOption(new Option('--status <state>', 'only runs in this state').choices(RUN_STATES))
+    .option('--playbook <kind:id>', 'only runs of this playbook')
+    .option('--kind <kind>', 'only runs of this kind')
+    .option('--limit <number>', 'how many to list', wholeNumber(1, LIMITS.runsPerPage), 20)
+    .option('--cursor <cursor>', 'go on from an earlier page')
+    .option('--json', 'print JSON');
+
+  program
+    .command('show')
+    .description("show a run's state, steps, questions and report")
+    .argument('<run>', RUN)
+    .option('--json', 'print JSON');
+
+  program
+    .command('logs')
+    .description("print a run's output")
+    .argument('<run>', RUN)
+    .option('-f, --follow', 'go on until the run ends')
+    .option('--json', 'print one event per line');
+
+  program
+    .command('attach')
+    .description('follow a run and answer its questions')
+    .argument('<run>', RUN)
+    .option('--json', 'print one event per line');
+
+  program
+    .command('answer')
+    .description('answer a question that a run waits on')
+    .argument('<run>', RUN)
+    .argument('<step>', 'the step that asks')
+    .argument('[value]', 'left out, the default is taken, or a terminal asks')
+    .option('--comment <text>', 'kept with an approval')
+    .option('--json', 'print one event per line, if the run goes on here');
+
+  program
+    .command('cancel')
+    .description('stop a run and its processes')
+    .argument('<run>', RUN)
+    .option('--json', 'print one event per line, if the run goes on here');
+
+  program
+    .command('rerun')
+    .description("run again, keeping the results of an ended run's earlier steps")
+    .argument('<run>', RUN)
+    .option('--from <step>', 'the first step to run again (default: where the run stopped)')
+    .option('--force', 'even if finally steps ran or the playbook has changed')
+    .option('--answer <step=value>', "answer a step's question; repeatable", collect)
+    .option('--defaults', 'take the default of each question that has one')
+    .option('--json', 'print one event per line');
+}

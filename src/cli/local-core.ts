@@ -1,0 +1,50 @@
+import { userInfo } from 'node:os';
+import type { Core } from '../core.js';
+import type { Actor } from '../protocol/actor.js';
+import { TOKEN_PREFIX } from '../security/credentials.js';
+import { screen } from './display/screen.js';
+import { UsageError } from './exit-codes.js';
+import type { GlobalOptions } from './program.js';
+
+/** The runtime in this process. It is imported late, since a command that talks to a server needs none of it. */
+export async function openLocalCore(options: GlobalOptions): Promise<Core> {
+  const [{ openWorkspace }, { openCore }, { pino }] = await Promise.all([
+    import('./workspace.js'),
+    import('../runtime.js'),
+    import('pino'),
+  ]);
+  const { project, stepTypes } = await openWorkspace(options);
+  const logger = pino({ level: 'warn' }, { write: noteLogLine });
+  return openCore({ project, stepTypes, logger, env: process.env });
+}
+
+let lastWarning: string | undefined;
+
+/** An outage drops every connection at once, which is worth saying only once. */
+function noteLogLine(line: string): void {
+  const { msg, err } = JSON.parse(line) as { msg?: string; err?: { message?: string } };
+  const warning = `warning: ${[msg, err?.message].filter(Boolean).join(': ')}`;
+  if (warning !== lastWarning) screen.note(warning);
+  lastWarning = warning;
+}
+
+/** On the database, a token made there says who is asking, as it would on a server. Beside `PLAYBOOK_URL` it is that server's. */
+export async function tokenActor(core: Core): Promise<Actor | undefined> {
+  const token = process.env.PLAYBOOK_TOKEN?.trim();
+  if (!token?.startsWith(TOKEN_PREFIX) || process.env.PLAYBOOK_URL !== undefined) return undefined;
+  const actor = await core.identities.ofToken(token);
+  if (actor) return actor;
+  throw new UsageError(
+    'PLAYBOOK_TOKEN is not a live token of this database. Set PLAYBOOK_URL to its server, or unset it.',
+  );
+}
+
+/** Whoever can open the database can change any row of it, so a lesser role would protect nothing. */
+export function localActor(): Actor {
+  try {
+    return { name: userInfo().username, role: 'admin' };
+  } catch {
+    // Containers often run under a uid that has no entry in /etc/passwd.
+    return { name: `uid:${process.getuid?.()}`, role: 'admin' };
+  }
+}
