@@ -5,7 +5,7 @@ import { BaseSequencer } from 'vitest/node';
 /** These mock a module, or have one that ends with the file. The rest share their imports, which saves minutes. */
 const ISOLATED = ['test/install/no-postgres.test.ts', 'test/console/*.test.ts', 'test/observe/*.test.ts'];
 
-const SLOW = /\/test\/(paths|chaos|targets|console|cli)\/|proofs|tarball|million/;
+const SLOW = /\/test\/(paths|chaos|targets|console|cli)\/|proofs|installed|million/;
 
 /** A slow file that began last would run on alone. */
 class SlowFirst extends BaseSequencer {

@@ -2,7 +2,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import { CLI, runCli, runProgram, spawnServer } from '../support/cli.js';
+import { runCli, spawnServer } from '../support/cli.js';
 import { createProject } from '../support/project.js';
 import { playbook, shell, useProjects } from './fixtures.js';
 
@@ -62,17 +62,6 @@ test('list shows valid and invalid files from the folder that --config names', a
   const { code, stdout } = await runCli(['list', '--config', 'ops/other.yaml'], { cwd });
   expect(code).toBe(0);
   expect(stdout).toMatch(/service_runbook:demo +Demo\n\n1 invalid file\n.*broken\.yaml:\d+:\d+: /);
-});
-
-test.for([['--help'], ['validate'], ['list']])('%s loads no database or HTTP code', async (args) => {
-  const cwd = await createProject({
-    'playbooks/good.yaml': good,
-    'spy.cjs': `process.on('exit', () => console.error(Object.keys(require.cache).join('\\n')));`,
-  });
-  const { code, stderr } = await runProgram(process.execPath, ['-r', './spy.cjs', CLI, ...args], { cwd });
-  expect(code).toBe(0);
-  expect(stderr).toContain('node_modules/commander/');
-  expect(stderr).not.toMatch(/node_modules\/(pg|koa|graphile-worker|pino)\//);
 });
 
 test("--version prints the package's version", async () => {

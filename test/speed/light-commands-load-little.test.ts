@@ -1,11 +1,11 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { runCli } from '../support/cli.js';
+import { runProgram, SHIPPED_CLI } from '../support/cli.js';
 import { createProject } from '../support/project.js';
 
 const HEAVY =
-  /node_modules\/(pg|kysely|graphile-worker|ssh2|koa|@anthropic-ai|@modelcontextprotocol|@opentelemetry)\/|dist\/persistence\//;
+  /node_modules\/(pg|kysely|graphile-worker|ssh2|koa|pino|@anthropic-ai|@modelcontextprotocol|@opentelemetry)\/|dist\/persistence\//;
 
 const FILES = {
   'playbook.config.yaml': 'hosts:\n  web: { address: web.example.com }\n',
@@ -24,14 +24,20 @@ runtime:
 async function scriptsLoadedBy(args: string[]) {
   const cwd = await createProject(FILES);
   const dir = join(cwd, 'coverage');
-  const { code, stdout, stderr } = await runCli(args, { cwd, env: { NODE_V8_COVERAGE: dir } });
+  const { code, stdout, stderr } = await runProgram(process.execPath, [SHIPPED_CLI, ...args], {
+    cwd,
+    env: { NODE_V8_COVERAGE: dir },
+  });
   expect(code, stdout + stderr).toBe(0);
   const [report] = await readdir(dir);
   return JSON.parse(await readFile(join(dir, report), 'utf8')).result.map(({ url }) => url);
 }
 
-test.each(['--help', 'validate'])('playbook %s loads no database, ssh or SDK code', async (command) => {
-  const scripts = await scriptsLoadedBy([command]);
-  expect(scripts).toContainEqual(expect.stringContaining('node_modules/commander/'));
-  expect(scripts.filter((url) => HEAVY.test(url))).toEqual([]);
-});
+test.each(['--help', 'validate', 'list'])(
+  'playbook %s loads no database, ssh or SDK code',
+  async (command) => {
+    const scripts = await scriptsLoadedBy([command]);
+    expect(scripts).toContainEqual(expect.stringContaining('node_modules/commander/'));
+    expect(scripts.filter((url) => HEAVY.test(url))).toEqual([]);
+  },
+);

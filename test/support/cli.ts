@@ -4,10 +4,12 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
+import { inject } from 'vitest';
 import { createClient } from '../../src/client/index.js';
 import { dataDirNamed } from './database.js';
 
-export const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const CLI = inject('cli');
+export const SHIPPED_CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
 type Env = Record<string, string | undefined>;
 
@@ -38,9 +40,15 @@ export function runCli(args: readonly string[], options: RunOptions) {
 }
 
 /** Starts `playbook serve` and waits until it is ready. The caller ends it with `kill`. */
-export async function spawnServer(options: { cwd: string; databaseUrl: string; env?: Env; port?: number }) {
+export async function spawnServer(options: {
+  cwd: string;
+  databaseUrl?: string;
+  env?: Env;
+  port?: number;
+  cli?: string;
+}) {
   const token = options.env?.PLAYBOOK_ADMIN_TOKEN ?? randomUUID();
-  const child = spawn(process.execPath, [CLI, 'serve', '--port', String(options.port ?? 0)], {
+  const child = spawn(process.execPath, [options.cli ?? CLI, 'serve', '--port', String(options.port ?? 0)], {
     cwd: options.cwd,
     env: cleanEnv(options.cwd, {
       DATABASE_URL: options.databaseUrl,
