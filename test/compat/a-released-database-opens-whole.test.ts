@@ -1,0 +1,53 @@
+import { readFileSync } from 'node:fs';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { createClient } from '../../src/client/index.js';
+import { parseJson } from '../../src/protocol/json.js';
+import { runCli, spawnServer } from '../support/cli.js';
+import { startCore, VAULT_KEY } from '../support/core.js';
+import { createDatabase, query } from '../support/database.js';
+import { ended, ledgerOf } from '../support/runs.js';
+import { answerAll, CASES, FILES } from './cases.js';
+import { fixtureOf, readRun, RELEASES } from './releases.js';
+
+describe.each(RELEASES)('the database of %s', (release) => {
+  const { token, runs } = parseJson(readFileSync(fixtureOf(release, 'shown.json'), 'utf8'));
+  const shown = {};
+  let api, cwd, env;
+
+  beforeAll(async () => {
+    const database = await createDatabase();
+    await query(database.url, readFileSync(fixtureOf(release, 'database.sql'), 'utf8'));
+    env = { DATABASE_URL: database.url, PLAYBOOK_VAULT_KEY: VAULT_KEY };
+    const reader = await startCore({ files: { ...FILES, reopened: '' }, serve: false, env });
+    const viewer = reader.core.as({ name: 'reader', role: 'viewer', groups: [] });
+    for (const name in runs) shown[name] = await readRun(viewer, runs[name].run.run_id);
+    await reader.stop();
+
+    cwd = reader.dir;
+    const server = await spawnServer({ cwd, env, databaseUrl: database.url });
+    api = createClient({ url: server.url, token });
+    return () => server.kill().then(database.drop);
+  });
+
+  test('shows each run and its events as that release did', () => {
+    expect(shown).toMatchObject(runs);
+  });
+
+  test.each(Object.keys(runs))('ends the run "%s" and repeats no step', async (name) => {
+    const { answers, state = 'completed', ledger = [] } = CASES[name];
+    const id = runs[name].run.run_id;
+    await answerAll(api, id, answers);
+    expect(await ended(api, id)).toMatchObject({ state });
+    expect(await ledgerOf(cwd, id)).toEqual(ledger);
+  });
+
+  test('reruns a failed run, with its kept results', async () => {
+    const { run_id } = await api.rerun(runs.failed.run.run_id);
+    expect((await ended(api, run_id)).steps[0].outputs.stdout).toBe('kept');
+    expect(await ledgerOf(cwd, run_id)).toEqual([]);
+  });
+
+  test('has an audit chain that is whole', async () => {
+    expect(await runCli(['audit', 'verify'], { cwd, env })).toMatchObject({ code: 0, stderr: '' });
+  });
+});
