@@ -1,4 +1,5 @@
 import { parse, stringify } from 'lossless-json';
+import { LIMITS } from './limits.js';
 
 /**
  * A JSON value. An integer too large for a double to hold exactly is a `bigint`, so that it keeps its digits.
@@ -41,6 +42,12 @@ export function stringifyJson(value: unknown, indent?: number): string {
     // The other one writes it, or throws too.
   }
   return stringify(value, null, indent) ?? 'null';
+}
+
+/** Storing, masking and reading a value all recurse, and must not overflow the stack. */
+export function isTooDeep(value: Json, levels: number = LIMITS.valueDepth): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((member) => isTooDeep(member, levels - 1));
 }
 
 /** How a value reads inside text: a string as it is, `null` as nothing, anything else as JSON. */

@@ -4,6 +4,8 @@ const MIB = 1024 * KIB;
 /** The documented limits. Whatever refuses or caps something at one of these names it in its message. */
 export const LIMITS = {
   playbookBytes: MIB,
+  /** Of lists and maps in JSON that a run reads. A step's result may wrap that in as many again. */
+  valueDepth: 200,
   sideFileBytes: 8 * MIB,
   pinnedBytes: 32 * MIB,
   requestBytes: MIB,

@@ -29,6 +29,7 @@ const levels = Array.from({ length: 30 }, (_, at) => `l${at + 1}: &l${at + 1} [$
 const nestedJson = (depth) => `printf %s '${'['.repeat(depth)}${']'.repeat(depth)}'`;
 
 const files = {
+  'pipelines/deep.mjs': `export default { stages: { a: () => ({ a: JSON.parse('['.repeat(2500) + ']'.repeat(2500)) }) } };`,
   ...projectFiles(
     {
       bystander: { steps: [shell('beat', 'until [ -e never ]; do echo beat; sleep 0.05; done')] },
@@ -47,6 +48,7 @@ const files = {
         ),
         finally: [set('last', 1)],
       },
+      'deep-result': { steps: [{ id: 'a', type: 'pipeline', target: 'local', pipeline: 'deep' }] },
       busy: {
         steps: [prompt('go'), set('a', 1, { for_each: [1, 2, 3], on_error: 'continue' })],
         finally: [set('last', 1)],
@@ -133,6 +135,10 @@ test('JSON that is nested too deeply fails its step with `parse`, and the run go
       last: 'completed',
     },
   ]);
+});
+
+test('so does any result, with `limit`', async () => {
+  expect(statesOf(await run('deep-result'))).toEqual({ a: 'failed:limit' });
 });
 
 test('a run fails at its 100,001st step, whatever on_error says, and still cleans up', async () => {

@@ -9,6 +9,7 @@ const files = projectFiles(
   {
     held: { steps: [shell('hold', 'echo holding; until [ -e "go-{{ run.id }}" ]; do sleep 0.02; done')] },
     ask: { steps: [prompt('name')] },
+    doomed: { inputs: [{ name: 'pin', sensitive: true }], steps: [{ id: 'boom', type: 'set', value: 1 }] },
     quick: { steps: [{ id: 'one', type: 'set', value: 1 }] },
   },
   { runtime: { concurrency: 1 } },
@@ -78,4 +79,14 @@ test('a run whose queue job is lost is found by the sweep', async () => {
     [runId],
   );
   expect((await ended(api, runId)).state).toBe('cancelled');
+});
+
+test('a crash that quotes a secret is stored masked', async () => {
+  await query(
+    databaseUrl,
+    `create function boom() returns trigger language plpgsql as $$ begin raise data_exception using message = 'about pin-71c09e'; end $$;
+     create trigger boom before insert on playbook_run_steps for each row when (new.step_id = 'boom') execute function boom()`,
+  );
+  const { error } = await ended(api, await start(api, 'doomed', { pin: 'pin-71c09e' }));
+  expect(error).toEqual({ code: 'internal', message: expect.stringMatching(/about (?!.*71c09e)/) });
 });

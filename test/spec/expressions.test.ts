@@ -80,6 +80,12 @@ describe('an expression', () => {
     expect(() => evaluate(expression)).toThrow(reason);
   });
 
+  it('reads JSON that is 200 levels deep, and no deeper', () => {
+    const size = (depth) => evaluate(`size(fromJson('${'['.repeat(depth)}${']'.repeat(depth)}'))`);
+    expect(size(200)).toBe(1);
+    expect(() => size(201)).toThrow('nested more than 200 levels deep');
+  });
+
   it.each([
     ['inputs.prot', 'Did you mean `inputs.port`?'],
     ['port', 'Did you mean `inputs.port`?'],

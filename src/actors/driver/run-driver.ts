@@ -61,10 +61,18 @@ export class RunDriver {
 
   /** Rejects on a crash, with nothing of the crashed decision committed and the run's steps stopped. */
   async drive(): Promise<void> {
+    let run: RestoredRun | undefined;
     try {
-      await this.#loop(await restoreRun(this.#services, this.#owner, this.#patiently));
+      run = await restoreRun(this.#services, this.#owner, this.#patiently);
+      await this.#loop(run);
     } catch (error) {
-      if (!this.#abandoned.signal.aborted) throw error;
+      if (this.#abandoned.signal.aborted) return;
+      // It will be logged, and may become the run's error.
+      if (run && error instanceof Error) {
+        for (const key of ['stack', 'message'] as const)
+          Reflect.set(error, key, run.secrets.redact(error[key] ?? ''));
+      }
+      throw error;
     } finally {
       this.abandon();
       await this.#executions?.close();

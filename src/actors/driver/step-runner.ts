@@ -2,7 +2,15 @@ import type { Launch, Outcome } from '../../machines/decision.js';
 import { attemptOf } from '../../machines/effects.js';
 import type { LogEntry } from '../../persistence/events/event-log.js';
 import { DETAILS_LEFT_OUT, failureOf, messageOf, StepError } from '../../protocol/errors.js';
-import { isJsonObject, parseJson, stringifyJson, type Json, type JsonObject } from '../../protocol/json.js';
+import {
+  isJsonObject,
+  isTooDeep,
+  parseJson,
+  stringifyJson,
+  type Json,
+  type JsonObject,
+} from '../../protocol/json.js';
+import { LIMITS } from '../../protocol/limits.js';
 import type { Settings, StepContext } from '../../protocol/step-type.js';
 import { startsLocalProcess } from '../../spec/playbook.js';
 import { StepOutput } from '../output/step-output.js';
@@ -125,6 +133,8 @@ function resultOf({ result }: StepError, around: StepSurroundings): Json | undef
 /** A host program's executor may return anything, so the result passes through JSON before it is looked into. */
 function settle(produced: Json, { secrets: { redactor }, canSeal }: StepSurroundings): Json {
   let result = parseJson(stringifyJson(produced));
+  if (isTooDeep(result, 2 * LIMITS.valueDepth))
+    throw new StepError('limit', `The result is nested more than ${2 * LIMITS.valueDepth} levels deep.`);
   if (isJsonObject(result) && result.truncated === true) {
     // The rest of a secret that the cut went through is lost for good, so no later step can print it either.
     const mend = (value: Json): Json => (typeof value === 'string' ? redactor.maskCutStart(value) : value);

@@ -1,5 +1,6 @@
 import type { RE2JS } from 're2js';
-import { parseJson, stringifyJson, textOf } from '../../protocol/json.js';
+import { isTooDeep, parseJson, stringifyJson, textOf, type Json } from '../../protocol/json.js';
+import { LIMITS } from '../../protocol/limits.js';
 import { compileRegex } from '../regex.js';
 import { refuseIfTooLarge, sizeOf, spend, spendOnBytes } from './budget.js';
 import { fromCel, toCel } from './cel-value.js';
@@ -69,12 +70,16 @@ function refuseUnlessDigits(value: unknown): undefined {
 
 function fromJson(text: string): unknown {
   spend(text.length / 8);
+  let value: Json;
   try {
-    return toCel(parseJson(text));
+    value = parseJson(text);
   } catch {
     // The parser's own message quotes the text, which may be a secret.
     return fail('the text given to fromJson() is not JSON');
   }
+  return isTooDeep(value)
+    ? fail(`the JSON is nested more than ${LIMITS.valueDepth} levels deep`)
+    : toCel(value);
 }
 
 function toJson(value: unknown): string {
