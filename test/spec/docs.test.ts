@@ -1,13 +1,17 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { parsePlaybook } from '../../src/parse-playbook.js';
 import { localExecutionRefusal } from '../../src/spec/local-gate.js';
 import { loadProject } from '../../src/spec/project.js';
+import { runCli } from '../support/cli.js';
 import { createProject } from '../support/project.js';
+import { playbookText, shell } from '../support/runs.js';
 import { faultsOf, valid } from './samples.js';
 
-function exampleIn(page: string) {
-  return /```yaml\n(.*?)```/s.exec(readFileSync(new URL(`../../docs/${page}`, import.meta.url), 'utf8'))![1]!;
-}
+const urlOf = (page: string) => new URL(`../../${page}`, import.meta.url);
+const read = (page: string) => readFileSync(urlOf(page), 'utf8');
+const exampleIn = (page: string) => /```yaml\n(.*?)```/s.exec(read(`docs/${page}`))[1];
 
 it("has a manual whose playbook is valid, and is allowed by the manual's config file", async () => {
   const text = exampleIn('language.md');
@@ -16,21 +20,64 @@ it("has a manual whose playbook is valid, and is allowed by the manual's config 
   expect(localExecutionRefusal(valid(text), await loadProject({ cwd }), { named: false })).toBeUndefined();
 });
 
-const pages = [
-  'README.md',
-  ...readdirSync(new URL('../../docs', import.meta.url)).map((page) => `docs/${page}`),
-];
-const playbooks = pages
-  .filter((page) => page.endsWith('.md'))
-  .flatMap((page) =>
-    Array.from(
-      readFileSync(new URL(`../../${page}`, import.meta.url), 'utf8').matchAll(
-        /```yaml\n(kind: (?!experiment).*?)```/gs,
-      ),
-      ([, text]) => [page, text],
-    ),
-  );
+const docs = readdirSync(urlOf('docs')).filter((name) => name.endsWith('.md'));
+const pages = ['README.md', 'CONTRIBUTING.md', ...docs.map((name) => `docs/${name}`)];
+const playbooks = pages.flatMap((page) =>
+  Array.from(read(page).matchAll(/```yaml\n(kind: (?!experiment).*?)```/gs), ([, text]) => [page, text]),
+);
 
 it.each(playbooks)('has a valid playbook in %s', (_page, text) => {
   expect(faultsOf(text)).toEqual([]);
+});
+
+const fragments = pages.flatMap((page) =>
+  Array.from(read(page).matchAll(/```yaml\n((?:- id|kind: experiment).*?)```/gs), ([, text]) => [page, text]),
+);
+
+it.each(fragments)('has valid steps in %s', (_page, text) => {
+  const names = new Set(Array.from(text.matchAll(/inputs\.(\w+)/g), ([, name]) => name));
+  const inputs = [...names].map((name) =>
+    name === 'port' ? { name, schema: { type: 'integer' } } : { name },
+  );
+  const earlier = text.includes('outputs.settings') ? [shell('settings', 'true')] : [];
+  const whole = text.startsWith('kind')
+    ? text
+    : playbookText('x', { inputs, steps: [...earlier, ...parse(text)] });
+  expect(parsePlaybook(whole).diagnostics.filter(({ severity }) => severity === 'error')).toEqual([]);
+});
+
+it('has a tutorial whose tests pass', async () => {
+  const [playbook, cases] = Array.from(
+    read('docs/tutorial.md').matchAll(/```yaml\n(.*?)```/gs),
+    ([, text]) => text,
+  );
+  const cwd = await createProject({ 'playbooks/hello.yaml': playbook, 'playbooks/hello.test.yaml': cases });
+  expect(await runCli(['test'], { cwd })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('2 cases: passed'),
+  });
+});
+
+it('shows the run chart as it is. `playbook statechart --mermaid` prints it', async () => {
+  const { stdout } = await runCli(['statechart', '--mermaid'], { cwd: await createProject({}) });
+  expect(read('docs/architecture.md')).toContain(`\`\`\`mermaid\n${stdout}\`\`\``);
+});
+
+it.each(pages)('links only to files and headings that exist, in %s', (page) => {
+  const anchorsIn = (url: URL) =>
+    Array.from(
+      readFileSync(url, 'utf8').matchAll(/^#+ (.*)/gm),
+      ([, title]) =>
+        `#${title
+          .toLowerCase()
+          .replace(/[^\w -]/g, '')
+          .replaceAll(' ', '-')}`,
+    );
+  const broken = Array.from(read(page).matchAll(/\]\((?!https?:)([^)]+)\)/g), ([, link]) => link).filter(
+    (link) => {
+      const url = new URL(link, urlOf(page));
+      return !existsSync(url) || (url.hash !== '' && !anchorsIn(url).includes(url.hash));
+    },
+  );
+  expect(broken).toEqual([]);
 });
