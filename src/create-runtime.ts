@@ -12,6 +12,7 @@ import type { Core } from './core.js';
 import { openCore } from './runtime.js';
 import { loadProject } from './spec/project.js';
 
+/** What `createRuntime` takes. Every option has a default. */
 export interface RuntimeOptions {
   /** The project folder. The current folder by default. */
   readonly dir?: string;

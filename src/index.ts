@@ -18,7 +18,7 @@ export type {
 } from './protocol/api.js';
 export { definePipeline, type Pipeline, type StageContext } from './protocol/define-pipeline.js';
 export { defineExecutor } from './protocol/define-step-type.js';
-export { ApiError, SetupError, StepError } from './protocol/errors.js';
+export { ApiError, SetupError, StepError, type ApiErrorCode, type StepErrorCode } from './protocol/errors.js';
 export type { RunEvent } from './protocol/events.js';
 export type { Json, JsonObject } from './protocol/json.js';
-export type { Executor, StepContext } from './protocol/step-type.js';
+export type { Executor, Finding, StepContext } from './protocol/step-type.js';

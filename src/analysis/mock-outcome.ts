@@ -1,3 +1,4 @@
+import { isExpected } from '../executors/http/result.js';
 import type { Outcome } from '../machines/decision.js';
 import { attemptOf } from '../machines/effects.js';
 import { messageOf, type Failure } from '../protocol/errors.js';
@@ -45,7 +46,7 @@ export function outcomeOf(pending: Pending, mock: Mock, procedure: Procedure): O
   if (!code && isJsonObject(result) && blank === PROCESS) {
     const stdout = textOf(result.stdout ?? '');
     result = { ...result, stdout };
-    if (!((config.expect_exit ?? [0]) as Json[]).includes(result.exit_code ?? 0)) code = 'exit_code';
+    if (![config.expect_exit ?? 0].flat().includes(result.exit_code ?? 0)) code = 'exit_code';
     else if (config.parse === 'json' && !('json' in result)) {
       try {
         result = { ...result, json: parseJson(stdout || '{}') };
@@ -54,9 +55,8 @@ export function outcomeOf(pending: Pending, mock: Mock, procedure: Procedure): O
       }
     }
   } else if (!code && isJsonObject(result) && type === 'http' && isJsonObject(given) && 'status' in given) {
-    const expected = config.expect_status === undefined ? undefined : [config.expect_status].flat();
-    if (!(expected?.includes(result.status ?? null) ?? String(result.status).startsWith('2')))
-      code = 'http_status';
+    const expected = [config.expect_status ?? '2xx'].flat().map(String);
+    if (!isExpected(Number(result.status), expected)) code = 'http_status';
   }
   let failure: Failure | null = code ? { code, message: `The test made it fail with ${code}.` } : null;
   if (procedure.script && !failure) {

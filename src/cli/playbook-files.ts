@@ -31,11 +31,9 @@ export async function readPlaybooks(
   files: readonly string[],
   { project, stepTypes }: Workspace,
 ): Promise<Map<string, Playbook>> {
-  const named = new NamedFiles(project, stepTypes);
   const playbooks = new Map<string, Playbook>();
   const errors: string[] = [];
-  for (const file of files) {
-    const { playbook, diagnostics } = await named.read(file);
+  for (const [file, { playbook, diagnostics }] of await new NamedFiles(project, stepTypes).readAll(files)) {
     if (playbook?.runtime) playbooks.set(file, playbook);
     if (!playbook) errors.push(...diagnostics.map(formatDiagnostic));
   }

@@ -1,7 +1,15 @@
 export { createClient } from './create-client.js';
 export type { ClientOptions } from './transport.js';
 export { ApiError, type ApiErrorCode, type Failure, type StepErrorCode } from '../protocol/errors.js';
-export type { AdminApi } from '../protocol/admin-api.js';
+export type { Role } from '../protocol/actor.js';
+export type {
+  AdminApi,
+  AuditEntry,
+  AuditPage,
+  SecretSummary,
+  TokenRequest,
+  TokenSummary,
+} from '../protocol/admin-api.js';
 export type {
   AnswerRequest,
   Diagnostic,
@@ -18,6 +26,7 @@ export type {
   StartedRun,
   StartRunRequest,
   StepDetail,
+  StepOutline,
   WatchOptions,
 } from '../protocol/api.js';
 export type { Prompt, PromptReason, RunEvent } from '../protocol/events.js';

@@ -60,6 +60,8 @@ const step: z.ZodType<StepDetail> = z.object({
   finished_at: time.nullable(),
 });
 
+const approvalRules = z.object({ approvers: texts, min_approvals: whole, allow_self: flag });
+
 const prompt = z.object({
   step_id: text,
   prompt_id: text,
@@ -67,9 +69,7 @@ const prompt = z.object({
   schema: values,
   default: anything.optional(),
   reason: z.enum(['prompt', 'secret', 'approval', 'recovery']),
-  approval: z
-    .object({ approvers: texts, min_approvals: whole, allow_self: flag, destructive_steps: texts })
-    .optional(),
+  approval: approvalRules.extend({ destructive_steps: texts }).optional(),
 });
 
 export const runDetail: z.ZodType<RunDetail> = runSummary.extend({
@@ -123,6 +123,8 @@ const outline = z.object({
   target: text,
   asks: flag,
   has_default: flag,
+  schema: values.optional(),
+  approval: approvalRules.optional(),
   destructive: flag,
   for_each: flag,
   in_finally: flag,

@@ -115,8 +115,10 @@ function mustStartAgain(
 /** Whether it is, or holds, an approval that a later step could rely on. */
 function mayGate({ role, step }: Place): boolean {
   const gates = ({ type, group, loop, onError }: Step): boolean =>
-    loop === undefined &&
-    (type.type === 'approval' ||
-      (onError.action === 'fail' && group !== undefined && [...group.steps, ...group.finally].some(gates)));
-  return role === 'step' && gates(step);
+    type.type === 'approval' ||
+    (!loop &&
+      onError.action === 'fail' &&
+      group !== undefined &&
+      [...group.steps, ...group.finally].some(gates));
+  return (role === 'step' || role === 'loop') && gates(step);
 }

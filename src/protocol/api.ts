@@ -250,6 +250,9 @@ export interface StepOutline {
   readonly asks: boolean;
   /** It asks a question that has a default answer. */
   readonly has_default: boolean;
+  /** What the answer must fit, if it asks. */
+  readonly schema?: JsonObject;
+  readonly approval?: Omit<NonNullable<Prompt['approval']>, 'destructive_steps'>;
   readonly destructive: boolean;
   readonly for_each: boolean;
   /** It is in the `finally` of the run, or of the group that holds it. */

@@ -12,8 +12,11 @@ import type { RenderedPart, WrittenPart } from './template-parts.js';
  * - `value`: every string in it is a template, and one whole `{{ … }}` keeps its type.
  * - `parts`: one template, handed over in pieces so that the executor can keep values apart from text.
  * - `schema`: a schema for an answer, checked at parse time.
- * - `answer`: as `value`, and it must fit the step's `schema` key.
  * - `file`: the path of a file beside the playbook. Runs pin it, and the executor gets its bytes.
+ *
+ * The rest are for the built-in types, and may change:
+ *
+ * - `answer`: as `value`, and it must fit the step's `schema` key.
  * - `playbook`: a reference to a playbook, whose inputs are the step's `with`. Runs pin it.
  * - `experiment`: the same for an experiment that has a `script`. The executor gets an `Experiment`.
  */
@@ -58,9 +61,9 @@ export interface WrittenStep<Config = Readonly<Record<string, unknown>>> {
   readonly config: Config;
   /** The pieces of each key whose mode is `parts`. */
   readonly parts: Readonly<Record<string, readonly WrittenPart[]>>;
-  /** Absent when there is no project to check against, as for a playbook that a run has pinned. */
+  /** @internal Absent when there is no project to check against, as for a playbook that a run has pinned. */
   readonly pipelinesDir?: string;
-  /** The inventory. Absent when `pipelinesDir` is. */
+  /** @internal The inventory. Absent when `pipelinesDir` is. */
   readonly hosts?: Hosts | undefined;
   /** The NAME of `target: host:NAME`, unless it is a template. */
   readonly alias?: string | undefined;
@@ -133,9 +136,11 @@ export interface StepContext<Config = Readonly<Record<string, unknown>>> extends
   readonly signal: AbortSignal;
   /** The step has `sensitive: true`, so a failure's message must quote nothing that the work produced. */
   readonly sensitive: boolean;
-  /** The folder in which local processes start. */
+  /** The project folder, in which local processes start. */
   readonly workDir: string;
+  /** @internal */
   readonly lease: Lease;
+  /** @internal */
   readonly settings: Settings;
   /** Reads a secret by name, which is masked from then on. A missing one is a `StepError` that says how to set it. */
   secret(name: string): Promise<string>;
@@ -221,7 +226,7 @@ export interface Asker<
 > extends Declaration<Keys, Modes> {
   /** The answer goes to the vault and is read as `secrets.<name>`. The reply and the result are its id there. */
   readonly yieldsSecret?: boolean;
-  ask(step: ResolvedStep<Rendered<Keys, Modes>>): Question;
+  ask(step: Pick<ResolvedStep<Rendered<Keys, Modes>>, 'config'>): Question;
   /** The step's result, from the replies that closed the question. Throws a `StepError` to fail the step. */
   accept(replies: readonly Reply[]): Json;
 }

@@ -4,7 +4,7 @@ import { ApiError } from '../protocol/errors.js';
 import type { StepTypes } from '../protocol/step-type.js';
 import { summarizePlaybook } from './describe-playbook.js';
 import { formatDiagnostic } from './diagnostics.js';
-import { DiskBook, shelve } from './disk-book.js';
+import { DiskBook, shelve, sideFileTest } from './disk-book.js';
 import { duplicateClaim } from './examine-playbook.js';
 import { isUnchanged, stampOf, type Stamp } from './file-stamp.js';
 import { Linker, type Book, type Linked } from './linker.js';
@@ -47,7 +47,9 @@ export class Catalogue {
 
   async list(): Promise<PlaybookListing> {
     await this.#refresh();
-    const checked = Array.from(this.#entries.values(), ({ book, fault }) => ({
+    const isSideFile = sideFileTest([...this.#entries.values()].flatMap(({ book }) => book ?? []));
+    const entries = [...this.#entries].filter(([path, { book }]) => book?.claim || !isSideFile(path));
+    const checked = entries.map(([, { book, fault }]) => ({
       playbook: book && this.#linked.get(book)?.playbook,
       errors: book ? this.#errorsOf(book) : fault ? [fault] : [],
     }));

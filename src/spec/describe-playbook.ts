@@ -1,6 +1,6 @@
 import type { PlaybookDetail, PlaybookSummary, StepOutline } from '../protocol/api.js';
 import type { Hosts } from '../protocol/host.js';
-import { withSubplaybooks, type Block, type Playbook } from './playbook.js';
+import { withSubplaybooks, type Block, type Playbook, type Step } from './playbook.js';
 import { withHostChoices } from './value-schema.js';
 
 export function summarizePlaybook({
@@ -58,10 +58,17 @@ function outlinesOf(block: Block | undefined, around = ''): StepOutline[] {
       target: step.target.written,
       asks: 'ask' in step.type,
       has_default: step.hasDefault,
+      ...questionOf(step),
       destructive: step.destructive,
       for_each: step.loop !== undefined,
       in_finally: index >= steps.length,
     },
     ...outlinesOf(step.group, `${around}${step.id}/`),
   ]);
+}
+
+function questionOf({ asks }: Step): Pick<StepOutline, 'schema' | 'approval'> {
+  if (!asks?.approval) return asks ? { schema: asks.schema } : {};
+  const { approvers, minApprovals: min_approvals, allowSelf: allow_self } = asks.approval;
+  return { schema: asks.schema, approval: { approvers, min_approvals, allow_self } };
 }

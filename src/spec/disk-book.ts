@@ -1,5 +1,5 @@
 import { realpathSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { basename, dirname, resolve } from 'node:path';
 import type { Problem } from './diagnostics.js';
 import { claimOf, type Claim } from './examine-playbook.js';
 import { isUnchanged, stampOf, type Stamp } from './file-stamp.js';
@@ -36,6 +36,10 @@ export class DiskBook implements Book {
     return [...this.#sideStamps].every(([path, stamp]) => isUnchanged(path, stamp));
   }
 
+  get sidePaths(): string[] {
+    return [...this.#sideStamps.keys()];
+  }
+
   readonly sideFile = (path: string): Uint8Array | Problem => {
     const folder = realFolderOf(this.path);
     const place = resolve(folder, path);
@@ -53,6 +57,12 @@ export function shelve(books: Iterable<DiskBook>): Map<string, DiskBook[]> {
     shelf.get(ref)?.push(book);
   }
   return shelf;
+}
+
+/** Tells the files that these books have asked for, such as the `prometheus.yml` of a `copy` step, from broken playbooks. */
+export function sideFileTest(books: readonly DiskBook[]): (path: string) => boolean {
+  const paths = new Set(books.flatMap((book) => book.sidePaths));
+  return (path) => paths.size > 0 && paths.has(resolve(realFolderOf(path), basename(path)));
 }
 
 function realFolderOf(path: string): string {

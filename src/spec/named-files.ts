@@ -2,7 +2,7 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import type { Diagnostic } from '../protocol/api.js';
 import type { StepTypes } from '../protocol/step-type.js';
-import { DiskBook, shelve } from './disk-book.js';
+import { DiskBook, shelve, sideFileTest } from './disk-book.js';
 import { examinePlaybook, type Examined, type ParseOptions } from './examine-playbook.js';
 import { Linker, type Shelf } from './linker.js';
 import { findCandidates, isCandidateName, isPlaybookText } from './playbook-file.js';
@@ -31,6 +31,14 @@ export class NamedFiles {
     const examined = book instanceof DiskBook ? await this.#examine(book) : unreadable(book);
     // It may have been opened under another of its names, as the callee of an earlier file.
     return { ...examined, diagnostics: examined.diagnostics.map((each) => ({ ...each, file: path })) };
+  }
+
+  /** By path, without those that turn out to be side files of the others. */
+  async readAll(paths: readonly string[]): Promise<Map<string, Examined>> {
+    const all: [string, Examined][] = [];
+    for (const path of paths) all.push([path, await this.read(path)]);
+    const isSideFile = sideFileTest([...this.#books.values()].filter((book) => book instanceof DiskBook));
+    return new Map(all.filter(([path, { claim }]) => claim || !isSideFile(path)));
   }
 
   async #examine(book: DiskBook): Promise<Examined> {

@@ -1,7 +1,7 @@
 import type { InputDetail } from '../protocol/api.js';
 import type { StepErrorCode } from '../protocol/errors.js';
 import type { Json, JsonObject } from '../protocol/json.js';
-import type { StepType } from '../protocol/step-type.js';
+import type { Question, StepType } from '../protocol/step-type.js';
 import type { Target, TargetKind } from '../protocol/target.js';
 import type { Condition } from './expression/condition.js';
 import type { Reference } from './expression/names.js';
@@ -131,6 +131,8 @@ export interface Step {
   readonly sensitive: boolean;
   /** It asks a question that has a default answer. */
   readonly hasDefault: boolean;
+  /** What is known before the run of the question that it asks. */
+  readonly asks?: Pick<Question, 'schema' | 'approval'> | undefined;
   /** `on_interrupt: resume`. */
   readonly resumesUnasked: boolean;
   /** An approval is certain to have been given before it runs. */

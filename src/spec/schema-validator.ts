@@ -57,6 +57,10 @@ function createAjv(): Ajv2020 {
     code: { regExp: Object.assign(regExp, { code: 're2js' }) },
   });
   addFormats(instance);
+  // JSON Schema has these too. The library resolves `$anchor` without listing it, and cannot check the formats.
+  instance.addKeyword('$anchor');
+  for (const format of ['iri', 'iri-reference', 'idn-email', 'idn-hostname'])
+    instance.addFormat(format, true);
   // The library's pattern for `url` backtracks. Its own two keywords would let through what JSON Schema refuses.
   instance.addFormat('url', (text: string) => URL.canParse(text));
   return instance.removeKeyword('$async').removeKeyword('nullable') as Ajv2020;

@@ -56,3 +56,24 @@ test('a step that is resumed for ever fails its case', () => {
   const keys = 'steps: { a: { error: interrupted, recover: resume } }, expect: { state: completed }';
   expect(differencesOf(keys)).toEqual([expect.stringContaining('resumed for ever')]);
 });
+
+test.each([
+  [shell('a', 'true', { expect_exit: 3 }), '{ exit_code: 3 }', '{ exit_code: 0 }'],
+  [
+    { id: 'a', type: 'http', target: 'local', url: 'http://localhost', expect_status: '2xx' },
+    '{ status: 204 }',
+    '{ status: 404 }',
+  ],
+  [
+    { id: 'a', type: 'http', target: 'local', url: 'http://localhost', expect_status: ['3xx', 404] },
+    '{ status: 302 }',
+    '{ status: 200 }',
+  ],
+])('a mock is judged as a real result is, under %j', (step, good, bad) => {
+  const one = valid(playbookText('x', { steps: [step] }));
+  const text = `cases:
+  - { name: good, steps: { a: { result: ${good} } }, expect: { state: completed } }
+  - { name: bad, steps: { a: { result: ${bad} } }, expect: { state: failed } }`;
+  const { cases } = readTestFile('x.test.yaml', text, one.runtime);
+  expect(cases.map((each) => runCase(one, each, hosts).differences)).toEqual([[], []]);
+});

@@ -53,6 +53,28 @@ test('--answer and --defaults together satisfy --no-input', async () => {
   });
 });
 
+test('--no-input does not start on answers that would be refused, or not be enough', async () => {
+  const steps = [
+    shell('say', 'echo started'),
+    size,
+    approval('two', { min_approvals: 2 }),
+    approval('other', { allow_self: false }),
+    approval('ops', { approvers: ['ops'] }),
+  ];
+  const { cli } = await project({ 'demo.yaml': playbook(steps) });
+  const flags = ['size=big', 'two=approve', 'other=approve', 'ops=approve'].flatMap((each) => [
+    '--answer',
+    each,
+  ]);
+  expect(await cli('run', 'demo.yaml', '--no-input', ...flags)).toEqual({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringMatching(
+      /size: .*integer.*\n.*two: .*2 people.*\n.*other: .*allow_self.*\n.*ops: .*members of ops/,
+    ),
+  });
+});
+
 test('an unfit --answer says why and leaves the run open, to be listed, shown and cancelled', async () => {
   const { cli } = await project({ 'demo.yaml': playbook([size]) });
   const run = await cli('run', 'demo.yaml', '--answer', 'size=big', '--json');

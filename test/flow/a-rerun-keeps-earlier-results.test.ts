@@ -49,6 +49,7 @@ const { api, core, run, finish, dir, databaseUrl } = await runtimeWith({
       }),
     ],
   },
+  signed: { steps: [approval('ok', { for_each: ['a', 'b'] }), shell('b', once('signed'))] },
   stopped: { steps: [approval('ok'), noted('a'), noted('b')] },
   judged: {
     steps: [
@@ -119,6 +120,17 @@ test('answers are kept, and approvals are asked again', async () => {
   expect((await eventLike(api, run_id, { event: 'awaiting_input' })).step_id).toBe('ok');
   await answer(run_id, 'ok', 'approve');
   expect(await finish(run_id)).toMatchObject({ state: 'completed', ledger: [] });
+});
+
+test('so is each item of an approval with for_each', async () => {
+  const first = await start(api, 'signed');
+  for (const step of ['ok[0]', 'ok[1]']) await answer(first, step, 'approve');
+  await finish(first);
+
+  const { run_id } = await api.rerun(first);
+  await answer(run_id, 'ok[0]', 'approve');
+  await answer(run_id, 'ok[1]', 'reject');
+  expect(await finish(run_id)).toMatchObject({ state: 'failed' });
 });
 
 test('a loop goes on inside the item that failed', async () => {

@@ -324,3 +324,19 @@ runtime:
     ]);
   });
 });
+
+it('does not take a YAML side file for a broken playbook, or a broken playbook for a side file', async () => {
+  const files = {
+    'playbooks/a.yaml': book('a', [copy('conf/prometheus.yml')]),
+    'playbooks/conf/prometheus.yml': 'scrape_configs: []\n---\nmore: true\n',
+    'playbooks/stray.yml': 'scrape_configs: []\n',
+  };
+  const project = await loadProject({ cwd: await createProject(files) });
+  const { invalid } = await new Catalogue(project, stepTypes).list();
+  expect(invalid.map(({ file }) => file)).toEqual(['playbooks/stray.yml']);
+  const [a, side, stray] = Object.keys(files).map((file) => join(project.dir, file));
+  expect([...(await new NamedFiles(project, stepTypes).readAll([side, a, stray])).keys()]).toEqual([
+    a,
+    stray,
+  ]);
+});

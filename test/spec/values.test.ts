@@ -19,6 +19,8 @@ describe('a schema', () => {
       {},
       "must have required property 'constructor'",
     ],
+    [{ $ref: '#n', $defs: { n: { $anchor: 'n', type: 'integer' } } }, 1, 'a', 'must be an integer'],
+    [{ type: 'string', format: 'idn-hostname' }, 'bücher.example', 1, 'must be a string'],
     [{ type: 'host', group: 'web' }, 'web-1', 'db', 'must be one of web-1'],
     [{ type: 'array', items: { type: 'host' } }, ['db'], ['db', 'x'], 'at /1 must be one of web-1, db'],
   ])('takes what fits, and says why the rest does not: %#', (written, good, bad, reason) => {

@@ -13,10 +13,10 @@ Starts a playbook, shows its output, asks its questions and shows its report.
   import type { JsonObject } from '#protocol/json';
   import { createEventDispatcher } from 'svelte';
   import StartForm from './forms/StartForm.svelte';
-  import RunPanel, { type Extras } from './RunPanel.svelte';
+  import RunPanel from './RunPanel.svelte';
   import './theme.css';
 
-  interface Props extends Extras {
+  interface Props {
     /** `kind:id`. The run starts at once, unless a required input is missing or one is refused. Then a form asks. */
     playbookId?: string;
     initialInputs?: JsonObject;
@@ -26,6 +26,8 @@ Starts a playbook, shows its output, asks its questions and shows its report.
     url?: string;
     /** Without one, the page's cookies say who is asking. */
     token?: string;
+    /** Hides the controls that answer and cancel. */
+    readOnly?: boolean;
     onstarted?(runId: string): void;
     /** Called however the run has ended. */
     oncompleted?(run: RunDetail): void;
@@ -39,7 +41,7 @@ Starts a playbook, shows its output, asks its questions and shows its report.
     token,
     onstarted,
     oncompleted,
-    ...extras
+    readOnly,
   }: Props = $props();
   const dispatch = createEventDispatcher<{ completed: RunDetail }>();
   const api = $derived(createClient({ url, token }));
@@ -64,7 +66,7 @@ Starts a playbook, shows its output, asks its questions and shows its report.
 <div class="pb runner">
   <div class="stack">
     {#if shown}
-      {#key shown}<RunPanel {api} runId={shown} onended={() => tell(shown)} {...extras} />{/key}
+      {#key shown}<RunPanel {api} runId={shown} onended={() => tell(shown)} {readOnly} />{/key}
     {:else if playbookId}
       {#await api.getPlaybook(playbookId)}
         <p class="empty" role="status">Loading the playbook…</p>

@@ -14,7 +14,10 @@
   import Values from './Values.svelte';
   import { localTime } from './words';
 
-  export interface Extras {
+  interface Props {
+    api: PlaybookApi;
+    runId: string;
+    onended(): void;
     readOnly?: boolean;
     /** Beside the title, once the run has ended. */
     runActions?: Snippet;
@@ -24,15 +27,7 @@
     footer?: Snippet<[run: RunDetail, revision: number]>;
   }
 
-  let {
-    api,
-    runId,
-    onended,
-    readOnly = false,
-    runActions,
-    stepActions,
-    footer,
-  }: Extras & { api: PlaybookApi; runId: string; onended(): void } = $props();
+  let { api, runId, onended, readOnly = false, runActions, stepActions, footer }: Props = $props();
   const session = new RunSession();
   const cancelling = new Action();
   let selected = $state('');

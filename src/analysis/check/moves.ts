@@ -66,7 +66,9 @@ export function impliedBy(move: Move, { place, launch }: Pending): Assumption[] 
   const code = move.type === 'fail' ? move.code : move.type;
   if (run === undefined || !['succeed', 'parse', 'exit_code'].includes(code)) return [];
   const subject = `${resultName(place.path)}.exit_code`;
-  return [{ subject, op: 'in', value: expected as Json, holds: code !== 'exit_code', isImplied: true }];
+  return [
+    { subject, op: 'in', value: [expected].flat() as Json, holds: code !== 'exit_code', isImplied: true },
+  ];
 }
 
 /** The failures that differ in what they leave behind, and those that the playbook names. */

@@ -6,7 +6,7 @@ import { EXIT, UsageError } from '../exit-codes.js';
 import { followRun } from '../follow/follow-run.js';
 import type { GlobalOptions } from '../program.js';
 import { canAsk } from '../questions/keyboard.js';
-import { refuseOpenQuestions, refuseUnknownAnswers } from '../start/check-answers.js';
+import { refuseOpenQuestions, refuseUnknownAnswers, refuseWeakAnswers } from '../start/check-answers.js';
 import { detach } from '../start/detach.js';
 import { findPlaybook } from '../start/find-playbook.js';
 import { flagPairs } from '../start/flag-pairs.js';
@@ -33,7 +33,10 @@ export default async function run(name: string, options: RunOptions): Promise<nu
   const { ref } = detail;
   if (!detail.runnable) throw new UsageError(`${ref} is a guide. Give it a \`runtime\` section to run it.`);
   refuseUnknownAnswers(detail, answers);
-  if (noInput) refuseOpenQuestions(detail, answers);
+  if (noInput) {
+    refuseOpenQuestions(detail, answers);
+    await refuseWeakAnswers(detail, answers);
+  }
   const inputs = await gatherInputs(detail.inputs, givenInputs, { interactive });
   const request = { inputs, idempotency_key: options.idempotencyKey };
 

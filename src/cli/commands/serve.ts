@@ -37,6 +37,10 @@ export default async function serve(options: ServeOptions): Promise<number> {
       screen.print(
         `Sign in as admin, once and within the hour: ${project.publicUrl ?? server.url}/sign-in#${code}`,
       );
+    if (process.env.DATABASE_URL && !process.env.PLAYBOOK_VAULT_KEY)
+      logger.warn(
+        'DATABASE_URL is set and PLAYBOOK_VAULT_KEY is not, so runs that use a secret will be refused.',
+      );
     logger.info({ url: server.url, playbooks: project.playbooksDir }, 'ready');
     if (!signals.either.aborted) await once(signals.either, 'abort');
     logger.info({ grace_ms: project.runtime.shutdownGraceMs }, 'stopping once the running steps have ended');

@@ -16,12 +16,11 @@ export default async function validate(
 ): Promise<number> {
   const workspace = await openWorkspace(options);
   const { project, stepTypes } = workspace;
-  const files = await filesIn(paths, workspace);
+  const examined = await new NamedFiles(project, stepTypes).readAll(await filesIn(paths, workspace));
+  const files = [...examined.keys()];
   const diagnostics: Diagnostic[] = [];
   const fileOfRef = new Map<string, string>();
-  const named = new NamedFiles(project, stepTypes);
-  for (const file of files) {
-    const { claim, diagnostics: found } = await named.read(file);
+  for (const [file, { claim, diagnostics: found }] of examined) {
     const other = claim && fileOfRef.get(claim.ref);
     if (claim && other) diagnostics.push(duplicateClaim(claim, file, other));
     else if (claim) fileOfRef.set(claim.ref, file);

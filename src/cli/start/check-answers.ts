@@ -33,6 +33,33 @@ export function refuseOpenQuestions(detail: PlaybookDetail, { given, defaults }:
   );
 }
 
+/** An `--answer` that will not be taken, or will not be enough, leaves its question open too. */
+export async function refuseWeakAnswers(detail: PlaybookDetail, { given }: AnswerSources): Promise<void> {
+  const { checkSecret, readValue } = await import('../../spec/value-schema.js');
+  function faultOf({ schema = {}, approval }: StepOutline, text: string): string | undefined {
+    const value = readValue(schema, text);
+    const reason = checkSecret(schema, value);
+    if (reason !== undefined) return `its answer ${reason}`;
+    if (!approval) return undefined;
+    if (!approval.allow_self) return 'it has `allow_self: false`, so someone else must answer';
+    if (approval.min_approvals > 1 && value === 'approve') return `it needs ${approval.min_approvals} people`;
+    // Only a token has groups.
+    const isOutsider = approval.approvers.length > 0 && !process.env.PLAYBOOK_TOKEN;
+    return isOutsider ? `only members of ${approval.approvers.join(', ')} may answer` : undefined;
+  }
+  const faults = questionsOf(detail).flatMap((step) => {
+    const text = namesOfStep(step.step_id)
+      .map((name) => given?.get(name))
+      .find((each) => each !== undefined);
+    const fault = text !== undefined && faultOf(step, text);
+    return fault ? `  ${step.step_id}: ${fault}.` : [];
+  });
+  if (faults.length > 0)
+    throw new UsageError(
+      ['Not started: with --no-input, no question may be left open.', ...faults].join('\n'),
+    );
+}
+
 function questionsOf({ steps, sub_questions }: PlaybookDetail): StepOutline[] {
   return [...steps.filter(({ asks }) => asks), ...sub_questions];
 }

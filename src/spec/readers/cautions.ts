@@ -7,7 +7,7 @@ import type { Section } from '../yaml/section.js';
 
 export function readSensitive(section: Section, type: StepType): boolean {
   const sensitive = section.read(stepKeys, 'sensitive');
-  if (sensitive === undefined || 'execute' in type) return sensitive === true;
+  if (!sensitive || 'execute' in type) return sensitive === true;
   const fix = yieldsSecret(type)
     ? 'Remove it: the answer is a secret already.'
     : 'ask' in type

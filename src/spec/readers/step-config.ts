@@ -8,6 +8,7 @@ import { experimentFor } from '../experiment.js';
 import { readsSecret } from '../expression/names.js';
 import { asParts, constant, writtenParts, type Compiled, type Piece } from '../expression/template.js';
 import type { Pins } from '../pins.js';
+import type { Step } from '../playbook.js';
 import { checkSecret, checkValue, readAsTyped, withHostChoices } from '../value-schema.js';
 import { valueOf } from '../yaml/node-value.js';
 import { expectedBy, type Section } from '../yaml/section.js';
@@ -33,6 +34,7 @@ interface StepFacts {
 interface StepConfig extends Compiled<Record<string, unknown>> {
   /** The answer that is taken when none is given. */
   readonly defaultAnswer: Compiled<unknown> | undefined;
+  readonly asks: Step['asks'];
 }
 
 /** Reads a step type's own keys by their modes, and then lets the type have its say. */
@@ -85,7 +87,12 @@ export function readStepConfig(site: Site, step: StepFacts): StepConfig {
   }
 
   if (isComplete) for (const finding of findingsOf(step, written, pieces)) place(finding, section, pieces);
-  return { ...combine(templates), defaultAnswer: templates.find(([key]) => modes[key] === 'answer')?.[1] };
+  return {
+    ...combine(templates),
+    defaultAnswer: templates.find(([key]) => modes[key] === 'answer')?.[1],
+    // A schema and an approval's rules are never templates, so the keys as written give them.
+    asks: 'ask' in type ? type.ask({ config: written }) : undefined,
+  };
 }
 
 function calling(

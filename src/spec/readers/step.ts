@@ -105,6 +105,7 @@ export function readStep(outer: Site, id: string, rules: StepRules): ReadStep | 
     timeoutMs: readTimeout(section, type, { budget: rules.budget, callee, retry: attempts.retry }),
     destructive: readDestructive(section, gates, inner?.group),
     hasDefault: config.defaultAnswer !== undefined,
+    asks: config.asks,
     group: inner?.group,
     loop: loop && { ...loop, when: readsItem(when, loop.as) ? undefined : when },
   };

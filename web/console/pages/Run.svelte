@@ -1,7 +1,7 @@
 <script lang="ts">
   import { ApiError } from '#protocol/errors';
   import { splitStepId } from '#protocol/step-path';
-  import { PlaybookRunner } from '../../runner/index';
+  import RunPanel from '../../runner/RunPanel.svelte';
   import { Action } from '../../runner/forms/action.svelte';
   import { navigate } from '../router.svelte';
   import { api, refresh } from '../server';
@@ -35,36 +35,41 @@
   </div>
 {/if}
 
-<PlaybookRunner {runId} {readOnly} oncompleted={refresh}>
-  {#snippet runActions()}
-    {#if !readOnly}<button class="button" onclick={() => rerun()}>Run again</button>{/if}
-  {/snippet}
-  {#snippet stepActions(stepId)}
-    {const subrunId = $derived(splitStepId(stepId).subrunId)}
-    {#if subrunId}
-      <a href="/runs/{subrunId}" data-page>Open its sub-run</a>
-    {:else if !readOnly}
-      <div><button class="button" onclick={() => rerun(stepId)}>Run again from this step</button></div>
-    {/if}
-  {/snippet}
-  {#snippet footer(run, revision)}
-    <details class="card" bind:open={showsChart}>
-      <summary>Statechart</summary>
-      {#if showsChart}
-        {#await loadChart() then { default: RunChart }}<RunChart {runId} {revision} />{/await}
+<div class="panel stack">
+  <RunPanel {api} {runId} {readOnly} onended={refresh}>
+    {#snippet runActions()}
+      {#if !readOnly}<button class="button" onclick={() => rerun()}>Run again</button>{/if}
+    {/snippet}
+    {#snippet stepActions(stepId)}
+      {const subrunId = $derived(splitStepId(stepId).subrunId)}
+      {#if subrunId}
+        <a href="/runs/{subrunId}" data-page>Open its sub-run</a>
+      {:else if !readOnly}
+        <div><button class="button" onclick={() => rerun(stepId)}>Run again from this step</button></div>
       {/if}
-    </details>
-    <p class="row soft small">
-      <span>Run <code>{run.run_id}</code></span>
-      <span>Version <code>{run.playbook_version.slice(0, 12)}</code></span>
-      <a href="/playbooks/{run.playbook}" data-page>Playbook and guide</a>
-      {#if run.parent_run_id}<a href="/runs/{run.parent_run_id}" data-page>Parent run</a>{/if}
-      {#if run.rerun_of}<a href="/runs/{run.rerun_of}" data-page>The earlier run</a>{/if}
-    </p>
-  {/snippet}
-</PlaybookRunner>
+    {/snippet}
+    {#snippet footer(run, revision)}
+      <details class="card" bind:open={showsChart}>
+        <summary>Statechart</summary>
+        {#if showsChart}
+          {#await loadChart() then { default: RunChart }}<RunChart {runId} {revision} />{/await}
+        {/if}
+      </details>
+      <p class="row soft small">
+        <span>Run <code>{run.run_id}</code></span>
+        <span>Version <code>{run.playbook_version.slice(0, 12)}</code></span>
+        <a href="/playbooks/{run.playbook}" data-page>Playbook and guide</a>
+        {#if run.parent_run_id}<a href="/runs/{run.parent_run_id}" data-page>Parent run</a>{/if}
+        {#if run.rerun_of}<a href="/runs/{run.rerun_of}" data-page>The earlier run</a>{/if}
+      </p>
+    {/snippet}
+  </RunPanel>
+</div>
 
 <style>
+  .panel {
+    container-type: inline-size;
+  }
   summary {
     padding: 12px 16px;
     font-weight: 650;
