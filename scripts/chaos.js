@@ -35,4 +35,4 @@ ensureDependencies();
 ensureCompiled();
 await ensurePostgres();
 
-await handOver('node_modules/vitest/vitest.mjs', ['run', '--config', 'test/chaos/vitest.config.js']);
+await handOver('node_modules/vitest/vitest.mjs', ['run', '--config', 'test/one-off.config.js', 'full-round']);
