@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 
-/** Prints lines of 62 bytes. */
+/** Prints lines of about 60 bytes. */
 export const printLines = (count) =>
   `seq ${count} | sed 's/$/ level=info msg="copied one more object to the target"/'`;
 

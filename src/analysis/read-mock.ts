@@ -5,7 +5,7 @@ import type { Procedure, Step } from '../spec/playbook.js';
 import type { Section } from '../spec/yaml/section.js';
 import { mockedTypeOf } from './mock-outcome.js';
 
-const mockKeys = z.strictObject({
+export const mockKeys = z.strictObject({
   result: z.unknown().optional(),
   error: z.enum(STEP_ERROR_CODES).optional(),
   takes: durationKey(0).optional(),

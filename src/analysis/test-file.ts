@@ -29,7 +29,7 @@ const expectKeys = z.strictObject({
   report: z.array(z.string()).optional(),
 });
 
-const caseKeys = z.strictObject({
+export const caseKeys = z.strictObject({
   name: z.string().min(1).describe('A case needs a `name`.'),
   inputs: values.optional(),
   secrets: z.record(z.string(), z.string()).optional(),

@@ -170,7 +170,7 @@ interface Declaration<Keys extends z.ZodObject, Modes> {
   readonly targetOptional?: boolean;
   /** With `target: local` it starts a process on the runtime's host, so the local-execution gate applies. */
   readonly startsProcess?: boolean;
-  /** In `target: host:NAME` the name may be any host name, with no entry in the inventory. */
+  /** @internal In `target: host:NAME` the name may be any host name, with no entry in the inventory. */
   readonly anyHostName?: boolean;
   /** The step's `timeout` when it has none. */
   readonly defaultTimeoutMs?: number;

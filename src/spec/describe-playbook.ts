@@ -49,6 +49,14 @@ export function withHostInputs<Summary extends PlaybookSummary>(summary: Summary
   };
 }
 
+/** The same for its questions too. */
+export function describeWithHosts(playbook: Playbook, hosts: Hosts): PlaybookDetail {
+  const detail = withHostInputs(describePlaybook(playbook), hosts);
+  const fill = <Outline extends StepOutline>(step: Outline): Outline =>
+    step.schema ? { ...step, schema: withHostChoices(step.schema, hosts) } : step;
+  return { ...detail, steps: detail.steps.map(fill), sub_questions: detail.sub_questions.map(fill) };
+}
+
 function outlinesOf(block: Block | undefined, around = ''): StepOutline[] {
   const { steps = [], finally: last = [] } = block ?? {};
   return [...steps, ...last].flatMap((step, index) => [

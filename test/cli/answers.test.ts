@@ -60,17 +60,27 @@ test('--no-input does not start on answers that would be refused, or not be enou
     approval('two', { min_approvals: 2 }),
     approval('other', { allow_self: false }),
     approval('ops', { approvers: ['ops'] }),
+    approval('each', { for_each: [1, 2] }),
+    prompt('where', { schema: { type: 'host' } }),
   ];
-  const { cli } = await project({ 'demo.yaml': playbook(steps) });
-  const flags = ['size=big', 'two=approve', 'other=approve', 'ops=approve'].flatMap((each) => [
-    '--answer',
-    each,
-  ]);
+  const { cli } = await project({
+    'demo.yaml': playbook(steps),
+    'playbook.config.yaml': 'hosts: { a-host: { address: example.com } }',
+  });
+  const flags = [
+    'size=big',
+    'two=approve',
+    'other=approve',
+    'ops=approve',
+    'each=approve',
+    'each[1]=typo',
+    'where=nowhere',
+  ].flatMap((each) => ['--answer', each]);
   expect(await cli('run', 'demo.yaml', '--no-input', ...flags)).toEqual({
     code: 2,
     stdout: '',
     stderr: expect.stringMatching(
-      /size: .*integer.*\n.*two: .*2 people.*\n.*other: .*allow_self.*\n.*ops: .*members of ops/,
+      /size: .*integer.*\n.*two: .*2 people.*\n.*other: .*allow_self.*\n.*ops: .*members of ops.*\n.*each\[1\]: .*\n.*where: .*host/,
     ),
   });
 });

@@ -9,18 +9,33 @@ import { ended, ledgerOf } from '../support/runs.js';
 import { answerAll, CASES, FILES } from './cases.js';
 import { fixtureOf, readRun, RELEASES } from './releases.js';
 
+const READER = { name: 'reader', role: 'viewer' };
+
+/** Moves the deadlines, and nothing else, so that the result does not depend on today's date. */
+async function restoreAsOfYesterday(url: string, dump: string, recordedAt: number) {
+  const ms = Date.now() - recordedAt - 86_400_000;
+  const later = (column: string) => `${column} = ${column} + interval '${ms} ms'`;
+  await query(
+    url,
+    `${dump.replace(/(?<="deadline":)\d+/g, (time) => String(Number(time) + ms))}
+     update public.playbook_runs set ${later('wake_at')};
+     update public.playbook_workers set ${later('heartbeat_at')};`,
+  );
+}
+
 describe.each(RELEASES)('the database of %s', (release) => {
-  const { token, runs } = parseJson(readFileSync(fixtureOf(release, 'shown.json'), 'utf8'));
+  const { at, token, runs } = parseJson(readFileSync(fixtureOf(release, 'shown.json'), 'utf8'));
   const shown = {};
-  let api, cwd, env;
+  let api, cwd, env, replay;
 
   beforeAll(async () => {
     const database = await createDatabase();
-    await query(database.url, readFileSync(fixtureOf(release, 'database.sql'), 'utf8'));
+    await restoreAsOfYesterday(database.url, readFileSync(fixtureOf(release, 'database.sql'), 'utf8'), at);
     env = { DATABASE_URL: database.url, PLAYBOOK_VAULT_KEY: VAULT_KEY };
     const reader = await startCore({ files: { ...FILES, reopened: '' }, serve: false, env });
-    const viewer = reader.core.as({ name: 'reader', role: 'viewer', groups: [] });
+    const viewer = reader.core.as(READER);
     for (const name in runs) shown[name] = await readRun(viewer, runs[name].run.run_id);
+    replay = await reader.core.forConsole(READER).replay(runs.completed.run.run_id);
     await reader.stop();
 
     cwd = reader.dir;
@@ -31,6 +46,10 @@ describe.each(RELEASES)('the database of %s', (release) => {
 
   test('shows each run and its events as that release did', () => {
     expect(shown).toMatchObject(runs);
+  });
+
+  test('replays a run on the statechart to its end', () => {
+    expect(JSON.stringify(replay)).toContain('run.completed');
   });
 
   test.each(Object.keys(runs))('ends the run "%s" and repeats no step', async (name) => {

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
@@ -15,6 +16,8 @@ import { currentSurface } from './surface.js';
 const casesAt = (moment?: string) => Object.entries(CASES).filter(([, { when }]) => when === moment);
 
 test(`records release ${VERSION}`, async () => {
+  if (existsSync(fixtureOf(VERSION)))
+    throw new Error(`${VERSION} is recorded already. Raise the version first.`);
   const { core, dir, databaseUrl, stop } = await startCore({ files: FILES, serve: false });
   onTestFinished(stop);
   const api = core.as({ name: 'first', role: 'admin', groups: [] });
@@ -56,7 +59,7 @@ test(`records release ${VERSION}`, async () => {
 
   await mkdir(fixtureOf(VERSION), { recursive: true });
   await writeFile(fixtureOf(VERSION, 'database.sql'), await dump(databaseUrl, dir));
-  await writeFile(fixtureOf(VERSION, 'shown.json'), `${stringifyJson({ token, runs }, 1)}\n`);
+  await writeFile(fixtureOf(VERSION, 'shown.json'), `${stringifyJson({ at: Date.now(), token, runs }, 1)}\n`);
   await writeFile(fixtureOf(VERSION, 'surface.txt'), `${(await currentSurface()).join('\n')}\n`);
 });
 

@@ -2,6 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import ts from 'typescript';
 import { z } from 'zod';
+import { mockKeys } from '../../src/analysis/read-mock.js';
+import { caseKeys } from '../../src/analysis/test-file.js';
 import { createProgram } from '../../src/cli/program.js';
 import { createStepTypes } from '../../src/executors/registry.js';
 import { configKeys } from '../../src/spec/config-keys.js';
@@ -13,7 +15,7 @@ import { createProject } from '../support/project.js';
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 
-/** One line for each thing that a user can name. A line goes when that thing does, or stops being optional. */
+/** One line for each thing that a user can name. Those that end in "is required" may go, and no others. */
 export async function currentSurface() {
   const lines = [
     ...Object.keys(JSON.parse(read('package.json')).exports).map((path) => `entry ${path}`),
@@ -27,7 +29,9 @@ export async function currentSurface() {
     ...commandsOf(createProgram()),
     ...routesOf(await openApiDocument()),
     ...keysOf(playbookJsonSchema(createStepTypes()), 'playbook file'),
-    ...keysOf(z.toJSONSchema(configKeys, { io: 'input', unrepresentable: 'any' }), 'config file'),
+    ...Object.entries({ 'config file': configKeys, 'test case': caseKeys, 'test mock': mockKeys }).flatMap(
+      ([name, keys]) => [...keysOf(z.toJSONSchema(keys, { io: 'input', unrepresentable: 'any' }), name)],
+    ),
   ];
   return [...new Set(lines)].sort();
 }
@@ -60,9 +64,9 @@ function* commandsOf(command, above = 'command') {
   const name = `${above} ${command.name()}`;
   yield name;
   for (const [index, { required, argChoices = [] }] of command.registeredArguments.entries()) {
-    yield `${name} argument ${index + 1}`;
-    if (!required) yield `${name} argument ${index + 1} is optional`;
-    for (const choice of argChoices) yield `${name} argument ${index + 1} = ${choice}`;
+    yield `${name}.${index + 1}`;
+    if (required) yield `${name}.${index + 1} is required`;
+    for (const choice of argChoices) yield `${name}.${index + 1} = ${choice}`;
   }
   for (const { long, short, required, argChoices = [] } of command.options) {
     for (const flag of [long, short].filter(Boolean)) yield `${name} ${flag}${required ? ' VALUE' : ''}`;
@@ -95,7 +99,7 @@ function* routesOf({ paths, components }) {
   }
 }
 
-/** What a user sends must stay optional, and what a user gets must stay certain. */
+/** What a user gets must stay certain. */
 function* keysOf(schema, path: string, { isReply = false, root = schema, within = [] } = {}) {
   const options = { isReply, root, within };
   yield path;
@@ -105,10 +109,11 @@ function* keysOf(schema, path: string, { isReply = false, root = schema, within 
   for (const value of schema.enum ?? (schema.const === undefined ? [] : [schema.const]))
     yield `${path} = ${value}`;
   const type = schema.properties?.type?.const;
+  const owner = `${path}${type ? `(${type})` : ''}`;
+  yield owner;
   for (const [name, property] of Object.entries(schema.properties ?? {})) {
-    const key = `${path}${type ? `(${type})` : ''}.${name}`;
-    if (isReply === (schema.required ?? []).includes(name))
-      yield `${key} is ${isReply ? 'certain' : 'optional'}`;
+    const key = `${owner}.${name}`;
+    if (schema.required?.includes(name)) yield `${key} is ${isReply ? 'certain' : 'required'}`;
     yield* keysOf(property, key, options);
   }
   for (const each of [schema.items, schema.additionalProperties].filter((it) => typeof it === 'object'))

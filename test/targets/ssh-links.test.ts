@@ -79,7 +79,7 @@ describe('a connection', () => {
     const sshd = await serve({ config: [`MaxSessions ${most}`] });
     const { says, context } = runOn({ web: sshd.entry() });
     const count = 2 * most + 2;
-    setMaxListeners(count, context.signal);
+    setMaxListeners(0, context.signal);
     // Each step waits for all of the others.
     const script = `touch ~/$$; until [ $(ls ~ | wc -l) = ${count} ]; do sleep 0.2; done; echo met`;
     expect(await Promise.all(Array.from({ length: count }, () => says(script)))).toEqual(

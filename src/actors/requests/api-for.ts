@@ -1,6 +1,6 @@
 import type { Actor } from '../../protocol/actor.js';
 import type { PlaybookApi } from '../../protocol/api.js';
-import { describePlaybook, withHostInputs } from '../../spec/describe-playbook.js';
+import { describeWithHosts, withHostInputs } from '../../spec/describe-playbook.js';
 import type { Playbook } from '../../spec/playbook.js';
 import { answerPrompt } from './answer-prompt.js';
 import { cancelRun } from './cancel-run.js';
@@ -40,6 +40,6 @@ export function apiFor(actor: Actor, services: RequestServices): PlaybookApi {
       const { playbooks, invalid } = await catalogue.list();
       return { playbooks: playbooks.map((each) => withHostInputs(each, project.hosts)), invalid };
     },
-    getPlaybook: async (ref) => withHostInputs(describePlaybook(await catalogue.find(ref)), project.hosts),
+    getPlaybook: async (ref) => describeWithHosts(await catalogue.find(ref), project.hosts),
   };
 }

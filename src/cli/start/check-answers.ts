@@ -48,11 +48,14 @@ export async function refuseWeakAnswers(detail: PlaybookDetail, { given }: Answe
     return isOutsider ? `only members of ${approval.approvers.join(', ')} may answer` : undefined;
   }
   const faults = questionsOf(detail).flatMap((step) => {
-    const text = namesOfStep(step.step_id)
-      .map((name) => given?.get(name))
-      .find((each) => each !== undefined);
-    const fault = text !== undefined && faultOf(step, text);
-    return fault ? `  ${step.step_id}: ${fault}.` : [];
+    const names = namesOfStep(step.step_id);
+    const forAllItems = names.find((name) => given?.has(name));
+    return [...(given ?? [])]
+      .filter(([name]) => name === forAllItems || (name.includes('[') && names[0] === withoutIndexes(name)))
+      .flatMap(([name, text]) => {
+        const fault = faultOf(step, text);
+        return fault ? `  ${name}: ${fault}.` : [];
+      });
   });
   if (faults.length > 0)
     throw new UsageError(

@@ -21,13 +21,13 @@ export async function findPlaybook(
   const server = isFile || options.here ? undefined : await serverApi();
   if (server) return { detail: await server.getPlaybook(name) };
 
-  const [{ openWorkspace }, { describePlaybook, withHostInputs }] = await Promise.all([
+  const [{ openWorkspace }, { describeWithHosts }] = await Promise.all([
     import('../workspace.js'),
     import('../../spec/describe-playbook.js'),
   ]);
   const { catalogue, hosts } = await openWorkspace(options);
   const local = isFile ? await readNamedFile(name, options) : await catalogue.find(name);
-  return { local, detail: withHostInputs(describePlaybook(local), hosts) };
+  return { local, detail: describeWithHosts(local, hosts) };
 }
 
 async function readNamedFile(file: string, options: GlobalOptions): Promise<Playbook> {
