@@ -98,7 +98,7 @@ test.concurrent('a queue that loses its listener as it stops does not crash the 
   await fetch(`${server.url}/healthz`);
   proxy.cutSilent();
   await stopped;
-  context.expect(server.child.exitCode).toBe(0);
+  context.expect(server.child.exitCode, server.stderr()).toBe(0);
 });
 
 test.concurrent('with every NOTIFY lost, a run starts, streams and is cancelled', async (context) => {
@@ -117,7 +117,7 @@ test.concurrent('a server stops on SIGTERM while the database is silent', async 
   proxy.silenceAll();
   await server.kill('SIGTERM');
   await waitUntilGone(pid);
-  context.expect(server.child.exitCode).toBe(0);
+  context.expect(server.child.exitCode, server.stderr()).toBe(0);
 });
 
 test('the private Postgres is started again after kill -9, and the step goes on', async (context) => {

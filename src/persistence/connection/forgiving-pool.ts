@@ -13,7 +13,8 @@ export class ForgivingPool extends pg.Pool {
   override connect(borrower?: Borrower): Promise<pg.PoolClient> | void {
     if (!borrower) return super.connect();
     return super.connect((error, client, release) => {
-      let isReleased = false;
+      // With an error there is nothing to release, and pg may pass no `release`, whatever its types say.
+      let isReleased = error !== undefined;
       borrower(error, client, (destroy) => {
         if (!isReleased) release(destroy);
         isReleased = true;
