@@ -30,7 +30,12 @@ export interface RuntimeOptions {
   readonly inspect?: Observer<InspectionEvent> | ((event: InspectionEvent) => void);
 }
 
-/** The methods of `PlaybookApi` act as the administrator `library`. Use `as` to act for someone. */
+/**
+ * The methods of `PlaybookApi` act as the administrator `library`. Use `as` to act for someone.
+ *
+ * @example
+ * const { runs } = await runtime.as({ name: user.login, role: 'viewer' }).listRuns();
+ */
 export interface Runtime extends PlaybookApi {
   /** Connects, migrates, and begins to take runs. */
   start(): Promise<void>;

@@ -4,6 +4,7 @@ import type { Executor } from './protocol/step-type.js';
 import { describePlaybook } from './spec/describe-playbook.js';
 import { examinePlaybook } from './spec/examine-playbook.js';
 
+/** What `parsePlaybook` takes beside the text. */
 export interface ParsePlaybookOptions {
   /** The name that diagnostics give, `playbook.yaml` by default. One that ends in `.md` makes the text Markdown. */
   readonly file?: string;
@@ -11,6 +12,7 @@ export interface ParsePlaybookOptions {
   readonly executors?: readonly Executor[];
 }
 
+/** What `parsePlaybook` found. A fault in the text is a diagnostic, never an exception. */
 export interface ParsedPlaybook {
   /** Undefined if any diagnostic is an error. */
   readonly playbook: PlaybookDetail | undefined;

@@ -4,7 +4,12 @@ import { CSRF, ROLE_HEADER } from '../protocol/api.js';
 import { ApiError } from '../protocol/errors.js';
 import { asAgent } from '../security/permissions.js';
 
-/** Says who sent a request. Undefined gives a 401. */
+/**
+ * Says who sent a request. Undefined gives a 401.
+ *
+ * @example
+ * const authenticate: Authenticate = ({ state: { user } }) => user && { name: user.login, role: 'operator' };
+ */
 export type Authenticate = (ctx: Koa.Context) => Actor | undefined | Promise<Actor | undefined>;
 
 export function bearerTokenOf(ctx: Koa.Context): string | undefined {
