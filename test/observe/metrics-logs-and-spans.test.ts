@@ -11,7 +11,7 @@ import { ended, eventLike, group, projectFiles, prompt, set, shell, start } from
 import { sendJson, startWebServer } from '../support/web.js';
 
 const [TRACE, CALLER, SECRET] = ['4bf92f3577b34da6a3ce929d0e0e4736', '00f067aa0ba902b7', 'tok-51c7e2d9'];
-const OPS = new URL('../../ops/', import.meta.url).pathname;
+const OPS = join(import.meta.dirname, '../../ops');
 const claude = (id) => ({
   id,
   type: 'claude',

@@ -9,7 +9,7 @@ import { startAnthropic } from '../support/anthropic.js';
 import { startCore } from '../support/core.js';
 import { query } from '../support/database.js';
 import { findProgram, needProgram } from '../support/needs.js';
-import { prepareImage } from '../support/podman.js';
+import { PODMAN_NEEDS, prepareImage } from '../support/podman.js';
 import { allEvents, ended, eventLike, playbookText, projectFiles, shell, start } from '../support/runs.js';
 import { startSshd } from '../support/sshd.js';
 import { startWebServer } from '../support/web.js';
@@ -99,7 +99,7 @@ const playbooks = {
 const TARGETS = {
   local: [],
   'host:box': ['sshd'],
-  'container:localhost/playbook-test:bash': ['podman', 'busybox'],
+  'container:localhost/playbook-test:bash': PODMAN_NEEDS,
 };
 const printsOn = Object.keys(TARGETS).map((target, at) => [
   `prints-${at}`,
@@ -114,7 +114,7 @@ beforeAll(async () => {
   );
   const claude = await startAnthropic(() => ({ text: '{"Zq_key": "text"}' }));
   const sshd = findProgram('sshd') && (await startSshd());
-  const podman = findProgram('podman') && findProgram('busybox') && (await prepareImage());
+  const podman = PODMAN_NEEDS.every(findProgram) && (await prepareImage());
   const started = await startCore({
     files: {
       ...projectFiles(

@@ -1,16 +1,24 @@
-import { rmSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { chmod, mkdir, mkdtemp, readdir, realpath } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
 import { stopPrivatePostgres } from '../../src/persistence/private-postgres/server.js';
 import { bundleCli } from './bundle-cli.js';
+import { isAlive } from './processes.js';
 
 declare module 'vitest' {
   interface ProvidedContext {
     suiteDir: string;
     cli: string;
   }
+}
+
+/** Without root, podman keeps a process for each store, which holds its user namespace open. */
+function endPodmanPauses(suiteDir: string) {
+  const files = readdirSync(suiteDir).map((name) => join(suiteDir, name, 'tmp/pause.pid'));
+  for (const pid of files.filter(existsSync).map((file) => Number(readFileSync(file, 'utf8'))))
+    if (isAlive(pid)) process.kill(pid, 'SIGKILL');
 }
 
 /** One temp folder per vitest run. Every private Postgres under its `data/` is stopped when the run ends. */
@@ -27,6 +35,7 @@ export default async function setup(project: TestProject) {
 
   // On exit, so that it also follows Ctrl-C: a Postgres whose folder has gone shuts itself down.
   process.once('exit', () => {
+    endPodmanPauses(suiteDir);
     for (const folder of [suiteDir, bundle]) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   });
   return async () => {

@@ -8,6 +8,9 @@ import { findProgram } from './needs.js';
 const run = async (program: string, args: string[], env = {}) =>
   (await promisify(execFile)(program, args, { env: { ...process.env, ...env } })).stdout;
 
+/** The programs that `prepareImage` needs. Without root, podman maps user ids with newuidmap. */
+export const PODMAN_NEEDS = ['podman', 'runc', 'busybox', ...(process.getuid() === 0 ? [] : ['newuidmap'])];
+
 /** Settings that work inside another container too. `network: true` means this machine's, and nothing is pulled. */
 const settings = (dir: string) => ({
   CONTAINERS_CONF: `
@@ -35,7 +38,7 @@ runroot = "${dir}/run"
 
 /**
  * An image of this machine's busybox and bash, in a store of its own, and the environment that leads podman there.
- * Each container sees `sharedDir`, at the same path. Call `needProgram` for podman and busybox first.
+ * Each container sees `sharedDir`, at the same path. Call `needProgram` for each of `PODMAN_NEEDS` first.
  */
 export async function prepareImage({ bash = true, changes = [] as string[] } = {}) {
   const dir = await mkdtemp(join(inject('suiteDir'), 'pm-'));
@@ -65,7 +68,8 @@ export async function prepareImage({ bash = true, changes = [] as string[] } = {
   await symlink('../bin', join(root, 'usr/bin'));
 
   const image = `localhost/playbook-test:${bash ? 'bash' : 'sh'}`;
-  await run('tar', ['-cf', join(dir, 'root.tar'), '-C', root, '.']);
+  // Without root, any other owner would map to an id whose files this user cannot remove.
+  await run('tar', ['--owner=0', '--group=0', '-cf', join(dir, 'root.tar'), '-C', root, '.']);
   await run(
     'podman',
     ['import', ...changes.map((change) => `--change=${change}`), join(dir, 'root.tar'), image],

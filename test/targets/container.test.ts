@@ -5,14 +5,14 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { failureOf } from '../executors/harness.js';
 import { findProgram } from '../support/needs.js';
-import { prepareImage } from '../support/podman.js';
+import { PODMAN_NEEDS, prepareImage } from '../support/podman.js';
 import { targetContract } from './contract/contract.js';
 import { supervisorContract } from './contract/processes.js';
 import { placeOf } from './place.js';
 
 function imageWith(options) {
   return placeOf({
-    needs: ['podman', 'runc', 'busybox'],
+    needs: PODMAN_NEEDS,
     async setUp() {
       const { image, env, sharedDir, containers } = await prepareImage(options);
       const tidied = () =>
