@@ -3,7 +3,7 @@
   import AnsiLine from './AnsiLine.svelte';
   import { download } from './download';
   import { Action } from './forms/action.svelte';
-  import { LogFilter, outputLines, type LogLine } from './run-log';
+  import { LogFilter, outputLines, type LineContent } from './run-log';
   import type { RunSession } from './run-session';
 
   const ROW = 20;
@@ -37,7 +37,7 @@
       : undefined;
   });
   const lineCount = $derived($session.lineCount);
-  const unfinished = $derived<LogLine[]>(
+  const unfinished = $derived<LineContent[]>(
     [...$session.view.live.values()].flatMap(({ id, part, partial }) =>
       (['stdout', 'stderr'] as const).flatMap((kind) =>
         partial[kind] && !search && session.steps.isWithin(id, selected)

@@ -1,13 +1,19 @@
 import type { StepView } from '#client/run-view';
 import { CONTROL } from '#protocol/control-characters';
-import type { OutputStream } from '#protocol/events';
+import type { OutputStream, RunEvent } from '#protocol/events';
 import { rowsOf, visible } from '#protocol/investigation';
 
-export interface LogLine {
+export interface LineContent {
   readonly step: string;
   /** A `note` is the console's own: a step's start, a wait, a failure. `said` is a model's. */
   readonly kind: 'stdout' | 'stderr' | 'said' | 'start' | 'note' | 'fault';
   readonly text: string;
+}
+
+export interface LogLine extends LineContent {
+  /** The event that brought it, whose id is the same for every viewer. */
+  readonly eventId: number;
+  readonly time: string;
 }
 
 // oxlint-disable-next-line no-control-regex
@@ -17,12 +23,16 @@ const LINES_PER_TURN = 20_000;
 /** The rows of the log have one height, so a model's paragraph is broken into several. */
 const SAID_COLUMNS = 80;
 
+export function logLine({ id, ts }: RunEvent, { step, kind, text }: LineContent): LogLine {
+  return { step, kind, text, eventId: id, time: ts };
+}
+
 export function outputLines(
   step: string,
   part: StepView['part'],
   kind: OutputStream,
   text: string,
-): LogLine[] {
+): LineContent[] {
   if (part !== 'turn' || kind !== 'stdout') return [{ step, kind, text }];
   return rowsOf(visible(withoutEscapes(text)), SAID_COLUMNS).map((row) => ({
     step,

@@ -18,7 +18,7 @@ import type { JsonObject } from '#protocol/json';
 import { hasEnded } from '#protocol/states';
 import { truncationNote } from '#protocol/truncation';
 import { readThroughOutage } from './outage';
-import { outputLines, type LogLine } from './run-log';
+import { logLine, outputLines, type LineContent, type LogLine } from './run-log';
 import { StepTree } from './step-tree';
 
 /** The page is drawn this often at most, and gets a turn at least as often. */
@@ -258,7 +258,8 @@ export class RunSession {
     const { live, ended } = this.#view.apply(event);
     if (event.event === 'stdout' || event.event === 'stderr') {
       const { step_id: id, event: stream, line, partial } = event;
-      if (!partial) for (const each of outputLines(id, live.get(id)?.part, stream, line)) this.#print(each);
+      if (!partial)
+        for (const each of outputLines(id, live.get(id)?.part, stream, line)) this.#print(event, each);
       return;
     }
     this.#revision++;
@@ -274,10 +275,10 @@ export class RunSession {
       this.#change({ stoppingSubruns: { ...stoppingSubruns, [event.run_id]: note } });
     }
     if (event.event === 'step_completed' && ended?.step.truncated)
-      this.#print({ step: event.step_id, kind: 'note', text: truncationNote(ended.step.truncated) });
+      this.#print(event, { step: event.step_id, kind: 'note', text: truncationNote(ended.step.truncated) });
     if (event.event === 'step_completed' && ended)
       for (const line of conversationLines(ended.step, event.outputs))
-        this.#print({ step: event.step_id, ...line });
+        this.#print(event, { step: event.step_id, ...line });
     const note =
       'step_id' in event && noteOf(event, this.steps.nameOf(event.step_id), this.steps.get(event.step_id));
     if (!note) return;
@@ -286,11 +287,12 @@ export class RunSession {
       event.event === 'step_waiting' ||
       (event.event === 'step_started' && event.attempt > 1) ||
       this.steps.parentOf(event.step_id) !== '';
-    if (isNews) this.#print({ step: event.step_id, ...note });
-    else this.lines.push({ step: event.step_id, ...note });
+    if (isNews) this.#print(event, { step: event.step_id, ...note });
+    else this.lines.push(logLine(event, { step: event.step_id, ...note }));
   }
 
-  #print(line: LogLine): void {
+  #print(event: RunEvent, content: LineContent): void {
+    const line = logLine(event, content);
     this.lines.push(line);
     if (!this.#store.getSnapshot().context.page) return;
     const top = this.steps.topOf(line.step);
@@ -314,7 +316,7 @@ export class RunSession {
 function conversationLines(
   { part, turn, made, usage }: StepView,
   outputs: JsonObject,
-): Omit<LogLine, 'step'>[] {
+): Omit<LineContent, 'step'>[] {
   // What a command prints has been shown as it came.
   const result = part === 'call' && !('stdout' in outputs) ? resultLines(outputs) : [];
   const refused = turn?.calls.filter((call) => call.refused !== undefined) ?? [];
@@ -330,7 +332,7 @@ function noteOf(
   event: RunEvent,
   name: string,
   step: StepView | undefined,
-): Omit<LogLine, 'step'> | undefined {
+): Omit<LineContent, 'step'> | undefined {
   switch (event.event) {
     case 'step_started': {
       const facts = [
