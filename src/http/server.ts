@@ -96,19 +96,23 @@ async function close(server: Server, viewers: Viewers): Promise<void> {
 
 const READ_METHODS = ['GET', 'HEAD'];
 const FOLDER = new URL('../../dist/console/', import.meta.url);
-const PAGE = /^\/(?:(?:inbox|triggers|sign-in|tokens|(?:runs|playbooks)(?:\/[^/]+)?)\/?)?$/;
+const PAGE = /^\/(?:(?:audit|inbox|triggers|sign-in|tokens|(?:runs|playbooks)(?:\/[^/]+)?)\/?)?$/;
 const ASSET = /^\/assets\/\w[\w.-]*$/;
 
 /** The console's one page, at each of its addresses, and its assets, whose names change with their content. */
 function consoleFiles(): Koa.Middleware {
   return async (ctx, next) => {
-    const file = PAGE.test(ctx.path) ? 'index.html' : ASSET.test(ctx.path) && ctx.path.slice(1);
+    // A person who mistypes an address gets the console, which says so. A program gets the usual problem.
+    const isStray = !PAGE.test(ctx.path) && !ASSET.test(ctx.path);
+    if (isStray && !ctx.get('Accept').includes('text/html')) return next();
+    const file = ASSET.test(ctx.path) ? ctx.path.slice(1) : 'index.html';
     const isRead = READ_METHODS.includes(ctx.method);
-    const body = file && isRead && (await readFile(new URL(file, FOLDER)).catch(() => undefined));
+    const body = isRead && (await readFile(new URL(file, FOLDER)).catch(() => undefined));
     if (!body) return next();
     ctx.set('Cache-Control', file === 'index.html' ? 'no-cache' : 'public, max-age=31536000, immutable');
     ctx.type = extname(file);
     ctx.body = body;
+    if (isStray) ctx.status = 404;
   };
 }
 

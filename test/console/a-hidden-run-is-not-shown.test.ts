@@ -27,7 +27,7 @@ test('a run that is closed while its page is open leaves the page and the catalo
   await page.getByRole('alert').getByText(`There is no run ${runId}.`).waitFor();
   expect(await page.locator('main').innerText()).not.toMatch(/breach|suspect/);
 
-  await page.goto('/');
+  await page.goto('/playbooks');
   await page.locator('a[href$="service_runbook:open"]').waitFor();
   expect(await page.locator('body').innerText()).not.toContain('breach');
 });

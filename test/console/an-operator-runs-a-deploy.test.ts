@@ -34,6 +34,7 @@ test(
     await expect.poll(server.stdout).toContain('/sign-in#');
     const [link] = /http\S+\/sign-in#\S+/.exec(server.stdout());
     await page.goto(link);
+    await page.getByRole('navigation').getByRole('link', { name: 'Playbooks' }).press('Enter');
     await page.getByRole('link', { name: 'Deploy the web tier' }).press('Enter');
     await type('version', 'latest', 'Start run');
     await page.getByRole('alert').getByText('Input "version"').waitFor();

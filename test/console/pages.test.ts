@@ -29,7 +29,7 @@ test('signing in, the catalogue with its invalid files, and the pages that have 
   await page.keyboard.press('Enter');
   await page.getByText('That token is not valid').waitFor();
   await expectSound(page, 'sign-in');
-  await signIn(page, tokens.operator);
+  await signIn(page, tokens.operator, '/playbooks');
   await page.getByText('step "a" has no target').waitFor();
   await expectSound(page, 'catalogue');
   for (const [path, text] of [

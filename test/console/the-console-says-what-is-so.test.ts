@@ -185,7 +185,7 @@ test("a sub-run's approval is offered only to those who can still give it", asyn
 });
 
 test('an open catalogue follows its files, and reports a comment above front matter', async (context) => {
-  const { page, comeBack } = await visit(context, '/');
+  const { page, comeBack } = await visit(context, '/playbooks');
   await page.getByText('Promote the replica').waitFor();
   const path = join(cwd, 'playbooks/late.md');
   const markdown = `---\n${playbookText('late', GATE)}---\n`;
@@ -226,7 +226,7 @@ test('"Cannot reach the server" ends with the outage', async (context) => {
 
 test('short ids and trailing slashes resolve, and a filter takes words in any order', async (context) => {
   const runId = await asking('gate');
-  const { page } = await visit(context, '/');
+  const { page } = await visit(context, '/playbooks');
   await page.getByLabel('Filter the playbooks').fill('replica  PROMOTE');
   await page.getByText('Promote the replica').waitFor();
   expect(await page.locator('main li a').count()).toBe(1);

@@ -1,0 +1,5 @@
+<script lang="ts">
+  import Inbox from './Inbox.svelte';
+</script>
+
+<Inbox />
