@@ -1,16 +1,18 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../src/client/index.js';
 import { SNAPSHOT_FORMAT } from '../../src/machines/decision.js';
 import { parseJson } from '../../src/protocol/json.js';
+import { startAnthropic } from '../support/anthropic.js';
 import { runCli, spawnServer } from '../support/cli.js';
 import { startCore, VAULT_KEY } from '../support/core.js';
 import { createDatabase, query } from '../support/database.js';
 import { ended, ledgerOf } from '../support/runs.js';
-import { answerAll, CASES, FILES } from './cases.js';
+import { answerAll, CASES, filesOf, turnFor } from './cases.js';
 import { fixtureOf, readRun, RELEASES } from './releases.js';
 
 const READER = { name: 'reader', role: 'viewer' };
+const MIGRATIONS = readdirSync(new URL('../../migrations', import.meta.url));
 
 /** Moves the deadlines, and nothing else, so that the result does not depend on today's date. */
 async function restoreAsOfYesterday(url: string, dump: string, recordedAt: number) {
@@ -29,33 +31,38 @@ async function restoreAsOfYesterday(url: string, dump: string, recordedAt: numbe
 
 describe.each(RELEASES)('the database of %s', (release) => {
   const { at, token, runs } = parseJson(readFileSync(fixtureOf(release, 'shown.json'), 'utf8'));
+  const dump = readFileSync(fixtureOf(release, 'database.sql'), 'utf8');
+  const isBehind = MIGRATIONS.some((name) => !dump.includes(`'${name}'`));
   const shown = {};
   let api, cwd, env, replay;
 
   beforeAll(async () => {
     const database = await createDatabase({ empty: true });
-    await restoreAsOfYesterday(database.url, readFileSync(fixtureOf(release, 'database.sql'), 'utf8'), at);
-    env = { DATABASE_URL: database.url, PLAYBOOK_VAULT_KEY: VAULT_KEY };
-    const reader = await startCore({ files: { ...FILES, reopened: '' }, serve: false, env });
+    await restoreAsOfYesterday(database.url, dump, at);
+    const model = await startAnthropic(turnFor, { continuesOthers: true });
+    env = { ...model.env, DATABASE_URL: database.url, PLAYBOOK_VAULT_KEY: VAULT_KEY };
+    const reader = await startCore({ files: filesOf('reopened'), serve: false, env });
     const viewer = reader.core.as(READER);
     for (const name in runs) shown[name] = await readRun(viewer, runs[name].run.run_id);
     replay = await reader.core.forConsole(READER).replay(runs.completed.run.run_id);
     await reader.stop();
+    // A run that was to start later is due now, and not a day late.
+    await query(database.url, 'update playbook_runs set start_at = now() where start_at is not null');
 
     cwd = reader.dir;
     const server = await spawnServer({ cwd, env, databaseUrl: database.url });
     api = createClient({ url: server.url, token });
-    return () => server.kill().then(database.drop);
+    return () => server.kill().then(model.stop).then(database.drop);
   });
 
   test('shows each run and its events as that release did', () => {
     expect(shown).toMatchObject(runs);
   });
 
-  test('is not migrated while a worker of that release is alive', async () => {
+  test.runIf(isBehind)('is not migrated while a worker of that release is alive', async () => {
     const { url, drop } = await createDatabase({ empty: true });
     onTestFinished(drop);
-    await restoreAsOfYesterday(url, readFileSync(fixtureOf(release, 'database.sql'), 'utf8'), at);
+    await restoreAsOfYesterday(url, dump, at);
     await query(url, 'update playbook_workers set heartbeat_at = now(), lease_ms = 600000');
     const applied = () => query(url, 'select name from playbook_migrations');
     const before = await applied();
@@ -82,6 +89,10 @@ describe.each(RELEASES)('the database of %s', (release) => {
 
   test('says who cancelled a run', () => {
     expect(shown.cancelled.run).toMatchObject({ cancel_requested_by: 'first', abandon_requested_by: null });
+  });
+
+  test.runIf(release !== '0.1.0')('keeps a trigger paused', async () => {
+    expect((await api.listTriggers()).triggers).toMatchObject([{ id: 'leap', paused: { by: 'first' } }]);
   });
 
   test('replays a run on the statechart to its end', () => {

@@ -1,4 +1,15 @@
-import { approval, group, note, playbookText, projectFiles, prompt, set, shell } from '../support/runs.js';
+import { agent, NAME, reader, tool } from '../agent/agent.js';
+import {
+  approval,
+  call,
+  group,
+  note,
+  playbookText,
+  projectFiles,
+  prompt,
+  set,
+  shell,
+} from '../support/runs.js';
 
 /** Long enough to outlast the recording, and over by the time that a test opens it. */
 const PAUSE = '40s';
@@ -12,13 +23,17 @@ const after = (what = '{{ outputs.before.stdout }}') => shell('after', note(`aft
 /** Only the project that opens a recording has this file. */
 const REOPENED = 'test -e reopened';
 const hang = shell('hang', `${REOPENED} || { echo hanging; sleep 300; }; ${note('hang')}`);
+const shaky = (more?: object) => shell('shaky', `${REOPENED}; ${note('shaky')}`, more);
+const undoable = (id: string, undo = note(`undo ${id} {{ result.stdout }}`)) =>
+  shell(id, `echo did-${id}`, { undo: { run: undo } });
 const ASKS = { event: 'awaiting_input' };
 const ENDS = { event: 'run_completed' };
 
 /**
  * The runs of a recorded database. Add cases, and never change one, since earlier releases have recorded it.
  *
- * - `steps` (or a whole `runtime`) and `inputs` are the run.
+ * - `steps` (or a whole `runtime`, and its `page`), `inputs` and the rest of its `request` are the run. With `rerunOf`
+ *   it is instead a rerun of that case.
  * - `until` is the event at which it is left, and `first` the answers that it is given before that.
  * - `answers` finish it later. It then ends as `state`, and the steps that ran since wrote `ledger`.
  */
@@ -149,33 +164,193 @@ export const CASES = {
     ledger: ['after in-the-inbox'],
   },
   pending: { steps: [before, after()], when: 'with no server', ledger: ['before', 'after kept'] },
+
+  // Recorded since 0.2.0.
+  undone: { steps: [undoable('a'), before, shell('fail', 'exit 1')], until: ENDS, state: 'failed' },
+  held: {
+    steps: [before, shaky({ on_error: 'ask' }), after()],
+    until: { ...ASKS, reason: 'failure' },
+    answers: [['shaky', 'retry']],
+    ledger: ['shaky', 'after kept'],
+  },
+  guided: {
+    steps: [undoable('a'), shaky(), shell('fail', 'exit 1')],
+    request: { guided: true },
+    until: { ...ASKS, reason: 'failure' },
+    answers: [
+      ['shaky', 'retry'],
+      ['fail', 'abort'],
+    ],
+    state: 'failed',
+    ledger: ['shaky', 'undo a did-a'],
+  },
+  paused: {
+    steps: [before, call('child'), after('{{ outputs.call.name }}')],
+    request: { step: true },
+    first: [
+      ['before', 'step'],
+      ['call', 'step'],
+    ],
+    until: { ...ASKS, reason: 'paused' },
+    answers: [
+      ['name', 'continue'],
+      ['name', 'unpaused'],
+    ],
+    ledger: ['after unpaused'],
+  },
+  manual: {
+    steps: [before, { id: 'dns', type: 'manual', instructions: 'Do it.' }, after('{{ outputs.dns.note }}')],
+    until: ASKS,
+    answers: [['dns', 'done', { comment: 'by-hand' }]],
+    ledger: ['after by-hand'],
+  },
+  page: {
+    runtime: { steps: 'body', defaults: { target: 'local' } },
+    page: [
+      '## Prepare\n\n```sh\nexport PLACE=<place>-carried\n```',
+      '## Finish\n\n```sh\necho "$PLACE" <place> >> ledger-{{ run.id }}\n```',
+    ].join('\n\n'),
+    first: [
+      ['prepare', 'fill', { values: { place: 'north' } }],
+      ['prepare', 'run'],
+    ],
+    until: { ...ASKS, reason: 'confirm', step_id: 'finish' },
+    answers: [['finish', 'run']],
+    ledger: ['north-carried north'],
+  },
+  'held-undo': {
+    steps: [undoable('a'), undoable('b', `${REOPENED}; ${note('undo b')}`), shell('fail', 'exit 1')],
+    until: { ...ASKS, reason: 'failure', step_id: 'b/undo' },
+    answers: [['b/undo', 'retry']],
+    state: 'failed',
+    ledger: ['undo b', 'undo a did-a'],
+  },
+  'unknown-outcome': {
+    steps: [undoable('a'), { ...hang, undo: { run: note('undo hang') } }],
+    when: 'before the first crash',
+    first: [['hang', 'abort']],
+    until: { ...ASKS, reason: 'undo' },
+    answers: [['hang/undo', 'undo']],
+    state: 'failed',
+    ledger: ['undo hang', 'undo a did-a'],
+  },
+  cancelling: {
+    runtime: { steps: [before, prompt('name')], finally: [prompt('tidy'), after('{{ run.outcome }}')] },
+    cancel: { after: ASKS },
+    until: { ...ASKS, step_id: 'tidy' },
+    answers: [['tidy', 'x']],
+    state: 'cancelled',
+    ledger: ['after cancelled'],
+  },
+  checked: {
+    steps: [
+      before,
+      shell('check', `${note('check')}; echo fine`, { assert: "result.stdout == 'fine'" }),
+      shaky(),
+      after(),
+    ],
+    until: ENDS,
+    state: 'failed',
+  },
+  rerun: {
+    rerunOf: 'checked',
+    until: { ...ASKS, reason: 'rerun' },
+    answers: [['@rerun', 'check']],
+    ledger: ['check', 'shaky', 'after kept'],
+  },
+  frozen: {
+    steps: [before, approval('ok'), { ...after(), destructive: true }],
+    when: 'before the freeze',
+    first: [['ok', 'approve']],
+    until: { ...ASKS, reason: 'freeze' },
+    answers: [['after', 'continue']],
+    ledger: ['after kept'],
+  },
+  later: {
+    steps: [before, after()],
+    request: { at: '1h' },
+    when: 'with no server',
+    ledger: ['before', 'after kept'],
+  },
+  file: {
+    steps: [
+      shell('make', 'echo in-a-file', { stdout_to: 'made.txt' }),
+      prompt('name'),
+      shell('use', note('$(cat)'), { stdin: '{{ outputs.make.file }}' }),
+    ],
+    until: ASKS,
+    answers: [['name', 'x']],
+    ledger: ['in-a-file'],
+  },
+  inventory: {
+    steps: [prompt('name'), { ...after('{{ item }} {{ vars.site }}'), for_each: '{{ groups.web }}' }],
+    request: { limit: 'web-2' },
+    until: ASKS,
+    answers: [['name', 'x']],
+    ledger: ['after web-2 as-recorded'],
+  },
+  'model-call': {
+    steps: [
+      agent([
+        reader('look', `${note('look')}; echo seen`),
+        tool('mend', note('mend {{ args.name }}'), { inputs: [NAME] }),
+      ]),
+      { ...after('triage'), when: "outputs.triage == '2 results'" },
+    ],
+    until: ASKS,
+    answers: [['approve-mend[0]', 'approve']],
+    ledger: ['mend disk', 'after triage'],
+  },
 };
+
+/** The model of the case `model-call`: it looks, mends, and then says how many results it has been given. */
+export function turnFor({ messages }) {
+  const results = (messages.length - 1) / 2;
+  const calls = [
+    { name: 'look', input: {} },
+    { name: 'mend', input: { name: 'disk' } },
+  ].slice(results, results + 1);
+  return calls.length > 0 ? { calls, thinks: 3 } : { text: `${results} results` };
+}
 
 const CHILD = { steps: [prompt('name')], outputs: [{ name: 'name', value: '{{ outputs.name }}' }] };
 const SCHEDULE = { triggers: [{ id: 'leap', type: 'cron', schedule: '0 0 29 2 *' }] };
 
-export const FILES = {
-  ...projectFiles(
+const WEB = { address: '127.0.0.1', user: 'nobody', groups: ['web'] };
+const FREEZE = { name: 'always', from: '2020-01-01', to: '2999-01-01', timezone: 'UTC' };
+
+/** The project. Its config changes between the moments, so that a run shows which one it goes by. */
+export function filesOf(moment: 'before the freeze' | 'in the freeze' | 'reopened') {
+  const runtimes = Object.entries(CASES)
+    .filter(([, { rerunOf }]) => !rerunOf)
+    .map(([name, { steps, runtime }]) => [name, { timeout: FOR_EVER, steps, ...runtime }]);
+  const { 'playbooks/page.yaml': frontMatter, ...files } = projectFiles(
+    { child: CHILD, ...Object.fromEntries(runtimes) },
     {
-      child: CHILD,
-      ...Object.fromEntries(
-        Object.entries(CASES).map(([name, { steps, runtime }]) => [
-          name,
-          { timeout: FOR_EVER, steps, ...runtime },
-        ]),
-      ),
+      runtime: { event_retention: FOR_EVER, lease: '5s' },
+      hosts: { 'web-1': WEB, 'web-2': WEB },
+      vars: { site: moment === 'reopened' ? 'changed' : 'as-recorded' },
+      freeze_windows: moment === 'in the freeze' ? [FREEZE] : [],
     },
-    { runtime: { event_retention: FOR_EVER, lease: '5s' } },
-  ),
-  'playbooks/scheduled.yaml': playbookText('scheduled', { steps: [set('one', 1)] }, SCHEDULE),
-};
+  );
+  return {
+    ...files,
+    'playbooks/page.md': `---\n${frontMatter}---\n\n${CASES.page.page}\n`,
+    'playbooks/scheduled.yaml': playbookText('scheduled', { steps: [set('one', 1)] }, SCHEDULE),
+    ...(moment === 'reopened' && { reopened: '' }),
+  };
+}
 
 /** Gives each answer when its question is open. A sub-run's question is known by the end of its id. */
 export async function answerAll(api, runId: string, answers = []) {
-  for (const [step, value] of answers) {
-    for await (const { event, step_id, prompt_id } of api.watch(runId)) {
-      if (event !== 'awaiting_input' || !`/${step_id}`.endsWith(`/${step}`)) continue;
-      await api.answer(runId, { step_id, prompt_id, value });
+  const answered = new Set();
+  for (const [step, value, more] of answers) {
+    for await (const event of api.watch(runId)) {
+      const { step_id, prompt_id } = event;
+      if (event.event !== 'awaiting_input' || !`/${step_id}`.endsWith(`/${step}`)) continue;
+      if (answered.has(prompt_id)) continue;
+      await api.answer(runId, { step_id, prompt_id, value, ...more });
+      answered.add(prompt_id);
       break;
     }
   }

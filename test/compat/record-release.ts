@@ -1,15 +1,17 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { VERSION } from '../../src/cli/version.js';
 import { stringifyJson } from '../../src/protocol/json.js';
+import { startAnthropic } from '../support/anthropic.js';
 import { spawnServer } from '../support/cli.js';
 import { startCore, VAULT_KEY } from '../support/core.js';
 import { query } from '../support/database.js';
-import { eventLike, start } from '../support/runs.js';
-import { answerAll, CASES, FILES, VAULT_SECRET } from './cases.js';
+import { eventLike } from '../support/runs.js';
+import { answerAll, CASES, filesOf, turnFor, VAULT_SECRET } from './cases.js';
 import { fixtureOf, readRun } from './releases.js';
 import { currentSurface } from './surface.js';
 
@@ -18,38 +20,55 @@ const casesAt = (moment?: string) => Object.entries(CASES).filter(([, { when }])
 test(`records release ${VERSION}`, async () => {
   if (existsSync(fixtureOf(VERSION)))
     throw new Error(`${VERSION} is recorded already. Raise the version first.`);
-  const { core, dir, databaseUrl, stop } = await startCore({ files: FILES, serve: false });
+  const model = await startAnthropic(turnFor);
+  onTestFinished(model.stop);
+  const files = filesOf('before the freeze');
+  const { core, dir, databaseUrl, stop } = await startCore({ files, serve: false, env: model.env });
   onTestFinished(stop);
   const api = core.as({ name: 'first', role: 'admin', groups: [] });
   const { token } = await api.createToken({ name: 'second', role: 'operator' });
   await api.setSecret('stored', VAULT_SECRET);
+  await api.pauseTrigger('service_runbook:scheduled', 'leap');
   const ids = {};
 
+  async function start(name: string) {
+    const { inputs, request, rerunOf } = CASES[name];
+    const starting = rerunOf
+      ? api.rerun(ids[rerunOf])
+      : api.startRun({ playbook: `service_runbook:${name}`, inputs, ...request });
+    ids[name] = (await starting).run_id;
+  }
+
   async function untilCrash(work) {
-    const server = await spawnServer({ cwd: dir, databaseUrl, env: { PLAYBOOK_VAULT_KEY: VAULT_KEY } });
+    const env = { ...model.env, PLAYBOOK_VAULT_KEY: VAULT_KEY };
+    const server = await spawnServer({ cwd: dir, databaseUrl, env });
     await work().finally(() => server.kill('SIGKILL'));
   }
 
+  for (const [name] of casesAt('before the freeze')) await start(name);
+  await writeFile(join(dir, 'playbook.config.yaml'), filesOf('in the freeze')['playbook.config.yaml']);
   await untilCrash(async () => {
     for (const [name] of casesAt('before the first crash')) {
-      ids[name] = await start(api, name);
+      await start(name);
       await eventLike(api, ids[name], { event: 'stdout', line: 'hanging' });
     }
   });
   await untilCrash(async () => {
-    for (const [name, { inputs, first, cancel, until }] of [
+    for (const [name, { first, cancel, until }] of [
+      ...casesAt('before the freeze'),
       ...casesAt('before the first crash'),
       ...casesAt(),
     ]) {
-      ids[name] ??= await start(api, name, inputs);
+      if (!ids[name]) await start(name);
       await answerAll(api, ids[name], first);
+      if (cancel?.after) await eventLike(api, ids[name], cancel.after);
       if (cancel) await api.cancel(ids[name]);
       await eventLike(api, ids[name], until);
     }
     const owned = () => query(databaseUrl, 'select id from playbook_runs where worker_id is not null');
     await expect.poll(owned, { timeout: 10_000 }).toEqual([{ id: ids.interrupted }]);
   });
-  for (const [name] of casesAt('with no server')) ids[name] = await start(api, name);
+  for (const [name] of casesAt('with no server')) await start(name);
   for (const [name, { last }] of casesAt()) await answerAll(api, ids[name], last);
 
   const runs = {};

@@ -9,7 +9,7 @@ import { createProject } from '../support/project.js';
 import { copyProductionPackages, ROOT } from './packages.js';
 
 const SHIPPED =
-  /^(dist\/.*\.(js|d\.ts)|dist\/bin\/LICENSES\.md|(dist\/console|web\/runner|migrations|schemas|ops)\/.*|package\.json|(README|CHANGELOG)\.md)$/;
+  /^(dist\/.*\.(js|d\.ts)|dist\/bin\/LICENSES\.md|(dist\/console|web\/runner|migrations|schemas|ops|docs)\/.*|package\.json|(README|CHANGELOG)\.md)$/;
 
 /** With the developer's own npm settings, since a build from git takes its tools from the cache that `npm ci` filled. */
 async function npm(cwd: string, ...args: string[]) {

@@ -22,8 +22,14 @@ interface Turn {
   breakOff?: 'stall' | 'end' | 'drop';
 }
 
-/** The Messages API on loopback, in its wire format. `turnFor` gets each request's JSON, and how many came before. */
-export async function startAnthropic(turnFor: (request, index: number) => Turn = () => ({ text: 'ok' })) {
+/**
+ * The Messages API on loopback, in its wire format. `turnFor` gets each request's JSON, and how many came before.
+ * With `continuesOthers` it takes a conversation that another stand-in began, whose calls it cannot vouch for.
+ */
+export async function startAnthropic(
+  turnFor: (request, index: number) => Turn = () => ({ text: 'ok' }),
+  { continuesOthers = false } = {},
+) {
   const calls = [];
   /** Why each request that broke the API's rules for tools was refused. */
   const faults = [];
@@ -37,7 +43,7 @@ export async function startAnthropic(turnFor: (request, index: number) => Turn =
     if (!headers['anthropic-version'] || !request.model || !request.max_tokens || !request.stream) {
       return refuse(400, { type: 'invalid_request_error' });
     }
-    const fault = faultInToolUse(request, issued);
+    const fault = faultInToolUse(request, continuesOthers ? undefined : issued);
     if (fault) return (faults.push(fault), refuse(400, { type: 'invalid_request_error', message: fault }));
     const turn = turnFor(request, calls.push(request) - 1);
     if (turn.status) return refuse(turn.status, turn.error, turn.headers);
@@ -79,7 +85,7 @@ function faultInToolUse({ tools = [], tool_choice, system, messages }, issued): 
       return 'A text block is blank.';
     if (blocks.some(({ type, input }) => type === 'tool_use' && input?.constructor !== Object))
       return 'The input of a tool_use must be an object.';
-    if (uses.length === 0) continue;
+    if (uses.length === 0 || !issued) continue;
     const { request, signature } = issued.get(uses[0]) ?? {};
     if (!request || tools.length === 0) return `Message ${at} has a call that was never made.`;
     if (signature && !isDeepStrictEqual(blocks[0], { type: 'thinking', thinking: 'Hm.', signature }))
