@@ -3,7 +3,7 @@ import { UNDO_CLAIMS } from './check-undo.js';
 import type { Evidence } from './evidence.js';
 import { answersIn, executionsIn, indexBy, isWithin, startsIn, stepOf, type Claims } from './look-ups.js';
 import type { Errand } from './operator.js';
-import { HANGING, LINES_PRINTED, STEPS_OF } from './workload.js';
+import { GATE_OF, HANGING, LINES_PRINTED, REPEATABLE, STEPS_OF } from './workload.js';
 
 const ENDED = ['completed', 'failed', 'cancelled'];
 
@@ -116,6 +116,7 @@ const CLAIMS: Claims = {
       stepOf,
     );
     for (const [step, lines] of executionsIn(ledger).groups) {
+      if (step.endsWith(REPEATABLE)) continue;
       const begun = lines.filter(({ what }) => what === 'begin').length;
       // The one step that fails does so once.
       const allowed = 1 + resumes(step).length + Math.min(retries(step).length, 1);
@@ -124,6 +125,24 @@ const CLAIMS: Claims = {
         yield `${step} ran twice at once`;
     }
   },
+
+  *'step ran unasked'({ errands, ledger }) {
+    const allowing = new Set(
+      errands.flatMap(({ answers }) =>
+        answers
+          .filter(({ value }) => value === 'approve' || value === 'run')
+          .map(({ prompt }) => prompt.prompt_id),
+      ),
+    );
+    const opened = new Set<string>();
+    for (const { what, runId, stepId, note } of ledger) {
+      if (what === 'answer' && allowing.has(note)) opened.add(`${runId} ${stepId}`);
+      if (what === 'begin' && stepId in GATE_OF && !opened.has(`${runId} ${GATE_OF[stepId]}`))
+        yield `${runId} ${stepId}`;
+    }
+  },
+
+  'conversation broken': ({ modelFaults }) => modelFaults,
 
   *'rows differ from the ledger'({ steps, ledger, events }) {
     const executions = executionsIn(ledger);

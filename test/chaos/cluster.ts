@@ -2,6 +2,8 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ensurePrivatePostgres, stopPrivatePostgres } from '../../src/persistence/private-postgres/server.js';
+import { startAnthropic } from '../support/anthropic.js';
+import { VAULT_KEY } from '../support/core.js';
 import { dataDirNamed } from '../support/database.js';
 import { startPostgres } from '../support/postgres.js';
 import { idleLaunchersOf, isAlive, waitUntilGone } from '../support/processes.js';
@@ -9,24 +11,26 @@ import { createProject } from '../support/project.js';
 import { projectFiles } from '../support/runs.js';
 import { startSshd } from '../support/sshd.js';
 import { startReplica } from './replica.js';
-import { playbooksFor } from './workload.js';
+import { playbooksFor, turnFor } from './workload.js';
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 
-/** Three replicas, a Postgres with its standby, and an OpenSSH server, all of this round's own. */
+/** Three replicas, a Postgres with its standby, an OpenSSH server and a model's stand-in, all of this round's own. */
 export async function startCluster(runtime: object) {
   const dataDir = dataDirNamed();
-  const [databaseUrl, sshd, records] = await Promise.all([
+  const [databaseUrl, sshd, model, records] = await Promise.all([
     ensurePrivatePostgres(dataDir),
     startSshd(),
+    startAnthropic(turnFor),
     createProject({}),
   ]);
   const standby = await startPostgres({ copyOf: databaseUrl, isStandby: true });
   const ledger = join(records, 'ledger');
   await writeFile(ledger, '');
   const dir = await createProject(projectFiles(playbooksFor(ledger), { runtime, hosts: { box: sshd.host } }));
+  const env = { ...model.env, PLAYBOOK_VAULT_KEY: VAULT_KEY };
   const replicas = await Promise.all(
-    [1, 2, 3].map((n) => startReplica(dir, databaseUrl, join(records, `replica-${n}.log`))),
+    [1, 2, 3].map((n) => startReplica(dir, env, databaseUrl, join(records, `replica-${n}.log`))),
   );
   return {
     databaseUrl,
@@ -34,6 +38,7 @@ export async function startCluster(runtime: object) {
     records,
     ledger,
     replicas,
+    model,
     standbySocket: standby.socket,
     stopPostgres: () => stopPrivatePostgres(dataDir),
     async crashPostgres(signal: NodeJS.Signals) {
@@ -54,7 +59,7 @@ export async function startCluster(runtime: object) {
     },
     async stop() {
       await Promise.all(replicas.map((replica) => replica.end('SIGKILL').then(replica.proxy.stop)));
-      await Promise.all([sshd.stop(), standby.stop(), stopPrivatePostgres(dataDir)]);
+      await Promise.all([sshd.stop(), model.stop(), standby.stop(), stopPrivatePostgres(dataDir)]);
     },
   };
 }

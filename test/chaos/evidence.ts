@@ -44,6 +44,7 @@ export async function gatherEvidence(cluster: Cluster, errands: Errand[]) {
       union all select 'unread mail', run_id from playbook_run_inbox
       union all select 'an open prompt', run_id from playbook_prompts where state = 'open'
       union all select 'an owner', id from playbook_runs where worker_id is not null`),
+    modelFaults: cluster.model.faults,
     processes: cluster.stepProcesses(),
     crashes: cluster.replicas.flatMap((replica) => replica.crashes),
   };

@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { needProgram } from '../support/needs.js';
 import { dealFaults } from './faults.js';
 import { playRound } from './round.js';
+import { FINITE, GATED, HANGING, STEERED } from './workload.js';
 
 const { seed, runs, faults, fencing } = JSON.parse(process.env.CHAOS_ROUND);
 
@@ -14,6 +15,7 @@ test(`seed ${seed}: ${faults} faults over ${runs} runs`, async (context) => {
     seed,
     runs,
     fencing,
+    mix: { ...FINITE, ...HANGING, ...STEERED, ...GATED },
     faults: dealFaults(seed, faults),
     onFault: (index, ended) => (index + 1) % 10 === 0 && console.log(`${index + 1} faults, ${ended} runs`),
   });

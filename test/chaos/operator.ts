@@ -28,6 +28,8 @@ const CHOICES = {
   paused: { continue: 3, step: 5, skip: 1, abort: 1 },
   undo: { undo: 2, skip: 1 },
   manual: { done: 2, failed: 1 },
+  approval: { approve: 1 },
+  confirm: { run: 4, skip: 1 },
 };
 
 /** A run that hangs must come to the step that hangs, unless the cancel comes first. */
@@ -81,7 +83,7 @@ export async function runErrand(cluster: Cluster, errand: Errand, dice: Dice, ov
     const given = { prompt, value, accepted: false };
     errand.answers.push(given);
     // A run that does not really wait gets the time to show that in the ledger, before the line for this answer.
-    if (reason === 'failure' || reason === 'paused') await delay(choices.between(0, 150));
+    if (['failure', 'paused', 'approval', 'confirm'].includes(reason)) await delay(choices.between(0, 150));
     appendFileSync(
       cluster.ledger,
       `answer ${prompt.run_id} ${step_id.replace(`${prompt.run_id}/`, '')} - ${prompt_id}\n`,

@@ -9,7 +9,12 @@ const TRIES = 60;
 export type Replica = Awaited<ReturnType<typeof startReplica>>;
 
 /** One `playbook serve` behind a database proxy of its own, started again as a service manager would. */
-export async function startReplica(cwd: string, databaseUrl: string, logFile: string) {
+export async function startReplica(
+  cwd: string,
+  env: Record<string, string>,
+  databaseUrl: string,
+  logFile: string,
+) {
   const proxy = await startDatabaseProxy(databaseUrl);
   const crashes: string[] = [];
   let server: Awaited<ReturnType<typeof spawnServer>>;
@@ -19,7 +24,7 @@ export async function startReplica(cwd: string, databaseUrl: string, logFile: st
   async function start() {
     for (let tries = 1; ; tries++) {
       try {
-        server = await spawnServer({ cwd, databaseUrl: proxy.url });
+        server = await spawnServer({ cwd, env, databaseUrl: proxy.url });
         break;
       } catch (error) {
         // A server refuses to start while Postgres is away.

@@ -142,6 +142,8 @@ function figuresOf(
     pauses: choicesAt('paused'),
     postponed: sum(events, ({ event }) => Number(event === 'step_postponed')),
     manual: choicesAt('manual'),
+    approvals: choicesAt('approval'),
+    confirmations: choicesAt('confirm'),
     unknownOutcomes: choicesAt('undo'),
     undone: sum(reports, ({ undone }) => undone.length),
     left: tally(reports.flatMap(({ left }) => left.map(({ reason }) => reason))),

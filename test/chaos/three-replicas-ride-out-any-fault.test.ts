@@ -4,7 +4,7 @@ import { check } from './check.js';
 import { dealFaults, FAULTS } from './faults.js';
 import { answersIn, executionsIn } from './look-ups.js';
 import { playRound } from './round.js';
-import { FINITE } from './workload.js';
+import { FINITE, GATED } from './workload.js';
 
 /** The timeout only bounds a hang. */
 const ROUND = { timeout: 600_000, skip: process.platform !== 'linux' };
@@ -93,11 +93,11 @@ describe('a round with one fault of each kind', ROUND, () => {
 
 test('restarting every replica in turn with SIGTERM asks nobody anything', ROUND, async (context) => {
   needProgram(context, 'sshd');
-  const { breaches, figures } = await playRound({
+  const { breaches, figures, evidence } = await playRound({
     seed: 2,
     runs: 60,
     clients: 12,
-    mix: FINITE,
+    mix: { ...FINITE, ...GATED },
     pauses: false,
     faults: ['SIGTERM', 'SIGTERM', 'SIGTERM'],
     rolling: true,
@@ -105,6 +105,11 @@ test('restarting every replica in turn with SIGTERM asks nobody anything', ROUND
     grace: '30s',
   });
   expect([breaches, figures.recoveries, figures.endings]).toEqual([{}, {}, { completed: figures.runs }]);
+
+  const unanswered = evidence.ledger.filter(({ what }) => what !== 'answer');
+  expect(check({ ...evidence, ledger: unanswered })['step ran unasked']).toEqual(
+    expect.arrayContaining([expect.stringMatching(/mend\[0]$/), expect.stringMatching(/first$/)]),
+  );
 });
 
 test(

@@ -1,3 +1,5 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { agent } from '../agent/agent.js';
 import { group, prompt } from '../support/runs.js';
 
 export const LINES_PRINTED = 20;
@@ -20,7 +22,22 @@ export const STEERED = {
   'undo-slow': 2,
 };
 
-export type Kind = keyof typeof FINITE | keyof typeof HANGING | keyof typeof STEERED;
+/** These have steps that may begin only on a person's word. */
+export const GATED = { model: 3, confirmed: 2 };
+
+export type Kind = keyof (typeof FINITE & typeof HANGING & typeof STEERED & typeof GATED);
+
+/** By such a step, the one whose question lets it begin. */
+export const GATE_OF = { 'triage/mend[0]': 'triage/approve-mend[0]', first: 'first', second: 'second' };
+
+/** It is read-only, so it runs again unasked after an interruption. */
+export const REPEATABLE = 'triage/look[0]';
+
+/** The model looks, mends, and replies. Each turn takes long enough for a fault to meet it. */
+export function turnFor({ messages }) {
+  const name = ['look', 'mend'][(messages.length - 1) / 2];
+  return { thinks: 1, text: ['So', delay(100), '.'], calls: name ? [{ name, input: {} }] : [] };
+}
 
 /** The steps that a completed run has been through. */
 export const STEPS_OF = {
@@ -45,6 +62,12 @@ export const STEPS_OF = {
   'undo-whole': ['call', 'first', 'first/a', 'second', 'second/a', 'second/b', 'second/boom', 'tidy'],
   'undo-held': ['a', 'b', 'c', 'boom', 'tidy'],
   'undo-slow': ['a', 'b', 'boom'],
+  model: [
+    ...['turn[0]', 'look[0]', 'turn[1]', 'approve-mend[0]', 'mend[0]', 'turn[2]'].map((id) => `triage/${id}`),
+    'triage',
+    'after',
+  ],
+  confirmed: ['first', 'second'],
 };
 
 /** The steps that have an undo, in the order in which they are to be taken back. */
@@ -99,6 +122,8 @@ export function playbooksFor(ledger: string) {
   const ssh = { type: 'ssh', target: 'host:box' };
   const items = { path: 'each[{{ index }}]', for_each: [1, 2, 3], concurrency: 2 };
   const byHand = { id: 'by-hand', type: 'manual', instructions: 'Do it.' };
+  const tool = (id: string, more?: object) =>
+    step(id, 'sleep 0.1', { path: `triage/${id}[0]`, description: `Runs ${id}.`, ...more });
   const playbooks = {
     shell: { steps: [step('work', 'sleep 0.2'), step('count', `printf '%s\\n' {1..${LINES_PRINTED}}`)] },
     ssh: { steps: [step('remote', 'sleep 0.2', ssh)] },
@@ -110,6 +135,10 @@ export function playbooksFor(ledger: string) {
     locked: { lock, steps: [step('enter', 'sleep 0.05', holding), step('leave', ':', holding)] },
     retry: { steps: [step('flaky', failOnce, { retry: { attempts: 3, delay: '200ms' } })] },
     nap: { steps: [{ id: 'nap', type: 'sleep', duration: '1200ms' }, step('woken', ':')] },
+    model: { steps: [agent([tool('look', { read_only: true }), tool('mend')]), step('after', ':')] },
+    confirmed: {
+      steps: ['first', 'second'].map((id) => step(id, 'sleep 0.1', { confirm: true, carry: true })),
+    },
     hang: { steps: [hang()], finally: tidy },
     'hang-below': { steps: [call('hang')] },
     'hang-locked': { lock, steps: [hang(holding)] },
