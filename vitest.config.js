@@ -1,18 +1,15 @@
 import { availableParallelism } from 'node:os';
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
-/** These mock a module, or have one that ends with the file, such as the browser. The rest share their imports, which saves minutes. */
-const ISOLATED = [
-  'test/install/no-postgres.test.ts',
-  'test/console/*.test.ts',
-  'test/observe/*.test.ts',
-  'test/access/a-storm-hides-nothing.test.ts',
-  'test/agent/an-investigation-is-shown-as-it-goes.test.ts',
-  'test/sign-in/people-sign-in-with-a-browser.test.ts',
-  'test/triggers/a-refused-trigger-is-seen.test.ts',
-  'test/triggers/triggers-are-listed-and-paused.test.ts',
-];
+const DIST = fileURLToPath(new URL('dist/', import.meta.url));
+
+/** It mocks a module, which reaches only the code that vitest loads itself. */
+const MOCKING = ['test/install/no-postgres.test.ts'];
+
+/** These set up telemetry for their whole process. The rest share their imports, which saves minutes. */
+const ISOLATED = ['test/observe/*.test.ts'];
 
 const SLOW = /\/test\/(paths|chaos|targets|console|cli)\/|proofs|installed|million/;
 
@@ -31,6 +28,12 @@ const each = {
   expect: { requireAssertions: true },
 };
 
+/** A test's import from `src` gets the build, which `npm test` makes first. Node loads and runs that faster than vitest would. */
+const onTheBuild = (test) => ({
+  resolve: { alias: [{ find: /^(\.\.\/)+src\//, replacement: DIST }] },
+  test: { ...each, ...test, server: { deps: { external: [/\/dist\//] } } },
+});
+
 export default defineConfig({
   test: {
     globalSetup: ['test/support/global-setup.ts'],
@@ -38,10 +41,14 @@ export default defineConfig({
     maxWorkers: Math.max(3, availableParallelism() - 1),
     sequence: { sequencer: SlowFirst },
     projects: [
-      { test: { ...each, name: 'isolated', include: ISOLATED } },
-      {
-        test: { ...each, name: 'shared', include: ['test/**/*.test.ts'], exclude: ISOLATED, isolate: false },
-      },
+      { test: { ...each, name: 'mocking', include: MOCKING } },
+      onTheBuild({ name: 'isolated', include: ISOLATED }),
+      onTheBuild({
+        name: 'shared',
+        include: ['test/**/*.test.ts'],
+        exclude: [...MOCKING, ...ISOLATED],
+        isolate: false,
+      }),
     ],
   },
 });

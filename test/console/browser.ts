@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
-import { afterAll, expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
+import { atFileEnd } from '../support/file-end.js';
 import { findProgram, needProgram } from '../support/needs.js';
 
 const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
@@ -13,14 +14,21 @@ const LOOKS = [
 ] as const;
 
 let launching;
-afterAll(async () => (await launching)?.close());
+
+function launch(context) {
+  // The build without a user interface takes a third less time.
+  const executablePath = findProgram('chromium-headless-shell') ?? needProgram(context, 'chromium');
+  const browser = chromium.launch({ executablePath });
+  atFileEnd.push(async () => {
+    launching = undefined;
+    await (await browser).close();
+  });
+  return browser;
+}
 
 /** A page in real Chromium. The test fails on a script error, a breach of the content security policy, or a request elsewhere. */
 export async function openPage(context, baseURL: string) {
-  // The build without a user interface takes a third less time.
-  launching ??= chromium.launch({
-    executablePath: findProgram('chromium-headless-shell') ?? needProgram(context, 'chromium'),
-  });
+  launching ??= launch(context);
   const browserContext = await (
     await launching
   ).newContext({ baseURL, viewport: DESKTOP, reducedMotion: 'reduce' });

@@ -1,8 +1,10 @@
 import { afterAll, vi } from 'vitest';
+import { atFileEnd } from './file-end.js';
 
 // The next file may run in the same process.
-afterAll(() => {
+afterAll(async () => {
   vi.useRealTimers();
   vi.unstubAllEnvs();
   vi.restoreAllMocks();
+  await Promise.all(atFileEnd.splice(0).map((close) => close()));
 });
