@@ -20,7 +20,9 @@ it("has a manual whose playbook is valid, and is allowed by the manual's config 
   expect(localExecutionRefusal(valid(text), await loadProject({ cwd }), { named: false })).toBeUndefined();
 });
 
-const docs = readdirSync(urlOf('docs')).filter((name) => name.endsWith('.md'));
+const docs = readdirSync(urlOf('docs'), { recursive: true, encoding: 'utf8' }).filter((name) =>
+  name.endsWith('.md'),
+);
 const pages = ['README.md', 'CONTRIBUTING.md', ...docs.map((name) => `docs/${name}`)];
 const playbooks = pages.flatMap((page) =>
   Array.from(read(page).matchAll(/```yaml\n(kind: (?!experiment).*?)```/gs), ([, text]) => [page, text]),
@@ -70,6 +72,38 @@ it('has a tutorial whose tests pass', async () => {
     code: 0,
     stdout: expect.stringContaining('2 cases: passed'),
   });
+});
+
+it('has a guide whose playbook breaks its rule until it is fixed as the guide says', async () => {
+  const [broken, cases] = Array.from(
+    read('docs/how-to/test-a-playbook.md').matchAll(/```yaml\n(.*?)```/gs),
+    ([, text]) => text,
+  );
+  const fix = /```text\n(.*?)```/s.exec(read('docs/how-to/test-a-playbook.md'))[1];
+  const cwd = await createProject({
+    'playbook.config.yaml': exampleIn('configuration.md'),
+    'broken/roll.yaml': broken,
+    'playbooks/roll.yaml': broken.replace(/^.*id: undrain/m, `${fix}$&`),
+    'playbooks/roll.test.yaml': cases,
+  });
+  expect(await runCli(['check', 'broken/roll.yaml'], { cwd })).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('undrain has not started'),
+  });
+  expect(await runCli(['check'], { cwd })).toMatchObject({ code: 0 });
+  expect(await runCli(['test'], { cwd })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('2 cases: passed'),
+  });
+});
+
+it.each(['pages.md', 'how-to/automate-a-runbook.md'])('has a valid Markdown playbook in docs/%s', (page) => {
+  expect(faultsOf(/````markdown\n(.*?)````/s.exec(read(`docs/${page}`))[1], 'sample.md')).toEqual([]);
+});
+
+it('lists every page in the index', () => {
+  const index = read('docs/README.md');
+  expect(docs.filter((name) => name !== 'README.md' && !index.includes(`](${name})`))).toEqual([]);
 });
 
 it.each(['run', 'worker', 'driver'])(
