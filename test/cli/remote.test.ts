@@ -28,6 +28,8 @@ test('with PLAYBOOK_URL, commands in an empty folder work through the server', a
   const cli = (...args: string[]) => runCli(args, remote);
 
   expect((await cli('list')).stdout).toContain('service_runbook:demo');
+  // It was given its admin token, so it prints no link that would sign a reader of its log in.
+  expect(server.stdout()).toBe(`Serving at ${server.url}\n`);
   const run = await cli('run', 'service_runbook:demo', '--input', 'n=41');
   const runId = runIdIn(run.stdout);
   expect(run.code).toBe(3);

@@ -1,4 +1,4 @@
-import { writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../src/client/index.js';
@@ -18,7 +18,7 @@ test(
     const options = {
       cwd,
       databaseUrl: database.url,
-      env: { PLAYBOOK_VAULT_KEY: VAULT_KEY, PLAYBOOK_ADMIN_TOKEN: 'a'.repeat(32) },
+      env: { PLAYBOOK_VAULT_KEY: VAULT_KEY, PLAYBOOK_ADMIN_TOKEN: '' },
     };
     let server = await spawnServer(options);
     onTestFinished(() => server.kill('SIGKILL').then(database.drop));
@@ -57,7 +57,9 @@ test(
 
     await page.getByText('Destructive steps come next: migrate').waitFor();
     const runId = page.url().split('/').at(-1);
-    const { token } = await server.api.createToken({ name: 'reviewer', role: 'operator' });
+    const [, file] = /the admin token is in (.+)\)/.exec(server.stdout());
+    const admin = createClient({ url: server.url, token: (await readFile(file, 'utf8')).trim() });
+    const { token } = await admin.createToken({ name: 'reviewer', role: 'operator' });
     await createClient({ url: server.url, token }).answer(runId, { step_id: 'confirm', value: 'approve' });
     await page.getByText('1 of 2 approved: reviewer').waitFor();
     await expectSound(page, 'approval');

@@ -39,6 +39,9 @@ test("a notice is sent again until the hook takes it, and the hook's URL is kept
     .poll(jobs, { timeout: 30_000 })
     .toMatchObject([{ last_error: expect.stringContaining('answered 500') }]);
   expect(JSON.stringify(await jobs()) + stderr()).not.toContain('9d4z17');
+  await expect
+    .poll(stderr)
+    .toContain('"Notification 1 was not sent: the hook answered 500. That was try 1 of 12."');
 
   await chat.request(() => chat.requests.length === 2);
   const notice = {

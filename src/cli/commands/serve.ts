@@ -31,7 +31,8 @@ export default async function serve(options: ServeOptions): Promise<number> {
     const { authenticate } = gatekeeper;
     server = await startServer({ core, host, port, logger, authenticate, routes: serverRoutes(gatekeeper) });
     await core.serve({ url: server.url });
-    const code = await core.identities.firstLink();
+    // Whoever set the token has a way in already, and this output may go to a log that others read.
+    const code = file && (await core.identities.firstLink());
     screen.print(`Serving at ${server.url}${file ? ` (the admin token is in ${file})` : ''}`);
     if (code)
       screen.print(

@@ -1,6 +1,7 @@
 import type * as GraphileWorker from 'graphile-worker';
 import { sql } from 'kysely';
 import type { Logger } from 'pino';
+import { messageOf } from '../../protocol/errors.js';
 import { parseJson, stringifyJson, type JsonObject } from '../../protocol/json.js';
 import { startTicker, type Ticker } from '../../util/timers.js';
 import { queryWith, type Pool } from '../connection/pool.js';
@@ -111,10 +112,18 @@ async function optionsFor(pgPool: Pool, log: Logger, taskList: Tasks): Promise<G
     parsedCronItems: [],
     // Without this a stop leaves the last jobs locked for hours.
     preset: { worker: { completeJobBatchDelay: 0, failJobBatchDelay: 0 } },
-    logger: new QueueLogger(() => (level, message) => {
-      if (level === 'error' || level === 'warning') log.warn({ source: 'queue' }, message.split('\n')[0]);
+    logger: new QueueLogger(() => (level, message, { job, error } = {}) => {
+      if (level !== 'error' && level !== 'warning') return;
+      log.warn(
+        { source: 'queue' },
+        job && error ? failedJobText(job as GraphileWorker.Job, error) : message.split('\n')[0],
+      );
     }),
   };
+}
+
+function failedJobText({ attempts, max_attempts }: GraphileWorker.Job, error: unknown): string {
+  return `${messageOf(error)} That was try ${attempts} of ${max_attempts}.`;
 }
 
 const CHECK_MS = 1_000;
