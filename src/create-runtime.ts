@@ -93,6 +93,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       listArtifacts: async (runId, page) => (await api()).listArtifacts(runId, page),
       readArtifact: async (runId, name) => (await api()).readArtifact(runId, name),
       listRuns: async (query) => (await api()).listRuns(query),
+      getPlaybookStats: async (ref, query) => (await api()).getPlaybookStats(ref, query),
       listRefusals: async (query) => (await api()).listRefusals(query),
       listTriggers: async (query) => (await api()).listTriggers(query),
       pauseTrigger: async (ref, id, request) => (await api()).pauseTrigger(ref, id, request),

@@ -21,6 +21,7 @@ export type {
   StartRunRequest,
   WatchOptions,
 } from './protocol/api.js';
+export type { PlaybookStats, StatsQuery } from './protocol/stats.js';
 export type { TriggerListing, TriggerStatus } from './protocol/triggers.js';
 export type { Artifact, ArtifactUpload, RunArtifact } from './protocol/artifact.js';
 export type { Consequence, Consequences, ConsequencesQuery, ForeseenStep } from './protocol/consequences.js';

@@ -69,6 +69,7 @@ export function createClient(options: ClientOptions): PlaybookApi & AdminApi & P
     watch: (runId, watch = {}) => watchEvents(transport, `${runPath(runId)}/events`, watch),
     listPlaybooks: () => transport.get('/playbooks'),
     getPlaybook: (ref) => transport.get(`/playbooks/${segment(ref)}`),
+    getPlaybookStats: (ref, query) => transport.get(`/playbooks/${segment(ref)}/stats`, query),
     createToken: async (request) => transport.read(await transport.change('POST', '/tokens', request)),
     listTokens: () => transport.get('/tokens'),
     revokeTokens: async (name) =>
@@ -83,6 +84,7 @@ export function createClient(options: ClientOptions): PlaybookApi & AdminApi & P
     listSecrets: () => transport.get('/secrets'),
     removeSecret: (name) => sendExpecting(204, 'DELETE', `/secrets/${segment(name)}`),
     readAudit: (page) => transport.get('/audit', page),
+    listAudit: (query) => transport.get('/audit/entries', query),
   };
 }
 

@@ -5,7 +5,9 @@ export type { Role } from '../protocol/actor.js';
 export type {
   AdminApi,
   AuditEntry,
+  AuditListing,
   AuditPage,
+  AuditQuery,
   SecretSummary,
   TokenRequest,
   TokenSummary,
@@ -35,6 +37,7 @@ export type {
   StepOutline,
   WatchOptions,
 } from '../protocol/api.js';
+export type { PlaybookStats, StatsQuery } from '../protocol/stats.js';
 export type { TriggerListing, TriggerStatus } from '../protocol/triggers.js';
 export type { Artifact, ArtifactUpload, RunArtifact } from '../protocol/artifact.js';
 export type { Consequence, Consequences, ConsequencesQuery, ForeseenStep } from '../protocol/consequences.js';

@@ -1,6 +1,7 @@
 import type Koa from 'koa';
 import { z } from 'zod';
 import { ROLES } from '../protocol/actor.js';
+import { AUDIT_ACTIONS } from '../protocol/admin-api.js';
 import { ApiError } from '../protocol/errors.js';
 import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -112,17 +113,34 @@ export const listTriggersQuery = strictObject({ playbook: name.optional() });
 
 export const pauseTriggerBody = strictObject({ until: optional(name) });
 
-export const listRefusalsQuery = strictObject({
-  playbook: name.optional(),
+const paging = {
   limit: wholeNumber.pipe(z.number().min(1).max(LIMITS.runsPerPage)).optional(),
   cursor: name.optional(),
-});
+};
+
+const period = { since: name.optional(), until: name.optional() };
+
+export const listRefusalsQuery = strictObject({ playbook: name.optional(), ...paging });
 
 export const listRunsQuery = strictObject({
   kind: name.optional(),
   status: z.enum(RUN_STATES).optional(),
   id: name.optional(),
-  ...listRefusalsQuery.shape,
+  playbook: name.optional(),
+  actor: name.optional(),
+  trigger: name.optional(),
+  search: name.optional(),
+  ...period,
+  ...paging,
+});
+
+export const statsQuery = strictObject({ days: wholeNumber.optional(), timezone: name.optional() });
+
+export const listAuditQuery = strictObject({
+  actor: name.optional(),
+  action: z.enum(AUDIT_ACTIONS).optional(),
+  ...period,
+  ...paging,
 });
 
 export const getRunQuery = z.object({ steps_cursor: name.optional() });

@@ -1,7 +1,7 @@
 // The shapes of responses, for the OpenAPI document. The compiler holds each to its type, and a test to real answers.
 import { z } from 'zod';
 import { ROLES } from '../protocol/actor.js';
-import type { AuditPage, SecretSummary, TokenSummary } from '../protocol/admin-api.js';
+import type { AuditListing, AuditPage, SecretSummary, TokenSummary } from '../protocol/admin-api.js';
 import type {
   PlaybookDetail,
   PlaybookListing,
@@ -19,6 +19,7 @@ import { STEP_ERROR_CODES, type ApiErrorCode } from '../protocol/errors.js';
 import { LEFT_REASONS, LEFT_UNDONE_REASONS, PROMPT_REASONS } from '../protocol/events.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import { RUN_STATES } from '../protocol/states.js';
+import type { PlaybookStats } from '../protocol/stats.js';
 import { TRIGGER_TYPES, type TriggerListing, type TriggerStatus } from '../protocol/triggers.js';
 
 const [text, whole, flag] = [z.string(), z.int(), z.boolean()];
@@ -405,6 +406,22 @@ export const playbookDetail: z.ZodType<PlaybookDetail> = playbookSummary.extend(
   sub_questions: z.array(outline.extend({ playbook: text })),
 });
 
+const figures = z.object({
+  completed: whole,
+  failed: whole,
+  cancelled: whole,
+  success_rate: z.number().nullable(),
+  median_ms: whole.nullable(),
+  p95_ms: whole.nullable(),
+});
+
+export const playbookStats: z.ZodType<PlaybookStats> = z.object({
+  playbook: text,
+  timezone: text,
+  total: figures,
+  days: z.array(figures.extend({ date: z.iso.date() })),
+});
+
 export const actor = z.object({ name: text, role: z.enum(ROLES), groups: texts });
 
 export const pass = z.object({ token: text, expires_at: time });
@@ -421,19 +438,24 @@ export const token = actor.extend({
 
 export const secret: z.ZodType<SecretSummary> = z.object({ name: text, created_at: time, updated_at: time });
 
+const auditEntry = z.object({
+  seq: whole,
+  ts: time,
+  actor: text,
+  action: text,
+  run_id: text.nullable(),
+  detail: values,
+  hash: text,
+});
+
 export const auditPage: z.ZodType<AuditPage> = z.object({
-  entries: z.array(
-    z.object({
-      seq: whole,
-      ts: time,
-      actor: text,
-      action: text,
-      run_id: text.nullable(),
-      detail: values,
-      hash: text,
-    }),
-  ),
+  entries: z.array(auditEntry),
   head: z.object({ seq: whole, hash: text }),
+});
+
+export const auditListing: z.ZodType<AuditListing> = z.object({
+  entries: z.array(auditEntry.extend({ playbook: text.nullable() })),
+  next_cursor: text.nullable(),
 });
 
 const match = z.object({ playbook: text, trigger: text });

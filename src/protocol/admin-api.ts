@@ -1,4 +1,5 @@
 import type { Role } from './actor.js';
+import type { PeriodQuery } from './api.js';
 import type { JsonObject } from './json.js';
 
 export interface TokenRequest {
@@ -32,6 +33,30 @@ export interface SecretSummary {
   readonly updated_at: string;
 }
 
+export const AUDIT_ACTIONS = [
+  'run.started',
+  'run.answered',
+  'run.approved',
+  'run.rejected',
+  'run.paused',
+  'run.cancelled',
+  'run.abandoned',
+  'freeze.overridden',
+  'artifact.downloaded',
+  'trigger.paused',
+  'trigger.resumed',
+  'session.started',
+  'session.revoked',
+  'token.created',
+  'token.revoked',
+  'secret.set',
+  'secret.removed',
+  'vault.rotated',
+  'database.restored',
+] as const;
+
+export type AuditAction = (typeof AUDIT_ACTIONS)[number];
+
 export interface AuditEntry {
   /** From 1, with no gaps. */
   readonly seq: number;
@@ -49,6 +74,22 @@ export interface AuditPage {
   readonly entries: readonly AuditEntry[];
   /** Where the chain ends, as of this page. */
   readonly head: Pick<AuditEntry, 'seq' | 'hash'>;
+}
+
+/** Which entries to list. An entry must match every filter that is given. */
+export interface AuditQuery extends PeriodQuery {
+  /** The exact name that they had then. */
+  readonly actor?: string | undefined;
+  readonly action?: AuditAction | undefined;
+  /** 50 by default. */
+  readonly limit?: number | undefined;
+  readonly cursor?: string | undefined;
+}
+
+export interface AuditListing {
+  /** Newest first. `playbook` is that of the entry's run or trigger, and is no part of what is hashed. */
+  readonly entries: readonly (AuditEntry & { readonly playbook: string | null })[];
+  readonly next_cursor: string | null;
 }
 
 /**
@@ -70,5 +111,7 @@ export interface AdminApi {
   setSecret(name: string, value: string): Promise<{ readonly replaced: boolean }>;
   listSecrets(): Promise<{ readonly secrets: readonly SecretSummary[] }>;
   removeSecret(name: string): Promise<void>;
+  /** The whole chain, oldest first, to export it or to check it. */
   readAudit(page?: { readonly after?: number | undefined }): Promise<AuditPage>;
+  listAudit(query?: AuditQuery): Promise<AuditListing>;
 }

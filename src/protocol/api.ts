@@ -15,6 +15,7 @@ import type { Json, JsonObject } from './json.js';
 import type { Amendment } from './page.js';
 import type { SignatureStatus, Signer } from './signature.js';
 import type { RunState, StepState } from './states.js';
+import type { PlaybookStats, StatsQuery } from './stats.js';
 import type { Firing, Refusal, TriggerListing, TriggerStatus } from './triggers.js';
 
 export type { Firing, Refusal };
@@ -274,17 +275,34 @@ export interface PinnedPage {
 }
 
 /**
- * Which runs to list. A run must match every filter that is given.
+ * Each end is a date, an ISO 8601 time, or a duration before now such as `7d`. A date or a time may end in an offset or
+ * in a zone, as `2031-03-01[Europe/London]` does, and is otherwise UTC.
+ */
+export interface PeriodQuery {
+  /** From this time, or from the start of this date. */
+  readonly since?: string | undefined;
+  /** Before this time, or up to the end of this date. */
+  readonly until?: string | undefined;
+}
+
+/**
+ * Which runs to list. A run must match every filter that is given. The period is that of its `created_at`.
  *
  * @example
  * await api.listRuns({ status: 'failed', kind: 'release_flow', limit: 10 });
  */
-export interface RunQuery {
+export interface RunQuery extends PeriodQuery {
   readonly kind?: string;
   readonly status?: RunState;
   readonly playbook?: string;
   /** The start or the end of the run's id. */
   readonly id?: string;
+  /** Who started it, by the exact name that they had then. A sub-run has its parent's. */
+  readonly actor?: string | undefined;
+  /** The id of the trigger that started it. */
+  readonly trigger?: string | undefined;
+  /** Words in any order. Each begins a word of its playbook's reference or title, its actor or its inputs' values, or begins its id. */
+  readonly search?: string | undefined;
   /** 50 by default. */
   readonly limit?: number;
   readonly cursor?: string;
@@ -483,4 +501,6 @@ export interface PlaybookApi {
   watch(runId: string, options?: WatchOptions): AsyncIterable<RunEvent>;
   listPlaybooks(): Promise<PlaybookListing>;
   getPlaybook(ref: string): Promise<PlaybookDetail>;
+  /** Its success rate and durations, by day and in all. */
+  getPlaybookStats(ref: string, query?: StatsQuery): Promise<PlaybookStats>;
 }

@@ -85,6 +85,7 @@ const ROWS = {
   planRerun: [operators(200), () => [`/playbook-runs/${done}/rerun-plan`]],
   listPlaybooks: [readers(200), () => ['/playbooks']],
   getPlaybook: [readers(200), () => [`/playbooks/${quick}`]],
+  getPlaybookStats: [readers(200), () => [`/playbooks/${quick}/stats`]],
   deliverWebhook: [anyone(201), () => [`/hooks/${quick}/push`, signed()]],
   deliverAlerts: [operators(200), () => ['/alerts', { body: { alerts: [] } }]],
   listRefusals: [readers(200), () => ['/trigger-refusals']],
@@ -105,10 +106,14 @@ const ROWS = {
   listSecrets: [admins(200), () => ['/secrets']],
   removeSecret: [admins(204), () => ['/secrets/key']],
   readAudit: [admins(200), () => ['/audit']],
+  listAudit: [admins(200), () => ['/audit/entries']],
   getSession: [readers(200), () => ['/session']],
   signIn: [anyone(200), () => ['/session', { body: { token: tokens.viewer } }]],
   signOut: [readers(204), () => ['/session']],
   inbox: [readers(200), () => ['//internal/inbox']],
+  overview: [readers(200), () => ['//internal/overview']],
+  flow: [readers(200), () => [`//internal/playbooks/${quick}/flow`]],
+  tokenAccess: [readers(200), () => ['//internal/tokens/access']],
   plan: [readers(200), () => ['//internal/plan', { body: { playbook: quick } }]],
   charts: [readers(200), () => ['//internal/charts']],
   replay: [readers(200), () => [`//internal/runs/${done}/replay`]],
@@ -125,11 +130,11 @@ const ROWS = {
  * for something that is not there, and no other answer may name a playbook or a run.
  */
 const FOR_OUTSIDER = {
-  404: 'startRun getRun exportRun exportLog getSource listArtifacts readArtifact watchRun createEventsToken getConsequences answer cancel abandon pause rerun planRerun getPlaybook plan replay actors playbookAccess runAccess findRunId pauseTrigger resumeTrigger',
-  200: 'listRuns listPlaybooks deliverAlerts listRefusals listTriggers getSession signIn inbox charts metrics getOpenApi listSignInMethods',
+  404: 'startRun getRun exportRun exportLog getSource listArtifacts readArtifact watchRun createEventsToken getConsequences answer cancel abandon pause rerun planRerun getPlaybook flow plan replay actors playbookAccess runAccess findRunId pauseTrigger resumeTrigger',
+  200: 'listRuns listPlaybooks deliverAlerts listRefusals listTriggers getSession signIn inbox overview tokenAccess charts metrics getOpenApi listSignInMethods',
   201: 'uploadArtifact',
   204: 'signOut',
-  403: 'createToken listTokens revokeTokens setSecret listSecrets removeSecret readAudit createPersonalToken listPersonalTokens revokePersonalToken',
+  403: 'createToken listTokens revokeTokens setSecret listSecrets removeSecret readAudit listAudit createPersonalToken listPersonalTokens revokePersonalToken',
 };
 const OUTSIDER_ROWS = Object.entries(FOR_OUTSIDER).flatMap(([status, ids]) =>
   ids.split(' ').map((id) => [id, Number(status)] as const),

@@ -2,7 +2,7 @@ import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { createStepTypes } from '../../src/executors/registry.js';
 import { openCore } from '../../src/services/core.js';
-import { parseFutureTime } from '../../src/spec/future-time.js';
+import { parseFutureTime } from '../../src/spec/written-time.js';
 import { loadProject } from '../../src/spec/project.js';
 import { serve } from '../http/serving.js';
 import { runCli, runProgram } from '../support/cli.js';

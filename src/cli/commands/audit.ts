@@ -1,9 +1,35 @@
-import type { AdminApi, AuditPage } from '../../protocol/admin-api.js';
+import { periodInLocalZone } from '../../client/local-zone.js';
+import type { AdminApi, AuditListing, AuditPage, AuditQuery } from '../../protocol/admin-api.js';
 import { ChainChecker } from '../../security/audit-chain.js';
 import { withConnection } from '../connection.js';
+import { plainLine } from '../display/safe-text.js';
 import { screen } from '../display/screen.js';
+import { noteNextPage, table } from '../display/table.js';
+import { localTime } from '../display/wording.js';
 import { EXIT } from '../exit-codes.js';
-import type { GlobalOptions } from '../program.js';
+import type { GlobalOptions, JsonOptions } from '../program.js';
+
+export function list(options: JsonOptions & AuditQuery): Promise<number> {
+  const { actor, action, limit, cursor } = options;
+  return withConnection(options, async ({ api }) => {
+    const page = await api.listAudit({ actor, action, ...periodInLocalZone(options), limit, cursor });
+    if (options.json) {
+      screen.printJson(page);
+    } else if (page.entries.length === 0) {
+      screen.note('No entry matches.');
+    } else {
+      screen.print(table(['ENTRY', 'TIME', 'BY', 'ACTION', 'RUN', 'DETAIL'], page.entries.map(rowOf)));
+      noteNextPage(page);
+    }
+    return EXIT.completed;
+  });
+}
+
+function rowOf({ seq, ts, actor, action, run_id, detail }: AuditListing['entries'][number]): string[] {
+  return [String(seq), localTime(ts), actor, action, run_id ?? '-', JSON.stringify(detail)].map((cell) =>
+    plainLine(cell),
+  );
+}
 
 export function verify(options: GlobalOptions & { readonly expect?: string }): Promise<number> {
   return withConnection(options, async ({ api, signals }) => {

@@ -1,8 +1,9 @@
+import { periodInLocalZone } from '../../client/local-zone.js';
 import type { Refusal, RunQuery, RunSummary } from '../../protocol/api.js';
 import { serverApi } from '../connection.js';
 import { plainLine, plainText } from '../display/safe-text.js';
 import { screen } from '../display/screen.js';
-import { table } from '../display/table.js';
+import { noteNextPage, table } from '../display/table.js';
 import { elapsed, indented, localTime, runStateText } from '../display/wording.js';
 import { EXIT } from '../exit-codes.js';
 import type { JsonOptions } from '../program.js';
@@ -14,11 +15,12 @@ const DAY_MS = 86_400_000;
 type Options = JsonOptions & RunQuery & { readonly refused?: boolean };
 
 export default function runs(options: Options): Promise<number> {
-  const { status, playbook, kind, limit, cursor } = options;
+  const { status, playbook, kind, actor, trigger, search, limit, cursor } = options;
+  const filters = { status, playbook, kind, actor, trigger, search, ...periodInLocalZone(options), cursor };
   return withRunLists(async (api) => {
     if (options.refused) return printRefusals(api, options);
-    const page = await api.listRuns({ status, playbook, kind, limit, cursor });
-    const isLatest = !(status ?? playbook ?? kind ?? cursor);
+    const page = await api.listRuns({ ...filters, limit });
+    const isLatest = !Object.values(filters).some(Boolean);
     if (options.json) {
       screen.printJson(page);
     } else if (page.runs.length === 0) {
@@ -47,10 +49,6 @@ async function printRefusals(api: RunLists, { playbook, limit, cursor, json }: O
   else screen.print(page.refusals.map(refusalText).join('\n\n'));
   if (!json) noteNextPage(page);
   return EXIT.completed;
-}
-
-function noteNextPage({ next_cursor }: { next_cursor: string | null }): void {
-  if (next_cursor) screen.note(`There are more. Raise --limit, or add --cursor ${next_cursor}`);
 }
 
 function refusalText({ playbook, trigger, error, refused_at }: Refusal): string {

@@ -1,6 +1,8 @@
 import { Option, type Command } from 'commander';
 import { ROLES } from '../../protocol/actor.js';
-import { collect, limitOption } from './flag-values.js';
+import { AUDIT_ACTIONS } from '../../protocol/admin-api.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { collect, limitOption, sinceOption, untilOption, wholeNumber } from './flag-values.js';
 
 export function declareTokenCommands(program: Command): void {
   const token = program.command('token').description('manage who may use the server');
@@ -27,6 +29,16 @@ export function declareTokenCommands(program: Command): void {
 
 export function declareAuditCommands(program: Command): void {
   const audit = program.command('audit').description('read and check the audit log');
+  audit
+    .command('list')
+    .description('list entries, newest first')
+    .option('--actor <name>', 'only what this person or token did')
+    .addOption(new Option('--action <action>', 'only entries of this kind').choices(AUDIT_ACTIONS))
+    .addOption(sinceOption())
+    .addOption(untilOption())
+    .option('--limit <number>', 'how many to list', wholeNumber(1, LIMITS.runsPerPage), 20)
+    .option('--cursor <cursor>', 'go on from an earlier page')
+    .option('--json', 'print JSON');
   audit
     .command('verify')
     .description('check that no entry has been changed or removed')

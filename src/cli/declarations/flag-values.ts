@@ -28,3 +28,11 @@ export function targetOption(): Option {
     'where a plain Markdown page runs: local, host:ALIAS or container:IMAGE',
   );
 }
+
+export function sinceOption(): Option {
+  return new Option('--since <when>', 'only from this date or time on, or from this long ago, as in 7d');
+}
+
+export function untilOption(): Option {
+  return new Option('--until <when>', 'only to the end of this date, or before this time or this long ago');
+}

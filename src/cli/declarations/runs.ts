@@ -2,7 +2,8 @@ import { Option, type Command } from 'commander';
 import { PROMPT_REASONS } from '../../protocol/events.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { RUN_STATES } from '../../protocol/states.js';
-import { collect, limitOption, targetOption, wholeNumber } from './flag-values.js';
+import { MAX_STATS_DAYS } from '../../protocol/stats.js';
+import { collect, limitOption, sinceOption, targetOption, untilOption, wholeNumber } from './flag-values.js';
 
 const JSON_IF_HERE = 'print one event per line, if the run goes on here';
 const YES = "do not ask, even if one of the playbook's rules warns of it";
@@ -21,14 +22,31 @@ export function declareRunCommands(program: Command): void {
     .addOption(new Option('--status <state>', 'only runs in this state').choices(RUN_STATES))
     .option('--playbook <kind:id>', 'only runs of this playbook')
     .option('--kind <kind>', 'only runs of this kind')
+    .option('--actor <name>', 'only runs that this person or token started')
+    .option('--trigger <id>', 'only runs that this trigger started')
+    .addOption(sinceOption())
+    .addOption(untilOption())
+    .option('--search <words>', 'only runs with all these words in their playbook, actor, inputs or id')
     .addOption(
       new Option('--refused', 'list instead the starts by triggers that were refused').conflicts([
         'status',
         'kind',
+        'actor',
+        'trigger',
+        'since',
+        'until',
+        'search',
       ]),
     )
     .option('--limit <number>', 'how many to list', wholeNumber(1, LIMITS.runsPerPage), 20)
     .option('--cursor <cursor>', 'go on from an earlier page')
+    .option('--json', 'print JSON');
+
+  program
+    .command('stats')
+    .description("show a playbook's success rate and durations, by day")
+    .argument('<kind:id>', 'the playbook')
+    .option('--days <number>', 'how many days, up to today', wholeNumber(1, MAX_STATS_DAYS), 30)
     .option('--json', 'print JSON');
 
   onOneRun('show', "show a run's state, steps, commands, answers and report")

@@ -22,6 +22,8 @@ const EXPORT_CHARACTERS = 40_000;
 
 const run_id = z.string().describe("The run's id.");
 const playbook = z.string().describe('A `ref` from list_playbooks.');
+const WHEN =
+  'A date or an ISO 8601 time, in UTC unless it has an offset, or a duration before now such as 7d.';
 const READS = { readOnlyHint: true };
 
 export function createMcpServer(api: PlaybookApi): McpServer {
@@ -198,8 +200,20 @@ export function createMcpServer(api: PlaybookApi): McpServer {
   server.registerTool(
     'list_runs',
     {
-      description: 'Lists the latest runs.',
-      inputSchema: { status: z.enum(RUN_STATES).optional(), playbook: playbook.optional() },
+      description: 'Lists runs, newest first, 20 at a time. A run must match every filter that is given.',
+      inputSchema: {
+        status: z.enum(RUN_STATES).optional(),
+        playbook: playbook.optional(),
+        actor: z.string().optional().describe('The exact name of whoever started it.'),
+        trigger: z.string().optional().describe('The id of the trigger that started it.'),
+        since: z.string().optional().describe(`Created then or later. ${WHEN}`),
+        until: z.string().optional().describe(`Created before then, or by the end of that date. ${WHEN}`),
+        search: z
+          .string()
+          .optional()
+          .describe("Words in any order, from its playbook, actor, inputs' values or id."),
+        cursor: z.string().optional().describe('The `next_cursor` of the page before.'),
+      },
       annotations: READS,
     },
     (query) => reply(() => api.listRuns({ ...query, limit: 20 })),

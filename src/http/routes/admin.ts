@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { API_PREFIX } from '../../protocol/api.js';
-import { afterQuery, secretBody, tokenBody } from '../request-schemas.js';
-import { auditPage, secret, token } from '../response-schemas.js';
+import { afterQuery, listAuditQuery, secretBody, tokenBody } from '../request-schemas.js';
+import { auditListing, auditPage, secret, token } from '../response-schemas.js';
 import { route } from '../route.js';
 
 const tokens = z.object({ tokens: z.array(token) });
@@ -74,5 +74,14 @@ export const adminRoutes = [
     query: afterQuery,
     replies: { 200: { description: 'Up to 1,000 entries', schema: auditPage } },
     handle: ({ api, query }) => api.readAudit(query),
+  }),
+  route({
+    id: 'listAudit',
+    method: 'GET',
+    path: `${API_PREFIX}/audit/entries`,
+    summary: 'List audit entries, newest first',
+    query: listAuditQuery,
+    replies: { 200: { description: 'A page of entries', schema: auditListing } },
+    handle: ({ api, query }) => api.listAudit(query),
   }),
 ];

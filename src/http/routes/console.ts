@@ -1,5 +1,5 @@
 import { describeCharts } from '../../machines/describe-charts.js';
-import { INTERNAL_PREFIX } from '../../protocol/console.js';
+import { INTERNAL_PREFIX, type TokenAccess } from '../../protocol/console.js';
 import { startRunBody } from '../request-schemas.js';
 import { route } from '../route.js';
 
@@ -13,6 +13,34 @@ export const consoleRoutes = [
     summary: 'The open questions that this actor may answer',
     replies,
     handle: ({ core, actor }) => core.forConsole(actor).inbox(),
+  }),
+  route({
+    id: 'overview',
+    method: 'GET',
+    path: `${INTERNAL_PREFIX}/overview`,
+    summary: 'What waits, runs, has failed and comes next',
+    replies,
+    handle: ({ core, actor }) => core.forConsole(actor).overview(),
+  }),
+  route({
+    id: 'flow',
+    method: 'GET',
+    path: `${INTERNAL_PREFIX}/playbooks/:ref/flow`,
+    summary: "A playbook's steps as they are written",
+    replies,
+    handle: ({ core, actor, params }) => core.forConsole(actor).flow(params.ref),
+  }),
+  route({
+    id: 'tokenAccess',
+    method: 'GET',
+    path: `${INTERNAL_PREFIX}/tokens/access`,
+    summary: 'How this actor came in',
+    replies,
+    // The link that the server prints stands for the admin's token, so only a proxy's user has no token behind them.
+    handle: ({ actor: { person, tokenHash } }): TokenAccess => ({
+      via: person?.via ?? (tokenHash ? 'token' : 'proxy'),
+      is_person: person !== undefined,
+    }),
   }),
   route({
     id: 'plan',

@@ -1,12 +1,15 @@
 import { sql, type RawBuilder } from 'kysely';
-import type { AuditEntry, AuditPage } from '../../protocol/admin-api.js';
+import type { AuditAction, AuditEntry, AuditListing, AuditPage } from '../../protocol/admin-api.js';
 import { auditText } from '../../security/audit-chain.js';
-import type { Db } from '../database.js';
+import { PLAN_AFRESH } from '../connection/preparing-client.js';
+import { cursorAfter, type Db } from '../database.js';
+import { seqRangeOf, type Period } from '../period.js';
 
 const ENTRIES_PER_PAGE = 1_000;
 
-export type NewAuditEntry = Pick<AuditEntry, 'actor' | 'action'> &
-  Partial<Pick<AuditEntry, 'run_id' | 'detail'>>;
+export type NewAuditEntry = { readonly actor: string; readonly action: AuditAction } & Partial<
+  Pick<AuditEntry, 'run_id' | 'detail'>
+>;
 
 /** Call it last in the audited action's transaction, since it locks the audit chain until the commit. */
 export async function appendAudit(db: Db, ...acts: readonly NewAuditEntry[]): Promise<void> {
@@ -63,4 +66,38 @@ export function readAuditPage(db: Db, after: number): Promise<AuditPage> {
         head: head ?? { seq: 0, hash: '' },
       };
     });
+}
+
+interface AuditFilter {
+  readonly actor: string | undefined;
+  readonly action: AuditAction | undefined;
+  readonly period: Period;
+  readonly before: number | undefined;
+  readonly limit: number;
+}
+
+const PLAYBOOK_OF_RUN = sql<string | null>`
+  (select playbook_kind || ':' || playbook_id from playbook_runs where id = run_id)`.as('playbook');
+
+export async function readAuditListing(db: Db, filter: AuditFilter): Promise<AuditListing> {
+  const { actor, action, period, limit } = filter;
+  const { from, before } = await seqRangeOf(db, 'playbook_audit', period, filter.before);
+  let query = db
+    .selectFrom('playbook_audit')
+    .select(['seq', 'ts', 'actor', 'action', 'run_id', 'detail', 'hash', PLAYBOOK_OF_RUN])
+    .orderBy('seq', 'desc')
+    .limit(limit + 1);
+  if (actor) query = query.where('actor', '=', actor);
+  if (action) query = query.where('action', '=', action);
+  if (period.since) query = query.where('ts', '>=', period.since);
+  if (period.until) query = query.where('ts', '<', period.until);
+  if (from !== undefined) query = query.where('seq', '>=', from);
+  if (before !== undefined) query = query.where('seq', '<', before);
+  const rows = await query.modifyEnd(PLAN_AFRESH).execute();
+  const entries = rows.slice(0, limit).map((row) => ({
+    ...row,
+    ts: row.ts.toISOString(),
+    playbook: row.playbook ?? (typeof row.detail.playbook === 'string' ? row.detail.playbook : null),
+  }));
+  return { entries, next_cursor: cursorAfter(rows, limit) };
 }

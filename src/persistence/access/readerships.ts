@@ -4,6 +4,7 @@ import { HIDDEN_RUN, paddedRunId } from '../../protocol/identifiers.js';
 import { fingerprint } from '../../security/fingerprint.js';
 import type { GroupLists, Readership } from '../../spec/readership.js';
 import { anyOf, type Db } from '../database.js';
+import type { SeqRange } from '../period.js';
 
 export interface StoredReadership extends Readership {
   readonly id: string;
@@ -93,11 +94,13 @@ export function hasReadership(
 export function isOnPageOfAny<Schema, Table extends keyof Schema>(
   readerships: readonly string[],
   matching: SelectQueryBuilder<Schema, Table, { seq: number }>,
-  { before = Number.MAX_SAFE_INTEGER, limit }: { before: number | undefined; limit: number },
+  { from = 0, before = Number.MAX_SAFE_INTEGER, limit }: SeqRange & { limit: number },
 ): RawBuilder<boolean> {
   // With `=`, the planner would walk the index on `seq` alone and skip the rows of other readerships one by one.
   const page = matching
-    .where(sql<boolean>`readership >= wanted and (readership, seq) < (wanted, ${before}::bigint)`)
+    .where(
+      sql<boolean>`(readership, seq) >= (wanted, ${from}::bigint) and (readership, seq) < (wanted, ${before}::bigint)`,
+    )
     .clearOrderBy()
     .orderBy(sql`readership desc, seq desc`);
   return sql`seq = any(array(

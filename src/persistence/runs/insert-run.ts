@@ -13,6 +13,7 @@ import type { Vault } from '../vault/vault.js';
 import { callForWorker } from '../workers/queue.js';
 import { rootOf } from './lineage.js';
 import type { LockedRun } from './locked-run.js';
+import { searchTextOf, wordsColumn } from './search.js';
 
 /** A value that is stored only under the vault's key. */
 export interface SealedEntry {
@@ -88,7 +89,11 @@ export async function insertRuns(db: Db, vault: Vault, insertions: readonly Inse
         initiator_id, named_path, coalesce((select last_event_id from playbook_run_heads as log where log.id = root_run_id), 0),
         coalesce(start_at, now())
       from json_populate_recordset(null::playbook_runs, ${JSON.stringify(insertions.map(columnsOf))}) as given
-      returning id
+      returning id, seq
+    ), words as (
+      insert into playbook_run_words (seq, words)
+      select seq, ${wordsColumn(sql`id`, sql`text`)}
+      from runs join json_to_recordset(${JSON.stringify(insertions.map(searchRowOf))}) as given(id uuid, text text) using (id)
     )
     insert into playbook_run_heads (id) select id from runs`.execute(db);
   for (const { run, origin } of insertions) {
@@ -125,6 +130,10 @@ async function insertSources(db: Db, playbooks: readonly Playbook[]): Promise<vo
       .onConflict((conflict) => conflict.doNothing())
       .execute();
   }
+}
+
+function searchRowOf({ run: { id, playbook, inputs }, origin }: Insertion): object {
+  return { id, text: searchTextOf([playbook.ref, playbook.title.slice(0, 200), origin.actor], inputs) };
 }
 
 function columnsOf({ run, origin }: Insertion): object {

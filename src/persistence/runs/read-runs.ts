@@ -5,12 +5,14 @@ import { LIMITS } from '../../protocol/limits.js';
 import { hasEnded, type RunState } from '../../protocol/states.js';
 import { isOnPageOfAny } from '../access/readerships.js';
 import { PLAN_AFRESH } from '../connection/preparing-client.js';
-import { cursorAfter, dateOrNull, type Db } from '../database.js';
+import { anyOf, cursorAfter, dateOrNull, type Db } from '../database.js';
+import { seqRangeOf, type Period } from '../period.js';
 import type { Tables } from '../tables.js';
 import { readWhyWaiting } from '../workers/waits.js';
 import { isLargeRunRow } from './load-run.js';
 import { readBlocker } from './locks.js';
 import { readAnswersAt, readAwaiting } from './prompts.js';
+import { hasTerms } from './search.js';
 import { SIGNER } from './signatures.js';
 import { readSteps } from './steps.js';
 
@@ -73,16 +75,24 @@ export interface RunFilter {
   readonly state?: RunState;
   /** The start or the end of the id. No index serves it, so every run may be read. */
   readonly idPart?: string | undefined;
+  readonly actor?: string | undefined;
+  /** The id of the trigger that started it. */
+  readonly trigger?: string | undefined;
+  /** When it was created. */
+  readonly period?: Period | undefined;
+  /** What a search is for. */
+  readonly terms?: readonly string[] | undefined;
+  /** Leaves out sub-runs. */
+  readonly isRoot?: boolean;
   /** Only the runs that have one of these readerships. */
   readonly readerships?: readonly string[] | undefined;
   readonly before?: number;
   readonly limit: number;
 }
 
-export async function readRunPage(
-  db: Db,
-  { kind, playbook, state, idPart, readerships, before, limit }: RunFilter,
-): Promise<RunPage> {
+export async function readRunPage(db: Db, filter: RunFilter): Promise<RunPage> {
+  const { kind, playbook, state, idPart, actor, trigger, period = {}, terms, readerships, limit } = filter;
+  const { from, before } = await seqRangeOf(db, 'playbook_runs', period, filter.before);
   let query = db
     .selectFrom('playbook_runs as run')
     .select('seq')
@@ -96,6 +106,14 @@ export async function readRunPage(
     query = query.where(
       sql<boolean>`${idPart} in (left(run.id::text, ${idPart.length}), right(run.id::text, ${idPart.length}))`,
     );
+  if (actor) query = query.where('actor', '=', actor);
+  if (trigger) query = query.where('actor', '=', `trigger:${trigger}`).where('trigger', 'is not', null);
+  if (period.since) query = query.where('created_at', '>=', period.since);
+  if (period.until) query = query.where('created_at', '<', period.until);
+  if (from !== undefined) query = query.where('seq', '>=', from);
+  if (before !== undefined) query = query.where('seq', '<', before);
+  if (terms?.length) query = query.where(await hasTerms(db, terms));
+  if (filter.isRoot) query = query.where('parent_run_id', 'is', null);
   if (state === 'awaiting_input') query = query.where(IS_UNDER_WAY).where(IS_ASKING);
   else if (state === 'running') query = query.where(IS_UNDER_WAY).where(IS_RUNNING);
   else if (state) query = query.where('run.state', '=', state);
@@ -103,14 +121,23 @@ export async function readRunPage(
   if (readerships && state && !hasEnded(state))
     query = query.where(sql<boolean>`readership = any(${readerships}::uuid[])`);
   else if (readerships)
-    query = unfiltered.where(isOnPageOfAny(readerships, query, { before, limit: limit + 1 }));
-  if (before !== undefined) query = query.where('seq', '<', before);
+    query = unfiltered.where(isOnPageOfAny(readerships, query, { from, before, limit: limit + 1 }));
   const rows = await query
     .clearSelect()
     .select([...SUMMARY, SHOWN_STATE, PAUSED_BY, LIMIT_PATTERN, SIGNER, HAS_LEFT_UNDONE])
     .modifyEnd(PLAN_AFRESH)
     .execute();
   return { runs: rows.slice(0, limit).map(summaryOf), next_cursor: cursorAfter(rows, limit) };
+}
+
+/** The summaries of these runs, in the same order. */
+export async function readRunSummaries(db: Db, runIds: readonly string[]): Promise<RunSummary[]> {
+  const rows = await db
+    .selectFrom('playbook_runs as run')
+    .select([...SUMMARY, SHOWN_STATE, PAUSED_BY, LIMIT_PATTERN, SIGNER, HAS_LEFT_UNDONE])
+    .where('run.id', '=', anyOf(runIds, 'uuid'))
+    .execute();
+  return rows.toSorted((one, other) => runIds.indexOf(one.id) - runIds.indexOf(other.id)).map(summaryOf);
 }
 
 /** Read at one instant, so that the run, its steps, its prompts and `last_event_id` agree. */

@@ -46,6 +46,7 @@ export const API_CHECKS: ReadChecks<PlaybookApi & AdminApi & PersonalTokenApi> =
   watch: 'stream',
   listPlaybooks: 'catalogue',
   getPlaybook: 'catalogue',
+  getPlaybookStats: 'filter',
   createToken: 'none',
   listTokens: 'none',
   revokeTokens: 'none',
@@ -53,6 +54,7 @@ export const API_CHECKS: ReadChecks<PlaybookApi & AdminApi & PersonalTokenApi> =
   listSecrets: 'none',
   removeSecret: 'none',
   readAudit: 'none',
+  listAudit: 'none',
   createPersonalToken: 'none',
   listPersonalTokens: 'none',
   revokePersonalToken: 'none',
@@ -60,6 +62,8 @@ export const API_CHECKS: ReadChecks<PlaybookApi & AdminApi & PersonalTokenApi> =
 
 export const CONSOLE_CHECKS: ReadChecks<ConsoleApi> = {
   inbox: 'filter',
+  overview: 'filter',
+  flow: 'catalogue',
   plan: 'catalogue',
   replay: 'run',
   actors: 'run',

@@ -20,6 +20,7 @@ import { hashOf, newCredential, TOKEN_PREFIX } from '../../security/credentials.
 import { requireAdmin, requireMayCreateTokens } from '../../security/permissions.js';
 import { durationKey } from '../../spec/duration.js';
 import { isPersonName } from '../identities.js';
+import { listAudit } from './list-audit.js';
 import { revocationEntries } from './personal-tokens.js';
 
 /** Colons are not allowed, so that no token can be named like a trigger's actor, `trigger:ID`. */
@@ -41,6 +42,7 @@ export function adminApiFor(actor: Actor, store: Store): AdminApi {
     listSecrets: adminOnly(async () => ({ secrets: await listSecrets(db) })),
     removeSecret: adminOnly((name) => deleteSecret(db, actor, name)),
     readAudit: adminOnly((page) => readAuditPage(db, page?.after ?? 0)),
+    listAudit: adminOnly((query) => listAudit(db, query ?? {})),
   };
 }
 

@@ -11,6 +11,7 @@ import { listArtifacts, readArtifact, uploadArtifact } from './artifacts.js';
 import { cancelRun } from './cancel-run.js';
 import { getRun, withHolderMasked, withTurnIfLargeRun } from './find-runs.js';
 import { getConsequences } from './get-consequences.js';
+import { getPlaybookStats } from './get-playbook-stats.js';
 import { getSource } from './get-source.js';
 import { listRefusals, listRuns } from './list-runs.js';
 import { listTriggers } from './list-triggers.js';
@@ -94,6 +95,7 @@ export function apiFor(actor: Actor, services: ReaderServices): PlaybookApi {
         invalid: [...config.invalid, ...invalid],
       };
     },
+    getPlaybookStats: (ref, query = {}) => getPlaybookStats(db, reader, ref, query),
     async getPlaybook(ref) {
       const playbook = await find(ref);
       const detail = describeWithHosts(playbook, await hostsToChooseFrom(services, playbook));

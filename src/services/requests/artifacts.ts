@@ -84,7 +84,11 @@ export async function readArtifact(
   await requireVaultKey(services);
   const content = await readContent(services, stored);
   const { artifact, name, size, sha256 } = stored;
-  const entry = { action: 'artifact.downloaded', run_id: lineage.at(-1), detail: { artifact, size } };
+  const entry = {
+    action: 'artifact.downloaded' as const,
+    run_id: lineage.at(-1),
+    detail: { artifact, size },
+  };
   await db.transaction().execute((trx) => appendAudit(trx, { actor: actor.name, ...entry }));
   return { artifact, name, size, sha256, content: ReadableStream.from(content) };
 }

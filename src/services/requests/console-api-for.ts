@@ -15,15 +15,26 @@ import {
   type Audience,
 } from '../../persistence/runs/prompts.js';
 import type { Actor } from '../../protocol/actor.js';
-import type { Inbox, InboxItem, Plan, PlaybookAccess, RunAccess, RunReplay } from '../../protocol/console.js';
+import type {
+  Inbox,
+  InboxItem,
+  Overview,
+  Plan,
+  PlaybookAccess,
+  RunAccess,
+  RunReplay,
+} from '../../protocol/console.js';
 import { ApiError } from '../../protocol/errors.js';
+import type { Flow } from '../../protocol/flow.js';
 import { isShortRunId, requireRunId, runNotFound } from '../../protocol/identifiers.js';
 import type { JsonObject } from '../../protocol/json.js';
 import { requireMayAnswer, requireMayOperate } from '../../security/permissions.js';
 import { mayBeSame, type Aliases } from '../../security/same-person.js';
+import { describeFlow } from '../../spec/describe-flow.js';
 import type { Procedure } from '../../spec/playbook.js';
 import { checkValue, schemaOfInput, withHostChoices } from '../../spec/value-schema.js';
 import { playbookAccess, runAccess } from './describe-access.js';
+import { getOverview } from './get-overview.js';
 import type { ReaderServices, RequestServices } from './services.js';
 
 const INBOX_ITEMS = 1_000;
@@ -33,6 +44,8 @@ const EVENTS_PER_TURN = 50;
 /** What only the console asks for. */
 export interface ConsoleApi {
   inbox(): Promise<Inbox>;
+  overview(): Promise<Overview>;
+  flow(ref: string): Promise<Flow>;
   replay(runId: string): Promise<RunReplay>;
   /** The present alone, which costs the same however long the run has been. */
   actors(runId: string): Promise<Pick<RunReplay, 'live'>>;
@@ -46,20 +59,11 @@ export interface ConsoleApi {
 
 export function consoleApiFor(actor: Actor, services: ReaderServices): ConsoleApi {
   return {
-    async inbox() {
-      const items: InboxItem[] = [];
-      const aliases = await readAliases(services.db, actor);
-      const readerships = await services.reader.readableIds();
-      for await (const asked of readAskedPrompts(
-        services.db,
-        (audience) => mayAnswer(actor, audience),
-        readerships,
-      )) {
-        if (!awaitsAnswerFrom(actor, aliases, asked)) continue;
-        if (items.length === INBOX_ITEMS) return { items, is_cut: true };
-        items.push(itemOf(asked));
-      }
-      return { items, is_cut: false };
+    inbox: () => readInbox(services, actor),
+    overview: () => getOverview(services, () => readInbox(services, actor)),
+    async flow(ref) {
+      await services.config.refresh();
+      return describeFlow((await services.catalogue.find(ref)).runtime);
     },
     async plan(ref, inputs, limit) {
       await services.config.refresh();
@@ -93,6 +97,18 @@ export function consoleApiFor(actor: Actor, services: ReaderServices): ConsoleAp
       throw new ApiError('invalid_request', `More than one run's id begins with ${start}. Give more of it.`);
     },
   };
+}
+
+async function readInbox({ db, reader }: ReaderServices, actor: Actor): Promise<Inbox> {
+  const items: InboxItem[] = [];
+  const aliases = await readAliases(db, actor);
+  const readerships = await reader.readableIds();
+  for await (const asked of readAskedPrompts(db, (audience) => mayAnswer(actor, audience), readerships)) {
+    if (!awaitsAnswerFrom(actor, aliases, asked)) continue;
+    if (items.length === INBOX_ITEMS) return { items, is_cut: true };
+    items.push(itemOf(asked));
+  }
+  return { items, is_cut: false };
 }
 
 /** Without `isInitiator`, the run is assumed to have been started by someone else. */

@@ -1,6 +1,7 @@
 // `playbook runs` loads this and little else, so it imports nothing that parses playbooks or executes runs.
 import type { Db } from '../../persistence/database.js';
 import { readRunPage } from '../../persistence/runs/read-runs.js';
+import { wordsIn } from '../../persistence/runs/search.js';
 import { readRefusalPage } from '../../persistence/triggers.js';
 import type { RefusalPage, RunPage, RunQuery } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -10,6 +11,7 @@ import { canonicalKind, canonicalRef } from '../../spec/reference.js';
 import type { Reader } from '../access/reader.js';
 
 const DEFAULT_PAGE = 50;
+const SEARCH_CHARACTERS = 200;
 
 export async function listRuns(db: Db, reader: Reader, query: RunQuery): Promise<RunPage> {
   const { status } = query;
@@ -20,11 +22,28 @@ export async function listRuns(db: Db, reader: Reader, query: RunQuery): Promise
     query.kind && (canonicalKind(query.kind) ?? refuse(`"${query.kind}" is not a kind of playbook.`));
   const playbook = query.playbook ? readRef(query.playbook) : undefined;
   const idPart = query.id?.toLowerCase();
+  const [actor, trigger] = [readName('actor', query.actor), readName('trigger', query.trigger)];
+  const terms = readSearch(query.search);
+  // Reading a time loads more than a plain list has need of.
+  const period =
+    query.since || query.until ? (await import('../../spec/written-time.js')).parsePeriod(query) : undefined;
   const before = readCursor(query.cursor);
   const readerships = await readershipsToSearch(reader, (ref) =>
     playbook ? ref === `${playbook.kind}:${playbook.id}` : !kind || ref.startsWith(`${kind}:`),
   );
-  return readRunPage(db, { kind, playbook, idPart, state: status, readerships, limit, before });
+  return readRunPage(db, {
+    kind,
+    playbook,
+    idPart,
+    actor,
+    trigger,
+    terms,
+    period,
+    state: status,
+    readerships,
+    limit,
+    before,
+  });
 }
 
 export async function listRefusals(db: Db, reader: Reader, query: RunQuery): Promise<RefusalPage> {
@@ -45,12 +64,23 @@ async function readershipsToSearch(
   );
 }
 
-function readLimit(limit = DEFAULT_PAGE): number {
+function readSearch(search = ''): string[] {
+  if (search.length > SEARCH_CHARACTERS) refuse(`A search has up to ${SEARCH_CHARACTERS} characters.`);
+  const terms = search.split(/\s+/).filter((term) => wordsIn(term).length > 0);
+  if (terms.length === 0 && search.trim() !== '') refuse('A search needs a letter or a digit.');
+  return terms;
+}
+
+export function readName(key: string, name: string | undefined): string | undefined {
+  return name && /\p{Cc}/u.test(name) ? refuse(`${key}: Control characters are not allowed.`) : name;
+}
+
+export function readLimit(limit = DEFAULT_PAGE): number {
   const isValid = Number.isInteger(limit) && limit >= 1 && limit <= LIMITS.runsPerPage;
   return isValid ? limit : refuse(`The limit is a whole number from 1 to ${LIMITS.runsPerPage}.`);
 }
 
-function readRef(text: string): { kind: string; id: string } {
+export function readRef(text: string): { kind: string; id: string } {
   const ref = canonicalRef(text) ?? refuse(`"${text}" is not a playbook reference. Write it as kind:id.`);
   const colon = ref.indexOf(':');
   return { kind: ref.slice(0, colon), id: ref.slice(colon + 1) };

@@ -70,7 +70,11 @@ async function pollOf(
   };
 }
 
-function nextTimes({ trigger }: PlaybookTrigger, paused: TriggerPause | null, pollDueAt = 0): number[] {
+export function nextTimes(
+  { trigger }: PlaybookTrigger,
+  paused: TriggerPause | null,
+  pollDueAt = 0,
+): number[] {
   if (paused?.until === null) return [];
   const from = paused ? Date.parse(paused.until) : Date.now();
   if (trigger.type === 'polled_change') {

@@ -4,7 +4,7 @@ import type { Actor } from '../../protocol/actor.js';
 import { ApiError } from '../../protocol/errors.js';
 import type { TriggerStatus } from '../../protocol/triggers.js';
 import { requireMayOperate } from '../../security/permissions.js';
-import { parseFutureTime } from '../../spec/future-time.js';
+import { parseFutureTime } from '../../spec/written-time.js';
 import type { Playbook } from '../../spec/playbook.js';
 import { triggerKey, type PlaybookTrigger } from '../triggers/trigger-key.js';
 import { statusOf } from './list-triggers.js';

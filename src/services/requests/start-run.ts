@@ -32,7 +32,7 @@ import { fingerprint, keyedFingerprint } from '../../security/fingerprint.js';
 import { requireMayOperate } from '../../security/permissions.js';
 import { Redactor } from '../../security/redactor.js';
 import { freezesOfStart } from '../../spec/freeze-windows.js';
-import { parseFutureTime } from '../../spec/future-time.js';
+import { parseFutureTime } from '../../spec/written-time.js';
 import { inventoryVersion } from '../../spec/hosts/used-part.js';
 import { resolveInputs } from '../../spec/inputs.js';
 import { localExecutionRefusal } from '../../spec/local-gate.js';

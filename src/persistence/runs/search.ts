@@ -1,0 +1,59 @@
+// Finds runs by words. Postgres's own parser would keep `web-1.example.com` or a path as one word, so text is cut at
+// everything but letters and digits before it gets there.
+import { sql, type RawBuilder } from 'kysely';
+import { isShortRunId } from '../../protocol/identifiers.js';
+import type { Json, JsonObject } from '../../protocol/json.js';
+import { PLAN_AFRESH } from '../connection/preparing-client.js';
+import type { Db } from '../database.js';
+
+/** How much of a run's inputs is searched, in characters. */
+const INPUT_CHARACTERS = 1_000;
+/** Up to this many matches are listed for the query of a page. With more, it meets them soon enough as it goes. */
+const LISTED_MATCHES = 5_000;
+
+/** The letters and digits of a text, in lower case, in their unbroken stretches. */
+export function wordsIn(text: string): string[] {
+  return (
+    text
+      .normalize()
+      .toLowerCase()
+      .match(/[\p{L}\p{M}\p{N}]+/gu) ?? []
+  );
+}
+
+/** The text that a run is found by: these names, and the values of its inputs. Secrets must be masked already. */
+export function searchTextOf(names: readonly string[], inputs: JsonObject): string {
+  let values = '';
+  const add = (value: Json): void => {
+    if (value === null || values.length >= INPUT_CHARACTERS) return;
+    if (typeof value === 'object') Object.values(value).forEach(add);
+    else values += ` ${String(value).slice(0, INPUT_CHARACTERS - values.length)}`;
+  };
+  add(inputs);
+  return wordsIn(names.join(' ') + values).join(' ');
+}
+
+/** The `words` of a run. Its id is marked, so that a word such as `db` does not find the ids that begin with it. */
+export function wordsColumn(runId: RawBuilder<unknown>, text: RawBuilder<unknown>): RawBuilder<unknown> {
+  return sql`array_to_tsvector(array['#' || ${runId}]) || to_tsvector('simple', ${text})`;
+}
+
+/** The condition that the run under the alias `run` has every one of these terms. Each has a letter or a digit. */
+export async function hasTerms(db: Db, terms: readonly string[]): Promise<RawBuilder<boolean>> {
+  const matches = sql`select seq from playbook_run_words where words @@ (${sql.join(terms.map(queryOf), sql` && `)})`;
+  // The planner cannot tell how rare the start of a word is, and would look for a rare one by reading every run.
+  const { rows } = await sql<{ seq: number }>`
+    with matches as materialized (${matches}) select seq from matches limit ${LISTED_MATCHES + 1} ${PLAN_AFRESH}`.execute(
+    db,
+  );
+  return rows.length > LISTED_MATCHES
+    ? sql`run.seq in (${matches})`
+    : sql`run.seq = any(${rows.map(({ seq }) => seq)}::bigint[])`;
+}
+
+/** `web-1` finds the word `web` followed by one that begins with `1`. */
+function queryOf(term: string): RawBuilder<unknown> {
+  const phrase = sql`to_tsquery('simple', ${`${wordsIn(term).join(' <-> ')}:*`})`;
+  const mayBeId = isShortRunId(term.slice(0, 35)) && /^[\da-f-]+$/i.test(term);
+  return mayBeId ? sql`(${phrase} || ${`'#${term.toLowerCase()}':*`}::tsquery)` : phrase;
+}
