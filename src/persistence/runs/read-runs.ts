@@ -112,13 +112,14 @@ export async function readRunPage(db: Db, filter: RunFilter): Promise<RunPage> {
   if (period.until) query = query.where('created_at', '<', period.until);
   if (from !== undefined) query = query.where('seq', '>=', from);
   if (before !== undefined) query = query.where('seq', '<', before);
-  if (terms?.length) query = query.where(await hasTerms(db, terms));
+  if (terms?.length) query = query.where(await hasTerms(db, terms, { from, before }));
   if (filter.isRoot) query = query.where('parent_run_id', 'is', null);
   if (state === 'awaiting_input') query = query.where(IS_UNDER_WAY).where(IS_ASKING);
   else if (state === 'running') query = query.where(IS_UNDER_WAY).where(IS_RUNNING);
   else if (state) query = query.where('run.state', '=', state);
   // Unfinished runs are few, and the indexes on their states find them faster than one search for each readership.
-  if (readerships && state && !hasEnded(state))
+  // So do the indexes on actors and words, where one search would read all of a readership that has no match.
+  if (readerships && ((state && !hasEnded(state)) || actor || trigger || terms?.length))
     query = query.where(sql<boolean>`readership = any(${readerships}::uuid[])`);
   else if (readerships)
     query = unfiltered.where(isOnPageOfAny(readerships, query, { from, before, limit: limit + 1 }));

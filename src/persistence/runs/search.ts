@@ -5,11 +5,12 @@ import { isShortRunId } from '../../protocol/identifiers.js';
 import type { Json, JsonObject } from '../../protocol/json.js';
 import { PLAN_AFRESH } from '../connection/preparing-client.js';
 import type { Db } from '../database.js';
+import type { SeqRange } from '../period.js';
 
 /** How much of a run's inputs is searched, in characters. */
 const INPUT_CHARACTERS = 1_000;
-/** Up to this many matches are listed for the query of a page. With more, it meets them soon enough as it goes. */
-const LISTED_MATCHES = 5_000;
+/** A search is taken to be common if it finds `COMMON` of the `SAMPLE` runs at which its page begins. */
+const [COMMON, SAMPLE] = [10, 1_000];
 
 /** The letters and digits of a text, in lower case, in their unbroken stretches. */
 export function wordsIn(text: string): string[] {
@@ -38,17 +39,23 @@ export function wordsColumn(runId: RawBuilder<unknown>, text: RawBuilder<unknown
   return sql`array_to_tsvector(array['#' || ${runId}]) || to_tsvector('simple', ${text})`;
 }
 
-/** The condition that the run under the alias `run` has every one of these terms. Each has a letter or a digit. */
-export async function hasTerms(db: Db, terms: readonly string[]): Promise<RawBuilder<boolean>> {
-  const matches = sql`select seq from playbook_run_words where words @@ (${sql.join(terms.map(queryOf), sql` && `)})`;
-  // The planner cannot tell how rare the start of a word is, and would look for a rare one by reading every run.
-  const { rows } = await sql<{ seq: number }>`
-    with matches as materialized (${matches}) select seq from matches limit ${LISTED_MATCHES + 1} ${PLAN_AFRESH}`.execute(
-    db,
-  );
-  return rows.length > LISTED_MATCHES
-    ? sql`run.seq in (${matches})`
-    : sql`run.seq = any(${rows.map(({ seq }) => seq)}::bigint[])`;
+/**
+ * The condition that the run under the alias `run` has every one of these terms, each of which has a letter or a digit.
+ * Common words are met soon by reading runs in order, and rare ones must be looked up in the index. The planner cannot
+ * tell which is which from the start of a word, so a sample decides.
+ */
+export async function hasTerms(
+  db: Db,
+  terms: readonly string[],
+  { from = 0, before = Number.MAX_SAFE_INTEGER }: SeqRange,
+): Promise<RawBuilder<boolean>> {
+  const isMatch = sql`words @@ (${sql.join(terms.map(queryOf), sql` && `)})`;
+  const inRange = sql`playbook_run_words where seq >= ${from} and seq < ${before}`;
+  const { rows } = await sql`
+    select from (select words from ${inRange} order by seq desc limit ${SAMPLE}) as sample
+    where ${isMatch} limit ${COMMON} ${PLAN_AFRESH}`.execute(db);
+  const matches = sql`select seq from ${inRange} and ${isMatch}`;
+  return rows.length === COMMON ? sql`run.seq in (${matches})` : sql`run.seq = any(array(${matches}))`;
 }
 
 /** `web-1` finds the word `web` followed by one that begins with `1`. */
