@@ -416,7 +416,6 @@ const figures = z.object({
 });
 
 export const playbookStats: z.ZodType<PlaybookStats> = z.object({
-  playbook: text,
   timezone: text,
   total: figures,
   days: z.array(figures.extend({ date: z.iso.date() })),

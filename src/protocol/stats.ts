@@ -38,7 +38,6 @@ export interface RunFigures {
  * console.log(total.success_rate, total.median_ms);
  */
 export interface PlaybookStats {
-  readonly playbook: string;
   readonly timezone: string;
   readonly total: RunFigures;
   /** Every day, oldest first, with a `date` such as `2031-03-01`. */

@@ -131,7 +131,7 @@ const ROWS = {
  */
 const FOR_OUTSIDER = {
   404: 'startRun getRun exportRun exportLog getSource listArtifacts readArtifact watchRun createEventsToken getConsequences answer cancel abandon pause rerun planRerun getPlaybook flow plan replay actors playbookAccess runAccess findRunId pauseTrigger resumeTrigger',
-  200: 'listRuns listPlaybooks deliverAlerts listRefusals listTriggers getSession signIn inbox overview tokenAccess charts metrics getOpenApi listSignInMethods',
+  200: 'listRuns listPlaybooks getPlaybookStats deliverAlerts listRefusals listTriggers getSession signIn inbox overview tokenAccess charts metrics getOpenApi listSignInMethods',
   201: 'uploadArtifact',
   204: 'signOut',
   403: 'createToken listTokens revokeTokens setSecret listSecrets removeSecret readAudit listAudit createPersonalToken listPersonalTokens revokePersonalToken',

@@ -30,6 +30,7 @@ const SEED = `
     select gen_random_uuid() as fresh, case when n <= 10000 then 'awaiting_input' else 'completed' end as sort
     from generate_series(1, 20000) as n) as copies;
   insert into playbook_run_heads (id) select id from playbook_runs on conflict do nothing;
+  insert into playbook_run_words select seq, 'journey past' from playbook_runs on conflict do nothing;
   insert into playbook_prompts (id, run_id, lineage, position, attempt, reason, prompt, secret_names)
   select id, id, lineage, '0', 1, 'prompt', '{}', '{}' from playbook_runs where state = 'awaiting_input';
   insert into playbook_run_events (log_id, first_id, last_id, kind, body, bytes, ts)
@@ -122,6 +123,10 @@ test.each([
     'listing failed runs as a reader of many',
     (db) => list({ readerships: [...readable, HIDDEN], state: 'failed' })(db),
   ],
+  ['listing a rare actor', list({ actor: 'nobody' })],
+  ['listing a rare trigger past hidden runs', listReadable({ trigger: 'tick' })],
+  ['finding where a period begins and ends', list({ period: { since: new Date(0), until: new Date() } })],
+  ['searching for a rare word', list({ terms: ['ask'] })],
   ['claiming what is due', (db) => claimDueRuns(db, claimant, { limit: 50 })],
   ['claiming what is urgent', (db) => claimDueRuns(db, claimant, { limit: 50, urgentOnly: true })],
   ['claiming one run', (db) => claimDueRuns(db, claimant, { runIds: [runId], limit: 1 })],
@@ -135,6 +140,7 @@ test.each([
 });
 
 test('a query that reads every run is caught', async () => {
-  const byActor = (db) => db.selectFrom('playbook_runs').select('id').where('actor', '=', 'nobody').execute();
-  expect(await mostRowsRead(byActor)).toBeGreaterThan(20_000);
+  const byHost = (db) =>
+    db.selectFrom('playbook_runs').select('id').where('home_host', '=', 'nobody').execute();
+  expect(await mostRowsRead(byHost)).toBeGreaterThan(20_000);
 });

@@ -21,9 +21,7 @@ export default function stats(
     if (options.json) {
       screen.printJson(found);
     } else if (days.length === 0) {
-      screen.note(
-        `No run of ${plainLine(found.playbook)} has ended in the last ${counted(options.days, 'day')}.`,
-      );
+      screen.note(`No run of ${plainLine(ref)} has ended in the last ${counted(options.days, 'day')}.`);
     } else {
       const total = rowOf(counted(options.days, 'day'), found.total);
       screen.print(table(HEADING, [...days.map((day) => rowOf(day.date, day)), total]));

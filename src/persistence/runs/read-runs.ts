@@ -110,8 +110,6 @@ export async function readRunPage(db: Db, filter: RunFilter): Promise<RunPage> {
   if (trigger) query = query.where('actor', '=', `trigger:${trigger}`).where('trigger', 'is not', null);
   if (period.since) query = query.where('created_at', '>=', period.since);
   if (period.until) query = query.where('created_at', '<', period.until);
-  if (from !== undefined) query = query.where('seq', '>=', from);
-  if (before !== undefined) query = query.where('seq', '<', before);
   if (terms?.length) query = query.where(await hasTerms(db, terms, { from, before }));
   if (filter.isRoot) query = query.where('parent_run_id', 'is', null);
   if (state === 'awaiting_input') query = query.where(IS_UNDER_WAY).where(IS_ASKING);
@@ -123,6 +121,8 @@ export async function readRunPage(db: Db, filter: RunFilter): Promise<RunPage> {
     query = query.where(sql<boolean>`readership = any(${readerships}::uuid[])`);
   else if (readerships)
     query = unfiltered.where(isOnPageOfAny(readerships, query, { from, before, limit: limit + 1 }));
+  if (from !== undefined) query = query.where('seq', '>=', from);
+  if (before !== undefined) query = query.where('seq', '<', before);
   const rows = await query
     .clearSelect()
     .select([...SUMMARY, SHOWN_STATE, PAUSED_BY, LIMIT_PATTERN, SIGNER, HAS_LEFT_UNDONE])

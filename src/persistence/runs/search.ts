@@ -10,7 +10,7 @@ import type { SeqRange } from '../period.js';
 /** How much of a run's inputs is searched, in characters. */
 const INPUT_CHARACTERS = 1_000;
 /** A search is taken to be common if it finds `COMMON` of the `SAMPLE` runs at which its page begins. */
-const [COMMON, SAMPLE] = [10, 1_000];
+const [COMMON, SAMPLE] = [4, 400];
 
 /** The letters and digits of a text, in lower case, in their unbroken stretches. */
 export function wordsIn(text: string): string[] {

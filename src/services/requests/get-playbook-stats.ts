@@ -32,7 +32,6 @@ export async function getPlaybookStats(
     readerships: await reader.readableIds(),
   });
   return {
-    playbook: `${playbook.kind}:${playbook.id}`,
     timezone,
     total: figures.total,
     days: figures.days.map((day, at) => ({
