@@ -46,7 +46,10 @@ test('the console shows the investigation, and the whole command before it is ap
   await page.getByText('The model asks to run clean-up.').click();
   await page.getByText('The model goes on').waitFor();
   await page.getByText('It would run as').waitFor();
-  await page.getByRole('button', { name: /turn\[0\]/ }).click();
+  await page
+    .getByRole('region', { name: 'Steps' })
+    .getByRole('button', { name: /turn\[0\]/ })
+    .click();
   await expectSound(page, 'call-question');
   await page.getByRole('button', { name: /^Only/ }).click();
   await page.getByRole('button', { name: /^Approve/ }).click();

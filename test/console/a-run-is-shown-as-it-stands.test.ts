@@ -101,7 +101,7 @@ test('while the log loads, the page shows the present, downloads it all, and say
 
   const [saved] = await Promise.all([
     page.waitForEvent('download'),
-    page.getByRole('button', { name: 'Download' }).click(),
+    page.getByRole('link', { name: 'Download' }).click(),
   ]);
   const lines = (await readFile(await saved.path(), 'utf8')).split('\n');
   expect(lines.filter((line) => /^print\[0\] \| ap \d+$/.test(line))).toHaveLength(400);

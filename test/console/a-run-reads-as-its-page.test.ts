@@ -142,10 +142,9 @@ test('a page is started, filled in, edited, skipped and done by hand, and then r
   expect(await article.innerText()).toContain(MARKUP);
   expect(await article.innerText()).not.toMatch(/commented out|<!--|Free space/);
   expect(await article.locator('img, script').count()).toBe(0);
-  expect(await article.locator('a[href]').evaluateAll((links) => links.map(({ href }) => href))).toEqual([
-    'https://graphs.example/disk',
-    'https://graphs.example/chart.png',
-  ]);
+  expect(
+    await article.locator('a[href]:not(.permalink)').evaluateAll((links) => links.map(({ href }) => href)),
+  ).toEqual(['https://graphs.example/disk', 'https://graphs.example/chart.png']);
   await article.locator('ol[start="3"] > li:nth-child(2) > blockquote > [data-step=measure]').waitFor();
   expect(await button('Run').count()).toBe(0);
   const secret = step('find').getByLabel('<db-password>');

@@ -42,7 +42,7 @@ const APP = {
       on:completed={(event) => told.push(event.detail.outputs.text)}
     />
     {#if told.length}<output>{told.join(': ')}</output>{/if}`,
-  'playbooks/look.md': `---\n${playbookText('look', { steps: 'body' })}---\n## Look\n\nAt the graphs.\n`,
+  'playbooks/look.md': `---\n${playbookText('look', { steps: 'body' })}---\n## Look\n\nAt the graphs, [again](#look), and not at [this](greet.yaml).\n`,
   ...projectFiles({
     promote: {
       timeout: '1h',
@@ -150,5 +150,15 @@ test(
     const article = page.getByRole('article', { name: 'Page' });
     await article.getByRole('button', { name: 'Done' }).click();
     await article.getByText('done by hand').waitFor();
+
+    // The app's address is its own, so the only link is the one to a heading, and that leaves it alone.
+    await page.getByRole('button', { name: 'List of steps' }).click();
+    await page.getByRole('log').getByText('Answered by').waitFor();
+    await article.getByRole('link').click();
+    expect(await page.locator(':focus').textContent()).toBe('Look');
+    expect([new URL(page.url()).hash, await page.getByRole('log').getByRole('link').count()]).toEqual([
+      '',
+      0,
+    ]);
   },
 );

@@ -92,7 +92,7 @@ test('an error is shown at its field, blank optional fields are left out, and th
 test('the output is still followed in a taller window, and a long line with many matches is whole', async (context) => {
   const { run_id } = await ended(api, await start(api, 'wide'));
   const page = await visit(context, `/runs/${run_id}`);
-  await page.getByText('102 lines').waitFor();
+  await page.getByRole('button', { name: 'print 101 lines' }).waitFor();
   await page.setViewportSize({ width: 1280, height: 1200 });
   await painted(page);
   expect(await page.getByLabel('Follow').isChecked()).toBe(true);
@@ -165,7 +165,7 @@ test('a log of 500,000 lines opens, scrolls, is searched and downloads, with onl
   const page = await visit(context, `/runs/${run_id}`);
   const log = page.getByRole('log');
   // The page answers while the log is still arriving.
-  await page.getByLabel('Search the output').fill('line 12345');
+  await page.getByLabel('Search the output').fill('"line 12345"');
   await page.getByText('11 matching').waitFor();
   await page.getByLabel('Search the output').fill('');
   await log.getByText('line 500000', { exact: true }).waitFor();
@@ -178,7 +178,7 @@ test('a log of 500,000 lines opens, scrolls, is searched and downloads, with onl
 
   const [saved] = await Promise.all([
     page.waitForEvent('download'),
-    page.getByRole('button', { name: 'Download' }).click(),
+    page.getByRole('link', { name: 'Download' }).click(),
   ]);
   const lines = (await readFile(await saved.path(), 'utf8')).trimEnd().split('\n');
   expect([lines.length, ...lines.slice(-2)]).toEqual([

@@ -1,9 +1,19 @@
 <script lang="ts">
+  import { DocumentLinks } from './document-links.svelte';
   import { htmlOf } from './markdown';
   import Prose from './Prose.svelte';
   import { withoutEscapes } from './run-log';
 
-  let { source }: { source: string } = $props();
+  interface Props {
+    source: string;
+    /** The ref of the playbook whose guide this is. In the console, its links to other playbooks' files then work. */
+    playbook?: string | undefined;
+  }
+
+  let { source, playbook }: Props = $props();
+  const links = new DocumentLinks(() => playbook);
 </script>
 
-<Prose html={htmlOf(withoutEscapes(source))} />
+<div {@attach links.handleClicks} {@attach links.followAddress}>
+  <Prose html={htmlOf(withoutEscapes(source), links.linking)} />
+</div>

@@ -53,15 +53,42 @@ Shows what one of our Markdown renderers has made. They escape all that the auth
       padding-left: 12px;
       border-left: 3px solid var(--line);
     }
+    .table {
+      overflow-x: auto;
+    }
     table {
       border-collapse: collapse;
-      justify-self: start;
+      overflow-wrap: normal;
+    }
+    table code {
+      white-space: nowrap;
+    }
+    [data-anchor] {
+      outline: none;
+      scroll-margin-top: 64px;
+    }
+    .permalink {
+      margin-left: 6px;
+      color: var(--soft);
+      font-weight: 400;
+      text-decoration: none;
+      opacity: 0;
+    }
+    .permalink::before {
+      content: '#';
+    }
+    :hover > .permalink {
+      opacity: 1;
+    }
+    .nowhere {
+      color: inherit;
     }
     th,
     td {
       padding: 5px 20px 5px 0;
       border-bottom: 1px solid var(--line);
       text-align: left;
+      vertical-align: top;
     }
     li > * + :is(p, blockquote),
     li > pre,

@@ -306,7 +306,7 @@
       {/if}
       {#if !page}<Files {api} {runId} {cookieUrl} revision={fileRevision} />{/if}
     </div>
-    <Terminal {api} {runId} {session} bind:selected />
+    <Terminal {api} {runId} {session} {cookieUrl} bind:selected />
   </div>
 {/snippet}
 

@@ -1,9 +1,16 @@
 import MarkdownIt, { type Token } from 'markdown-it';
+import { anchorHeadings, renderLinks, type Linking } from './markdown-links';
 
 // HTML in the source stays text. So does an image, whose address could carry a step's output to another site.
 const markdown = new MarkdownIt({ html: false }).disable('image');
 
-markdown.core.ruler.push('fit the page', ({ tokens }) => fitIn(tokens, 3));
+markdown.use(renderLinks).use(scrollTables);
+
+/** A table that is too wide scrolls by itself, so that its words stay whole. */
+export function scrollTables({ renderer: { rules } }: InstanceType<typeof MarkdownIt>): void {
+  rules.table_open = () => '<div class="table" role="group" aria-label="Table" tabindex="0"><table>';
+  rules.table_close = () => '</table></div>';
+}
 
 /** Makes the tokens suit the page around them. `topLevel` is the level that their highest headings get. */
 export function fitIn(tokens: readonly Token[], topLevel: number): void {
@@ -19,8 +26,10 @@ export function fitIn(tokens: readonly Token[], topLevel: number): void {
   }
 }
 
-export function htmlOf(source: string): string {
-  return markdown.render(source);
+export function htmlOf(source: string, linking: Linking = {}): string {
+  const tokens = markdown.parse(source, {});
+  fitIn(tokens, 3);
+  return markdown.renderer.render(tokens, markdown.options, { ...linking, anchors: anchorHeadings(tokens) });
 }
 
 /** It only finds comments, and renders nothing. */

@@ -1,5 +1,5 @@
 import type { StepView } from '#client/run-view';
-import { CONTROL } from '#protocol/control-characters';
+import { CONTROL, lastFrameOf } from '#protocol/control-characters';
 import type { OutputStream, RunEvent } from '#protocol/events';
 import { rowsOf, visible } from '#protocol/investigation';
 
@@ -16,11 +16,7 @@ export interface LogLine extends LineContent {
   readonly time: string;
 }
 
-// oxlint-disable-next-line no-control-regex
-const COLOUR = /^\x1b\[[\d;:]*m$/;
-const LINES_PER_TURN = 20_000;
-
-/** The rows of the log have one height, so a model's paragraph is broken into several. */
+/** A model's paragraph is broken into lines, so that each of them says whose words they are. */
 const SAID_COLUMNS = 80;
 
 export function logLine({ id, ts }: RunEvent, { step, kind, text }: LineContent): LogLine {
@@ -42,35 +38,11 @@ export function outputLines(
 }
 
 export function withoutEscapes(text: string): string {
-  return keepingEscapes(text, () => false);
-}
-
-/** Leaves out every escape code that does not set a colour or a style, such as the `ESC ( B` of `tput sgr0`. */
-export function withOnlyColours(text: string): string {
-  return keepingEscapes(text, (code) => COLOUR.test(code));
-}
-
-function keepingEscapes(text: string, isKept: (code: string) => boolean): string {
   if (!text.includes('\x1b')) return text;
-  return text.replace(CONTROL, (code) => (!code.startsWith('\x1b') || isKept(code) ? code : ''));
+  return text.replace(CONTROL, (code) => (code.startsWith('\x1b') ? '' : code));
 }
 
-/** The lines that pass a test, found a slice at a time so that a long log never holds the page up. */
-export class LogFilter {
-  readonly found: number[] = [];
-  readonly #passes: (line: LogLine) => boolean;
-  #looked = 0;
-
-  constructor(search: string, isOfStep: (step: string) => boolean) {
-    const wanted = search.toLowerCase();
-    this.#passes = ({ step, text }) => isOfStep(step) && withoutEscapes(text).toLowerCase().includes(wanted);
-  }
-
-  /** Returns whether it has caught up. */
-  advance(lines: readonly LogLine[]): boolean {
-    const end = Math.min(lines.length, this.#looked + LINES_PER_TURN);
-    for (; this.#looked < end; this.#looked++)
-      if (this.#passes(lines[this.#looked] as LogLine)) this.found.push(this.#looked);
-    return end === lines.length;
-  }
+/** The characters that a line shows. */
+export function shownText(text: string): string {
+  return lastFrameOf(text).replace(CONTROL, '').replaceAll('\n', ' ');
 }

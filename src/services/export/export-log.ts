@@ -3,7 +3,7 @@ import type { RunEvent } from '../../protocol/events.js';
 import { callNote, ownerOfCall, partOf, resultLines, turnIn } from '../../protocol/investigation.js';
 import { splitStepId } from '../../protocol/step-path.js';
 import { truncatedFieldsOf, truncationNote } from '../../protocol/truncation.js';
-import { CONTROL } from '../../protocol/control-characters.js';
+import { CONTROL, lastFrameOf } from '../../protocol/control-characters.js';
 import type { EventStreams } from '../streams/event-streams.js';
 
 /** All that a run and its sub-runs have printed so far, as plain text. It is read only as fast as it is taken. */
@@ -42,7 +42,7 @@ class LogWriter {
     switch (event.event) {
       case 'stdout':
       case 'stderr':
-        return event.partial ? [] : [output(event.line)];
+        return event.partial ? [] : [output(lastFrameOf(event.line))];
       case 'step_started': {
         if (event.type === 'claude') this.#modelSteps.add(event.step_id);
         const item = event.item === undefined ? '' : ` for ${String(event.item)}`;

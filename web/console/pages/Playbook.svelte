@@ -59,7 +59,10 @@
       {#if guide || !runnable}
         <section class="card padded stack" aria-label="Guide">
           <h2 class="soft">Guide</h2>
-          <Markdown source={withoutComments(guide ?? 'This playbook has neither a guide nor steps.')} />
+          <Markdown
+            playbook={ref}
+            source={withoutComments(guide ?? 'This playbook has neither a guide nor steps.')}
+          />
         </section>
       {/if}
     </div>

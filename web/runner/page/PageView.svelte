@@ -8,7 +8,10 @@ that it belongs to. Steps that the page does not have, which are those of `final
   import type { Prompt } from '#protocol/events';
   import { hasEnded, type RunState } from '#protocol/states';
   import { tick, untrack, type Snippet } from 'svelte';
+  import { getAddresses } from '../addresses';
   import Badge from '../Badge.svelte';
+  import { DocumentLinks } from '../document-links.svelte';
+  import { isLineFragment } from '../log/log-index';
   import Prose from '../Prose.svelte';
   import type { RunSession } from '../run-session';
   import { isQuiet } from '../step-tree';
@@ -53,7 +56,13 @@ that it belongs to. Steps that the page does not have, which are those of `final
   let hasAnswered = false;
 
   const title = $derived($session.view.title);
-  const sections = $derived(sectionsOf(page, title));
+  const addresses = getAddresses();
+  const links = new DocumentLinks(
+    () => $session.detail?.playbook,
+    () => (follower.isFollowing = false),
+  );
+  const sections = $derived(sectionsOf(page, title, links.linking));
+  const isCurrent = $derived($session.isCurrent);
   const isOver = $derived(hasEnded(runState));
   const revision = $derived($session.revision);
   const begun = $derived(
@@ -82,6 +91,11 @@ that it belongs to. Steps that the page does not have, which are those of `final
 
   $effect(() => {
     if (currentId) untrack(() => void tick().then(followNewQuestion));
+  });
+
+  // A link to a line of the log leads to the list, which has the log.
+  $effect(() => {
+    if (addresses && isLineFragment(addresses.fragment)) [showsList, follower.isFollowing] = [true, false];
   });
 
   function followNewQuestion(): void {
@@ -167,7 +181,12 @@ that it belongs to. Steps that the page does not have, which are those of `final
         )}{/each}
     </div>
   {/if}
-  <article class="card" aria-label="Page">
+  <article
+    class="card"
+    aria-label="Page"
+    {@attach links.handleClicks}
+    {@attach isCurrent && links.followAddress}
+  >
     {#each sections as { heading, parts, stepIds }, at (at)}
       {const isSkipped = $derived(
         heading && stepIds.length > 0 && stepIds.every((each) => skipped.has(each)),
@@ -253,10 +272,6 @@ that it belongs to. Steps that the page does not have, which are those of `final
   }
   .heading :global(h2) {
     font-size: 19px;
-  }
-  article :global(.nowhere) {
-    color: inherit;
-    text-decoration: underline dotted;
   }
   .later {
     gap: 8px;

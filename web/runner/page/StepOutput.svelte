@@ -46,9 +46,9 @@ The end of what a step on a page has printed. It follows new lines unless it has
     {onscroll}
   >
     {#each lines as { kind, text }, at (first + at)}
-      <div class="line {kind}"><AnsiLine {text} search="" /></div>
+      <div class="line {kind}"><AnsiLine {text} /></div>
     {/each}
-    {#each unfinished as text, at (at)}<div class="line"><AnsiLine {text} search="" /></div>{/each}
+    {#each unfinished as text, at (at)}<div class="line"><AnsiLine {text} /></div>{/each}
   </div>
   {#if count > MOST_LINES}
     <div><button class="button" onclick={onmore}>Show all {count.toLocaleString()} lines</button></div>
@@ -68,11 +68,10 @@ The end of what a step on a page has printed. It follows new lines unless it has
     font: 12.5px/20px var(--mono);
   }
   .line {
-    width: max-content;
     min-height: 20px;
     padding: 0 10px 0 8px;
     border-left: 2px solid transparent;
-    white-space: pre;
+    white-space: pre-wrap;
   }
   .stderr {
     border-color: #f2bd5b;

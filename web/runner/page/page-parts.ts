@@ -1,7 +1,8 @@
 // Cuts a page into rendered text and the places of its steps. Lists and quotes that hold a step stay around it.
 import type { PinnedPage } from '#protocol/api';
 import MarkdownIt, { type Token } from 'markdown-it';
-import { fitIn } from '../markdown';
+import { fitIn, scrollTables } from '../markdown';
+import { anchorHeadings, renderLinks, type Linking } from '../markdown-links';
 
 export type Part =
   | { readonly kind: 'text'; readonly html: string }
@@ -36,17 +37,16 @@ rules.html_block = (tokens, at) => {
   const text = textOfHtml(tokens[at]?.content).trim();
   return text && `<p class="lines">${text}</p>`;
 };
-// A link opens beside the run. One to a neighbour of the page's file would lead into the console, and so is only text.
-rules.link_open = (tokens, at) => {
-  const address = escapeHtml(String(tokens[at]?.attrGet('href') ?? ''));
-  return /^(?:https?:\/\/|mailto:)/i.test(address)
-    ? `<a href="${address}" target="_blank" rel="noopener noreferrer">`
-    : `<a class="nowhere" title="${address}">`;
-};
+markdown.use(renderLinks).use(scrollTables);
 
 /** A first heading that says `title` is left out, since the run has that title already. */
-export function sectionsOf({ body, steps }: PinnedPage, title: string | undefined): Section[] {
+export function sectionsOf(
+  { body, steps }: PinnedPage,
+  title: string | undefined,
+  linking: Linking,
+): Section[] {
   const tokens = markdown.parse(body, {});
+  const env = { ...linking, isBesideRun: true, anchors: anchorHeadings(tokens) };
   if (tokens[0]?.tag === 'h1' && tokens[1]?.content === title) tokens.splice(0, 3);
   fitIn(tokens, 2);
 
@@ -81,7 +81,7 @@ export function sectionsOf({ body, steps }: PinnedPage, title: string | undefine
     const step = stepAt(first);
     if (step) return place(step, first.content.replace(/\n$/, ''));
     // Every item is its own element, since the others of its list are.
-    if (first.tag !== 'li' && !element.some(stepAt)) return { kind: 'text', html: htmlOf(element) };
+    if (first.tag !== 'li' && !element.some(stepAt)) return { kind: 'text', html: htmlOf(element, env) };
     const start = first.attrGet('start');
     const parts = elementsOf(element.slice(1, -1)).map(partOf);
     return { kind: 'around', tag: first.tag, start: start === null ? undefined : Number(start), parts };
@@ -92,7 +92,7 @@ export function sectionsOf({ body, steps }: PinnedPage, title: string | undefine
     placeStepsBefore(map?.[0] ?? 0);
     if (type === 'heading_open') {
       const level = Number(tag[1]);
-      const section = { heading: { level, html: htmlOf(element) }, parts: [], stepIds: [] };
+      const section = { heading: { level, html: htmlOf(element, env) }, parts: [], stepIds: [] };
       sections.push(section);
       open = [...open.filter(({ heading }) => heading && heading.level < level), section];
     } else sections.at(-1)?.parts.push(partOf(element));
@@ -113,8 +113,8 @@ function elementsOf(tokens: readonly Token[]): Token[][] {
   return elements;
 }
 
-function htmlOf(element: Token[]): string {
+function htmlOf(element: Token[], env: Linking): string {
   // The items of a tight list have no paragraph around their text, which would then be laid out a piece at a time.
   if (element[0]?.hidden) for (const token of element) token.hidden = false;
-  return markdown.renderer.render(element, markdown.options, {});
+  return markdown.renderer.render(element, markdown.options, { ...env });
 }
