@@ -38,6 +38,8 @@ export interface StepView extends StepLabels, InConversation {
   readonly startedAt?: string;
   readonly finishedAt?: string;
   readonly error?: Failure | undefined;
+  /** Of a command that has failed. */
+  readonly exitCode?: number | undefined;
   readonly prompt?: Prompt | undefined;
   /** What its latest attempt executes. */
   readonly command?: Command | undefined;
@@ -250,6 +252,7 @@ function next(view: RunView, event: RunEvent): RunView {
         ...stepFor(view, event.step_id),
         ...(event.name !== undefined && { name: event.name }),
         ...(event.item !== undefined && { item: event.item }),
+        exitCode: error && event.exit_code,
         byHand: event.by_hand,
         kept,
         keptFrom: event.kept_from,

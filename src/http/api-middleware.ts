@@ -16,6 +16,7 @@ import { artifactRoutes } from './routes/artifacts.js';
 import { openApiRoute } from './routes/openapi.js';
 import { personalTokenRoutes } from './routes/personal-tokens.js';
 import { playbookRoutes } from './routes/playbooks.js';
+import { runnerRoutes } from './routes/runner.js';
 import { runRoutes } from './routes/runs.js';
 import { whoAmI } from './routes/session.js';
 import { triggerRoutes } from './routes/triggers.js';
@@ -42,7 +43,7 @@ export function allRoutes(extra: readonly Route[] = []): Route[] {
     whoAmI,
     ...extra,
   ];
-  return [...routes, openApiRoute(routes)];
+  return [...routes, ...runnerRoutes, openApiRoute(routes)];
 }
 
 /** Answers its routes and every other request under `/api/v1`, and passes the rest on. */

@@ -6,6 +6,8 @@ import type { Json, JsonObject } from './json.js';
 import type { RunState } from './states.js';
 
 export const INTERNAL_PREFIX = '/internal';
+/** Of those that `PlaybookRunner` needs too. A host app mounts or proxies only what is under the API's prefix. */
+export const RUNNER_PREFIX = '/api/v1/internal';
 
 export type ChartName = 'run' | 'block' | 'step';
 
@@ -140,6 +142,22 @@ export interface RunAccess {
   readonly questions: Readonly<Record<string, QuestionAccess>>;
   /** Absent too if the actor may not read it. */
   readonly latest_rerun?: { readonly run_id: string; readonly state: RunState } | undefined;
+}
+
+/** The guide of the playbook as a run pinned it. Null if that has none, or if its body is the run's page. */
+export interface RunGuide {
+  readonly guide: string | null;
+}
+
+/** A moment at which something happens to a live run unless it has moved on. It has either `at` or `left_ms`. */
+export interface Deadline {
+  /** As the run's events have it. For `run` and `clean_up` it is empty, or the id of a sub-run. */
+  readonly step_id: string;
+  /** The timeout of a run, of its clean-up, of a step or of a question; the end of a sleep; or the next retry or poll. */
+  readonly kind: 'run' | 'clean_up' | 'timeout' | 'answer' | 'sleep' | 'attempt';
+  readonly at?: string;
+  /** Its clock stands still, with this much left. */
+  readonly left_ms?: number;
 }
 
 /** One step of a plan. In its text, a value that only a run can know stands between ⟨ and ⟩. */

@@ -118,8 +118,10 @@ const ROWS = {
   charts: [readers(200), () => ['//internal/charts']],
   replay: [readers(200), () => [`//internal/runs/${done}/replay`]],
   actors: [readers(200), () => [`//internal/runs/${done}/actors`]],
-  playbookAccess: [readers(200), () => [`//internal/playbooks/${quick}/access`]],
-  runAccess: [readers(200), () => [`//internal/runs/${done}/access`]],
+  playbookAccess: [readers(200), () => [`/internal/playbooks/${quick}/access`]],
+  runAccess: [readers(200), () => [`/internal/runs/${done}/access`]],
+  runGuide: [readers(200), () => [`/internal/runs/${done}/guide`]],
+  runDeadlines: [readers(200), () => [`/internal/runs/${done}/deadlines`]],
   findRunId: [readers(200), () => [`//internal/run-ids/${done}`]],
   metrics: [readers(200), () => ['//metrics']],
   getOpenApi: [anyone(200), () => ['/openapi.json']],
@@ -130,7 +132,7 @@ const ROWS = {
  * for something that is not there, and no other answer may name a playbook or a run.
  */
 const FOR_OUTSIDER = {
-  404: 'startRun getRun exportRun exportLog getSource listArtifacts readArtifact watchRun createEventsToken getConsequences answer cancel abandon pause rerun planRerun getPlaybook flow plan replay actors playbookAccess runAccess findRunId pauseTrigger resumeTrigger',
+  404: 'startRun getRun exportRun exportLog getSource listArtifacts readArtifact watchRun createEventsToken getConsequences answer cancel abandon pause rerun planRerun getPlaybook flow plan replay actors playbookAccess runAccess runGuide runDeadlines findRunId pauseTrigger resumeTrigger',
   200: 'listRuns listPlaybooks getPlaybookStats deliverAlerts listRefusals listTriggers getSession signIn inbox overview tokenAccess charts metrics getOpenApi listSignInMethods',
   201: 'uploadArtifact',
   204: 'signOut',
@@ -148,7 +150,9 @@ const ajv = new Ajv2020({ validateFormats: false });
 test('every route has a row, and those of the API are in the OpenAPI document', () => {
   expect(Object.keys(ROWS).toSorted()).toEqual(routes.map(({ id }) => id).toSorted());
   expect(operations.map(({ operationId }) => operationId).toSorted()).toEqual(
-    routes.flatMap(({ id, path }) => (path.startsWith('/api/') ? id : [])).toSorted(),
+    routes
+      .flatMap(({ id, path }) => (path.startsWith('/api/') && !path.includes('/internal/') ? id : []))
+      .toSorted(),
   );
 });
 

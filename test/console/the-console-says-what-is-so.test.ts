@@ -84,7 +84,7 @@ test('a rerun that someone may not read is neither linked nor found by a short i
   await api.listPlaybooks();
 
   const read = async (route: string, who: string) =>
-    (await request('GET', `//internal${route}`, { as: who })).json();
+    (await request('GET', `${route.endsWith('/access') ? '' : '/'}/internal${route}`, { as: who })).json();
   expect(await read(`/runs/${first}/access`, 'bob')).toMatchObject({ latest_rerun: { run_id } });
   await expect
     .poll(() => read(`/runs/${first}/access`, 'ada'), { timeout: 30_000 })

@@ -2,7 +2,7 @@ import { createStore } from '@xstate/store';
 import { createClient } from '#client/index';
 import { Transport } from '#client/transport';
 import type { Actor } from '#protocol/actor';
-import { INTERNAL_PREFIX, type Inbox, type InboxItem } from '#protocol/console';
+import { INTERNAL_PREFIX, RUNNER_PREFIX, type Inbox, type InboxItem } from '#protocol/console';
 import { ApiError, messageOf } from '#protocol/errors';
 import type { SignInMethods } from '#protocol/sign-in';
 import { readable } from 'svelte/store';
@@ -13,6 +13,7 @@ import { noteContact } from '../runner/outage';
 const options = { url: '', actor: () => store.getSnapshot().context.actor?.name };
 export const api = createClient(options);
 export const internal = new Transport(options, INTERNAL_PREFIX);
+export const runnerApi = new Transport(options, RUNNER_PREFIX);
 const transport = new Transport(options);
 
 interface Visit {

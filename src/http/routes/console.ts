@@ -77,22 +77,6 @@ export const consoleRoutes = [
     handle: ({ core, actor, params }) => core.forConsole(actor).actors(params.id),
   }),
   route({
-    id: 'playbookAccess',
-    method: 'GET',
-    path: `${INTERNAL_PREFIX}/playbooks/:ref/access`,
-    summary: 'What this actor may not do with a playbook',
-    replies,
-    handle: ({ core, actor, params }) => core.forConsole(actor).playbookAccess(params.ref),
-  }),
-  route({
-    id: 'runAccess',
-    method: 'GET',
-    path: `${INTERNAL_PREFIX}/runs/:id/access`,
-    summary: 'What this actor may not do with a run, and its latest rerun',
-    replies,
-    handle: ({ core, actor, params }) => core.forConsole(actor).runAccess(params.id),
-  }),
-  route({
     id: 'findRunId',
     method: 'GET',
     path: `${INTERNAL_PREFIX}/run-ids/:id`,

@@ -161,6 +161,24 @@ export async function readRuleLedger(db: Db, runId: string): Promise<RunSnapshot
   return (await query.executeTakeFirstOrThrow()).snapshot?.rules;
 }
 
+/** A run and the sub-runs below it, as far as they have not ended. */
+export async function readLiveSnapshots(
+  db: Db,
+  runId: string,
+): Promise<{ id: string; version: string; snapshot: RunSnapshot | null }[]> {
+  const { rows } = await sql<{ id: string; version: string; snapshot: RunSnapshot | null }>`
+    with recursive live as (
+      select id, playbook_version from playbook_runs where id = ${runId} and finished_at is null
+      union all
+      select run.id, run.playbook_version from live
+      join playbook_runs run on run.parent_run_id = live.id and run.finished_at is null
+    )
+    select id, playbook_version as version, head.snapshot from live join playbook_run_heads head using (id)`.execute(
+    db,
+  );
+  return rows;
+}
+
 /** What is needed to replay a run on the statecharts. */
 interface History {
   readonly version: string;

@@ -69,6 +69,8 @@ export const CONSOLE_CHECKS: ReadChecks<ConsoleApi> = {
   actors: 'run',
   playbookAccess: 'catalogue',
   runAccess: 'run',
+  runGuide: 'run',
+  runDeadlines: 'run',
   findRunId: 'filter',
 };
 

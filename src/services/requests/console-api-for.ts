@@ -16,12 +16,14 @@ import {
 } from '../../persistence/runs/prompts.js';
 import type { Actor } from '../../protocol/actor.js';
 import type {
+  Deadline,
   Inbox,
   InboxItem,
   Overview,
   Plan,
   PlaybookAccess,
   RunAccess,
+  RunGuide,
   RunReplay,
 } from '../../protocol/console.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -35,6 +37,8 @@ import type { Procedure } from '../../spec/playbook.js';
 import { checkValue, schemaOfInput, withHostChoices } from '../../spec/value-schema.js';
 import { playbookAccess, runAccess } from './describe-access.js';
 import { getOverview } from './get-overview.js';
+import { getGuide } from './get-source.js';
+import { listDeadlines } from './list-deadlines.js';
 import type { ReaderServices, RequestServices } from './services.js';
 
 const INBOX_ITEMS = 1_000;
@@ -51,6 +55,8 @@ export interface ConsoleApi {
   actors(runId: string): Promise<Pick<RunReplay, 'live'>>;
   playbookAccess(ref: string): Promise<PlaybookAccess>;
   runAccess(runId: string): Promise<RunAccess>;
+  runGuide(runId: string): Promise<RunGuide>;
+  runDeadlines(runId: string): Promise<Deadline[]>;
   /** The one run that this actor may read whose id begins with `start`. */
   findRunId(start: string): Promise<{ run_id: string }>;
   /** Inputs that do not fit are left unknown, since the form may be half filled in. */
@@ -89,6 +95,8 @@ export function consoleApiFor(actor: Actor, services: ReaderServices): ConsoleAp
     actors: async (runId) => ({ live: (await replay(services, requireRunId(runId), 0)).live }),
     playbookAccess: (ref) => playbookAccess(services, actor, ref),
     runAccess: (runId) => runAccess(services, actor, runId),
+    runGuide: (runId) => getGuide(services, runId),
+    runDeadlines: (runId) => listDeadlines(services, requireRunId(runId)),
     async findRunId(start) {
       const wanted = isShortRunId(start) ? start : requireRunId(start);
       const [run_id, other] = await findRunIds(services.db, wanted, await services.reader.readableIds());

@@ -2,9 +2,11 @@ import { createHash } from 'node:crypto';
 import type { Db } from '../../persistence/database.js';
 import { loadSource } from '../../persistence/runs/load-run.js';
 import { WITHOUT_STEPS, type PinnedPage, type PinnedPlaybook, type RunSource } from '../../protocol/api.js';
+import type { RunGuide } from '../../protocol/console.js';
 import { LISTING } from '../../protocol/side-folder.js';
 import type { PlaybookSource } from '../../spec/playbook.js';
 import { getRun } from './find-runs.js';
+import type { RequestServices } from './services.js';
 
 /** The playbook that a run was started with, whatever has become of its file. */
 export async function getSource(db: Db, runId: string): Promise<RunSource> {
@@ -12,6 +14,12 @@ export async function getSource(db: Db, runId: string): Promise<RunSource> {
   const source = await loadSource(db, version);
   const called = Object.entries(source.playbooks ?? {}).map(([ref, each]) => describe(ref, each));
   return { ...describe(playbook, source), version, called, page: pageOf(source) };
+}
+
+export async function getGuide({ db, playbooks }: RequestServices, runId: string): Promise<RunGuide> {
+  const { playbook_version: version } = await getRun(db, runId, WITHOUT_STEPS.steps_cursor);
+  const { guide, source } = await playbooks.get(version);
+  return { guide: source.page ? null : (guide ?? null) };
 }
 
 function pageOf({ text, page }: PlaybookSource): PinnedPage | null {
