@@ -22,13 +22,15 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
     from?: { id: string; name: string } | undefined;
     /** Whether the earlier run was, which is how the box starts. */
     wasGuided: boolean;
+    /** It is offered beside a failure, so it leaves the focus alone and takes less room. */
+    isUnasked: boolean;
     onclose(): void;
   }
 
   /** Refusals which mean that the plan on screen is no longer the plan. */
   const OUTDATED = new Set(['playbook_changed', 'force_needed', 'already_continued']);
 
-  let { runId, from, wasGuided, onclose }: Props = $props();
+  let { runId, from, wasGuided, isUnasked, onclose }: Props = $props();
   const id = $props.id();
   const action = new Action();
   let plan = $state.raw<RerunPlan>();
@@ -41,6 +43,12 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
 
   function keepsAny(steps: readonly PlannedStep[]): boolean {
     return steps.some(({ kept, steps: within }) => kept !== undefined || keepsAny(within));
+  }
+
+  /** The kept steps come first in a plan, and may fill its pane. */
+  function firstToRun(steps: readonly PlannedStep[]): PlannedStep | undefined {
+    const step = steps.find(({ kept, runs }) => !kept && runs !== 'no');
+    return step && (firstToRun(step.steps) ?? step);
   }
 
   /** Shows the plan as it is now, and says whether that is the one that was on screen. */
@@ -79,7 +87,12 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
   onMount(() => void action.run(showLatest));
 </script>
 
-<section class="card padded stack" aria-labelledby={id} tabindex="-1" {@attach (card) => card.focus()}>
+<section
+  class={['card padded stack', { unasked: isUnasked }]}
+  aria-labelledby={id}
+  tabindex="-1"
+  {@attach (card) => void (isUnasked || card.focus())}
+>
   <div class="row">
     <h2 class="grow" {id}>Run again{from ? ` from ${from.name}` : ''}</h2>
     <button class="button" onclick={onclose}>Close</button>
@@ -93,7 +106,11 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
         </p>
       {/if}
       {#if keepsAny(plan.steps)}
-        <p><strong>This resumes the run.</strong> The steps marked “kept” do not run again.</p>
+        {const first = $derived(firstToRun(plan.steps))}
+        <p>
+          <strong>This resumes the run{first ? ` at ${first.name ?? first.step_id}` : ''}.</strong>
+          The steps marked “kept” do not run again.
+        </p>
       {:else}
         <p><strong>This runs everything again,</strong> from the first step. No result is kept.</p>
       {/if}
@@ -113,7 +130,7 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
         {#each plan.force_reasons as reason (reason)}<p><Message text={reason} linksRuns /></p>{/each}
       </div>
     {/if}
-    <RunModes bind:guided bind:step bind:freezeReason isFrozen={action.hasMetFreeze} />
+    <RunModes bind:guided bind:step bind:freezeReason isFrozen={action.hasMetFreeze} isBrief={isUnasked} />
     <ReadFirst subject={changes} reason="Read the plan first…">
       {#snippet children(waiting)}
         <button
@@ -139,6 +156,12 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
     gap: 12px;
     padding-bottom: 22px;
     outline: none;
+  }
+  .unasked {
+    gap: 8px;
+  }
+  .unasked :global([aria-label='Plan']) {
+    max-height: 220px;
   }
   .version {
     margin-left: 8px;

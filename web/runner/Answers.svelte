@@ -5,7 +5,8 @@ Who answered what and when, what came with the answer, and the comment that they
 <script lang="ts">
   import type { RecordedAnswer } from '#protocol/events';
   import ShownForAnswer from './consequences/ShownForAnswer.svelte';
-  import { clockTime, valueText } from './words';
+  import Verbatim from './Verbatim.svelte';
+  import { clockTime, plainValueText } from './words';
 
   interface Props {
     answers: readonly RecordedAnswer[];
@@ -16,14 +17,16 @@ Who answered what and when, what came with the answer, and the comment that they
   let { answers, opensShown = false }: Props = $props();
 </script>
 
-{#each answers as { actor, value, comment, detail, consequences_hash, at }, place (place)}
+{#each answers as { reason, actor, value, comment, detail, consequences_hash, at }, place (place)}
   <p>
     <b>{actor}</b> answered
-    {#if value !== undefined}<code>{valueText(value)}</code>{/if}
+    {#if value !== undefined}<code><Verbatim text={plainValueText(value)} /></code>{:else}<span class="soft">
+        {reason === 'secret' ? 'with a secret' : 'with a value that is not shown'}
+      </span>{/if}
     <span class="soft">· <time datetime={at}>{clockTime(at)}</time></span>
     {#if comment}<q class="lines">{comment}</q>{/if}
   </p>
-  {#if detail}<pre class="lines">{detail}</pre>{/if}
+  {#if detail}<pre class="lines"><Verbatim text={detail} /></pre>{/if}
   {#if opensShown && consequences_hash}<ShownForAnswer {actor} hash={consequences_hash} />{/if}
 {/each}
 

@@ -4,6 +4,7 @@ A command or some output, as text. A long one scrolls, so that it does not push 
 -->
 <script lang="ts">
   import type { Command } from '#protocol/events';
+  import Verbatim from './Verbatim.svelte';
   import { keysToShow } from './words';
 
   interface Props {
@@ -25,7 +26,9 @@ A command or some output, as text. A long one scrolls, so that it does not push 
 {#if lines?.length || Object.keys(command).length > 0}
   <!-- svelte-ignore a11y_no_noninteractive_tabindex (a pane that scrolls must take the keyboard) -->
   <div class={{ whole: isWhole }} role="group" aria-label={label} tabindex="0" {@attach showEnd}>
-    {#each keysToShow(command) as [key, text] (key)}<pre><span class="soft">{key}:</span> {text}</pre>{/each}
+    {#each keysToShow(command) as [key, text] (key)}<pre><span class="soft">{key}:</span> <Verbatim
+          {text}
+        /></pre>{/each}
     {#if lines}<pre>{lines.join('\n')}</pre>{/if}
   </div>
 {/if}
@@ -38,6 +41,12 @@ A command or some output, as text. A long one scrolls, so that it does not push 
     border: 1px solid var(--line);
     border-radius: 6px;
     background: var(--well);
+  }
+  /* On a phone the question and its buttons must fit on the screen with it. */
+  @container (max-width: 560px) {
+    div {
+      max-height: 118px;
+    }
   }
   .whole {
     max-height: none;

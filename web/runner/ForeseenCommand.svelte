@@ -11,7 +11,7 @@ What a step would execute, with a line for each key.
 </script>
 
 {#each keysToShow(command) as [key, text] (key)}
-  <pre><span class="soft">{key}:</span> <Foreseen text={text.trimEnd()} /></pre>
+  <pre><span class="soft">{key}:</span> <Foreseen text={text.replace(/\n$/, '')} /></pre>
 {/each}
 
 <style>

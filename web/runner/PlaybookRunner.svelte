@@ -11,6 +11,7 @@ Starts a playbook, shows its output, asks its questions and shows its report.
   import { serverUrlOf, Transport } from '#client/transport';
   import type { Actor } from '#protocol/actor';
   import type { RunDetail } from '#protocol/api';
+  import { RUNNER_PREFIX, type PlaybookAccess } from '#protocol/console';
   import { messageOf } from '#protocol/errors';
   import type { JsonObject } from '#protocol/json';
   import { createEventDispatcher } from 'svelte';
@@ -55,6 +56,7 @@ Starts a playbook, shows its output, asks its questions and shows its report.
   let formerName = $state<string>();
   let actorFault = $state<string>();
   const api = $derived(createClient({ url, token, actor: () => actorName }));
+  const runnerApi = $derived(new Transport({ url, token }, RUNNER_PREFIX));
   let started = $state<{ playbookId: string; runId: string }>();
   let edited = $state.raw<{ playbookId: string; title: string }>();
   const shown = $derived(runId ?? (started?.playbookId === playbookId ? started?.runId : undefined));
@@ -83,6 +85,12 @@ Starts a playbook, shows its output, asks its questions and shows its report.
       stop();
     };
   });
+
+  /** If the server cannot say, the form is offered, and the server still refuses what it must. */
+  async function refusalOfStart(ref: string): Promise<string | undefined> {
+    const path = `/playbooks/${encodeURIComponent(ref)}/access`;
+    return (await runnerApi.get<PlaybookAccess>(path).catch(() => undefined))?.start;
+  }
 
   function show(playbook: string, id: string): void {
     [started, formerName] = [{ playbookId: playbook, runId: id }, undefined];
@@ -115,6 +123,7 @@ Starts a playbook, shows its output, asks its questions and shows its report.
           {const cookieUrl = $derived(token ? undefined : serverUrlOf(url))}
           {#key shown}<RunPanel
               {api}
+              {runnerApi}
               runId={shown}
               onended={() => tell(shown)}
               {readOnly}
@@ -122,19 +131,23 @@ Starts a playbook, shows its output, asks its questions and shows its report.
               {cookieUrl}
             />{/key}
         {:else if playbookId}
-          {#await api.getPlaybook(playbookId)}
+          {#await Promise.all([api.getPlaybook(playbookId), refusalOfStart(playbookId)])}
             <p class="empty" role="status">Loading the playbook…</p>
-          {:then playbook}
+          {:then [playbook, refusal]}
             <h1>{edited?.playbookId === playbookId ? edited.title : playbook.title}</h1>
-            <!-- A run starts by itself only for the actor who opened the page. -->
-            <StartForm
-              {api}
-              {playbook}
-              given={initialInputs}
-              isEager={formerName === undefined}
-              onstarted={(id) => show(playbookId, id)}
-              onchanged={({ title }) => (edited = { playbookId, title })}
-            />
+            {#if refusal}<p class="notice lines" role="status">
+                You cannot start this playbook. {refusal}
+              </p>{:else}
+              <!-- A run starts by itself only for the actor who opened the page. -->
+              <StartForm
+                {api}
+                {playbook}
+                given={initialInputs}
+                isEager={formerName === undefined}
+                onstarted={(id) => show(playbookId, id)}
+                onchanged={({ title }) => (edited = { playbookId, title })}
+              />
+            {/if}
           {:catch error}
             <p class="notice bad lines" role="alert">{messageOf(error)}</p>
           {/await}

@@ -15,7 +15,8 @@ The playbook's rules that something would break.
   /** The rest are one click away, so that twenty hosts do not push the buttons off the screen. */
   const AT_ONCE = 3;
 
-  let { warnings = [], lead = 'Rule warning', id }: Props = $props();
+  let { warnings: given = [], lead = 'Rule warning', id }: Props = $props();
+  const warnings = $derived([...new Set(given)]);
 </script>
 
 {#if warnings.length > 0}

@@ -5,6 +5,7 @@ starts with.
 -->
 <script lang="ts">
   import type { Command } from '#protocol/events';
+  import Verbatim from './Verbatim.svelte';
   import { keysToShow } from './words';
 
   interface Props {
@@ -25,14 +26,14 @@ starts with.
 {#if script !== undefined}
   <div role="group" aria-label={label}>
     <p class="soft small">{label}</p>
-    <pre class="lines">{script}</pre>
+    <pre class="lines"><Verbatim text={script} /></pre>
   </div>
 {/if}
 {#if keysToShow(keys).length > 0}
   <dl class="small">
     {#each keysToShow(keys) as [key, text] (key)}
       <dt class="soft">{NAMES.get(key) ?? key}</dt>
-      <dd><code class="lines">{text}</code></dd>
+      <dd><code class="lines"><Verbatim {text} /></code></dd>
     {/each}
   </dl>
 {/if}

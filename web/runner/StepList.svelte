@@ -2,17 +2,18 @@
   import { argumentsText } from '#protocol/investigation';
   import { hasEnded } from '#protocol/states';
   import { lastPartOf } from '#protocol/step-path';
-  import type { Snippet } from 'svelte';
+  import { untrack, type Snippet } from 'svelte';
   import { SvelteMap } from 'svelte/reactivity';
   import Badge from './Badge.svelte';
   import Duration from './Duration.svelte';
   import { presentOf, type RunSession } from './run-session';
+  import RunLink from './RunLink.svelte';
+  import { itemTextOf } from './step-place';
   import { statusOf } from './step-status';
   import { isQuiet } from './step-tree';
   // oxlint-disable-next-line import/no-cycle -- a component nests itself by importing itself
   import StepList from './StepList.svelte';
   import StepRecord from './StepRecord.svelte';
-  import { valueText } from './words';
 
   interface Props {
     session: RunSession;
@@ -32,6 +33,18 @@
   const tree = $derived($session.present);
   const isOver = $derived(hasEnded(presentOf($session)?.state ?? 'pending'));
 
+  const selectedAndAround = $derived.by(() => {
+    const ids: string[] = [];
+    for (let id = selected; id !== ''; id = tree.parentOf(id)) ids.push(id);
+    return new Set(ids);
+  });
+
+  // A step that is selected elsewhere on the page is shown, even within one that was folded by hand.
+  $effect.pre(() => {
+    for (const id of selectedAndAround)
+      if (id !== selected) untrack(() => opened.get(id) === false && opened.delete(id));
+  });
+
   // In a long list, the steps that are live or have failed are the ones that someone is looking for.
   const shown = $derived.by(() => {
     const ids = revision > 0 ? tree.childrenOf(parent) : [];
@@ -41,9 +54,13 @@
       const step = tree.get(id)!;
       const standsOut = !isQuiet(step) || beingUndone.has(id) || tree.toleratedWithin(id) > 0;
       const size = tree.childrenOf(id).length;
-      if (at >= limit && (!standsOut || room-- <= 0)) return [];
+      const holdsSelected = selectedAndAround.has(id);
+      if (at >= limit && !holdsSelected && (!standsOut || room-- <= 0)) return [];
       const opensItself =
-        standsOut || step.made !== undefined || (size <= OPEN_UP_TO && ids.length <= OPEN_UP_TO);
+        standsOut ||
+        (holdsSelected && id !== selected) ||
+        step.made !== undefined ||
+        (size <= OPEN_UP_TO && ids.length <= OPEN_UP_TO);
       return { step, size, opensItself, ...statusOf(step, tree) };
     });
     const rank = ({ state }: (typeof steps)[number]): number =>
@@ -67,7 +84,7 @@
     {const isOpen = $derived(opened.get(step.id) ?? opensItself)}
     {const name = $derived(lastPartOf(step.id))}
     {const facts = $derived([
-      step.item !== undefined && valueText(step.item).slice(0, 80),
+      itemTextOf(step),
       step.args !== undefined && argumentsText(step.args).slice(0, 80),
       step.attempt > 1 && `attempt ${step.attempt}`,
       note,
@@ -102,6 +119,9 @@
           </button>
         {/if}
       </div>
+      {#if step.subrunId}<p class="subrun soft small">
+          <RunLink noun="Sub-run" runId={step.subrunId} />
+        </p>{/if}
       {#if selected === step.id}
         <div class="more stack tight small">
           <StepRecord {step} />
@@ -170,6 +190,9 @@
   .step:has(.fold) .pick {
     margin-right: 26px;
     padding-right: 2px;
+  }
+  .subrun {
+    padding: 2px 0 4px 32px;
   }
   .more {
     padding: 4px 8px 8px 32px;

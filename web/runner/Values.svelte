@@ -1,6 +1,7 @@
 <script lang="ts">
   import { isJsonObject, type JsonObject } from '#protocol/json';
-  import { valueText } from './words';
+  import Verbatim from './Verbatim.svelte';
+  import { plainValueText, valueText } from './words';
 
   let { values }: { values: JsonObject } = $props();
 </script>
@@ -14,7 +15,7 @@
           title={valueText(value.secret_id ?? '')}
         >
           Kept in the vault
-        </span>{:else}<code class="lines">{valueText(value)}</code>{/if}
+        </span>{:else}<code class="lines"><Verbatim text={plainValueText(value)} /></code>{/if}
     </dd>
   {/each}
 </dl>

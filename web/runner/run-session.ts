@@ -1,7 +1,7 @@
 import { createStore } from '@xstate/store';
 import { elapsed } from '#client/elapsed';
 import { abandoningNote, cancellingNote, mayLackWorker, pauseNote } from '#client/run-notes';
-import { createRunView, withAllSteps, type RunView, type StepView } from '#client/run-view';
+import { createRunView, openPrompts, withAllSteps, type RunView, type StepView } from '#client/run-view';
 import {
   WITHOUT_STEPS,
   type PinnedPage,
@@ -12,14 +12,16 @@ import {
 } from '#protocol/api';
 import { artifactsIn } from '#protocol/artifact';
 import { ApiError, messageOf } from '#protocol/errors';
-import { RERUN_QUESTION_ID, type RunEvent } from '#protocol/events';
+import { RERUN_QUESTION_ID, type Prompt, type RunEvent } from '#protocol/events';
 import { argumentsText, callNote, conversationsIn, resultLines, usageNote } from '#protocol/investigation';
 import type { JsonObject } from '#protocol/json';
 import { hasEnded } from '#protocol/states';
 import { truncationNote } from '#protocol/truncation';
 import { readThroughOutage } from './outage';
+import { RunDigest, TAIL_LINES } from './run-digest';
 import { logLine, outputLines, type LineContent, type LogLine } from './run-log';
 import { StepTree } from './step-tree';
+import { TimeLedger } from './timeline/time-ledger';
 
 /** The page is drawn this often at most, and gets a turn at least as often. */
 const FRAME_MS = 40;
@@ -45,6 +47,8 @@ export interface SessionState {
   /** Who has paused the run, or the run above it. */
   readonly pausedBy: string | null;
   readonly waitingFor: RunDetail['waiting_for'];
+  /** The run that holds the lock which this one waits for, as it was last read. */
+  readonly lockHolder?: string | null;
   /** Their run ids. */
   readonly overdueSubruns: readonly string[];
   /** By run id: who has asked it to stop, in words. */
@@ -66,10 +70,42 @@ export function presentOf({ isCurrent, view, latest }: SessionState): RunView | 
   return isCurrent ? view : latest;
 }
 
+/** Where the run stands, from its events or, while they load, from the run as it was read. */
+export interface Standing {
+  readonly now: RunView | RunDetail | undefined;
+  readonly isOver: boolean;
+  readonly prompts: readonly Prompt[];
+  readonly canceller: string | null | undefined;
+  readonly abandoner: string | null | undefined;
+  readonly pausedBy: string | null;
+  /** The pause has taken hold, and the run asks about its next step. */
+  readonly isPaused: boolean;
+  readonly isOverdue: boolean;
+}
+
+export function standingOf(state: SessionState): Standing {
+  const { view, latest, isCurrent } = state;
+  const now = presentOf(state);
+  const isOver = now !== undefined && hasEnded(now.state);
+  const prompts = isCurrent ? openPrompts(view) : (latest?.awaiting ?? []);
+  return {
+    now,
+    isOver,
+    prompts,
+    canceller: view.cancelRequestedBy ?? latest?.cancel_requested_by,
+    abandoner: view.abandonRequestedBy ?? latest?.abandon_requested_by,
+    pausedBy: isOver ? null : state.pausedBy,
+    isPaused: prompts.some(({ reason }) => reason === 'paused'),
+    isOverdue: now?.overdue === true && !isOver,
+  };
+}
+
 /** Follows one run. It is a Svelte store of what the page shows. */
 export class RunSession {
   readonly lines: LogLine[] = [];
   readonly steps = new StepTree();
+  readonly digest = new RunDigest();
+  readonly ledger = new TimeLedger();
   readonly #printed = new Map<string, LogLine[]>();
   readonly #view = createRunView();
   readonly #store = createStore({
@@ -114,6 +150,16 @@ export class RunSession {
     return this.#printed.get(id) ?? [];
   }
 
+  /** The end of what a failed step printed. While its events load, and once they have gone, that is taken from its result. */
+  lastLinesOf(id: string): readonly string[] {
+    if (this.#isCurrent()) return this.digest.tailOf(id);
+    const { outputs } =
+      this.#store.getSnapshot().context.latest?.steps.find(({ step_id }) => step_id === id) ?? {};
+    return [outputs?.stdout, outputs?.stderr]
+      .flatMap((text) => (typeof text === 'string' && text !== '' ? text.trimEnd().split('\n') : []))
+      .slice(-TAIL_LINES);
+  }
+
   /** Resolves when the run has ended, the signal has aborted, or the server has refused. */
   async follow(api: PlaybookApi, runId: string, signal: AbortSignal): Promise<void> {
     const poller = setInterval(() => this.#poll(api, runId), POLL_MS);
@@ -127,7 +173,7 @@ export class RunSession {
       const page = source?.page ?? undefined;
       const { waiting_for: waitingFor, pause_requested_by: pausedBy } = detail;
       this.#awaitedEventId = detail.last_event_id;
-      this.#change({ detail, latest: detail, page, waitingFor, pausedBy });
+      this.#change({ detail, latest: detail, page, waitingFor, pausedBy, lockHolder: detail.blocked_by });
       if (detail.last_event_id > LONG_BACKLOG) this.#standIn(detail);
       else this.#publish();
       api.getPlaybook(detail.playbook).then(
@@ -197,7 +243,7 @@ export class RunSession {
       this.#publish();
     }
     const mayBeBehind = eventsRead > LONG_BACKLOG || (!this.#isCurrent() && !hasEnded(latest.state));
-    if (!(waitingFor || mayLackWorker(view) || isSubrun || mayBeBehind)) return;
+    if (!(waitingFor || mayLackWorker(view) || view.blockedBy || isSubrun || mayBeBehind)) return;
     this.#isPolling = true;
     // A lost connection is for the event stream to report.
     const run = await api.getRun(runId, WITHOUT_STEPS).catch(() => undefined);
@@ -209,6 +255,7 @@ export class RunSession {
     }
     this.#isPolling = false;
     if (!run) return;
+    if (view.blockedBy) this.#change({ lockHolder: run.blocked_by });
     if (run.waiting_for !== waitingFor) this.#change({ waitingFor: run.waiting_for });
     if (isSubrun && run.pause_requested_by !== pausedBy) this.#change({ pausedBy: run.pause_requested_by });
   }
@@ -256,6 +303,7 @@ export class RunSession {
     if (event.event === 'run_completed')
       for (const step_id of before.live.keys()) this.#take({ ...event, event: 'input_withdrawn', step_id });
     const { live, ended } = this.#view.apply(event);
+    this.digest.take(event, before);
     if (event.event === 'stdout' || event.event === 'stderr') {
       const { step_id: id, event: stream, line, partial } = event;
       if (!partial)
@@ -263,6 +311,7 @@ export class RunSession {
       return;
     }
     this.#revision++;
+    this.ledger.take(event, (id) => this.steps.parentOf(id));
     if (event.event === 'step_started' && (event.step_count !== undefined || event.type === 'claude'))
       this.steps.clearWithin(event.step_id);
     for (const step of live.values()) this.#put(step);
@@ -376,6 +425,8 @@ function viewOf({ step_id, step_index, started_at, finished_at, error, ...step }
   const times = { startedAt: started_at ?? undefined, finishedAt: finished_at ?? undefined };
   const about = {
     byHand: step.by_hand,
+    subrunId: step.subrun_id ?? undefined,
+    exitCode: error && typeof step.outputs.exit_code === 'number' ? step.outputs.exit_code : undefined,
     name: step.name ?? undefined,
     description: step.description ?? undefined,
     command: step.command ?? undefined,

@@ -17,6 +17,7 @@ export class StepTree {
   /** The undos that run, wait or have failed. They run one at a time, so these are few. */
   readonly #unfinishedUndos = new Set<string>();
   readonly #failed = new Set<string>();
+  readonly #loops = new Set<string>();
   /** Worked out from `#failed` when it is first needed. */
   #failureCounts: Map<string, number> | undefined;
 
@@ -25,6 +26,8 @@ export class StepTree {
     if (!this.#steps.has(step.id) && !this.#children.get(parent)?.push(step.id))
       this.#children.set(parent, [step.id]);
     this.#steps.set(step.id, step);
+    // A model's calls have an index too.
+    if (step.id.endsWith(']') && step.id.startsWith(`${parent}[`)) this.#loops.add(parent);
     if (step.subrunId) this.#callers.set(step.subrunId, step.id);
     // A model is told when a call fails, and that is part of its work.
     const hasFailed = step.state.startsWith('failed') && step.state !== 'failed:cancelled' && !step.part;
@@ -56,6 +59,7 @@ export class StepTree {
         known.delete(child);
     }
     this.#children.delete(id);
+    this.#loops.delete(id);
     this.#failureCounts = undefined;
   }
 
@@ -101,9 +105,32 @@ export class StepTree {
     return this.#steps.get(id);
   }
 
+  all(): Iterable<StepView> {
+    return this.#steps.values();
+  }
+
+  /** It has failed, and was not merely cancelled. */
+  hasFailed(id: string): boolean {
+    return this.#failed.has(id);
+  }
+
+  isLoop(id: string): boolean {
+    return this.#loops.has(id);
+  }
+
+  /** The loops that have an item, in the order in which they began. */
+  loops(): StepView[] {
+    return [...this.#loops].flatMap((id) => this.#steps.get(id) ?? []);
+  }
+
   /** With the empty id, the run's own steps. */
   childrenOf(id: string): readonly string[] {
     return this.#children.get(id) ?? [];
+  }
+
+  /** The step that started this sub-run. */
+  callerOf(subrunId: string): string | undefined {
+    return this.#callers.get(subrunId);
   }
 
   parentOf(id: string): string {

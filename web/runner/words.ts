@@ -1,7 +1,8 @@
 import { elapsed } from '#client/elapsed';
 import { artifactText, isArtifact } from '#protocol/artifact';
 import type { Command } from '#protocol/events';
-import { stringifyJson, type Json } from '#protocol/json';
+import { isJsonObject, stringifyJson, type Json } from '#protocol/json';
+import { withoutEscapes } from './run-log';
 
 export function wordsFor(state: string): string {
   const words = state.replace('failed:cancelled', 'cancelled').replace(/:(.*)/, ' ($1)').replaceAll('_', ' ');
@@ -10,6 +11,23 @@ export function wordsFor(state: string): string {
 
 export function valueText(value: Json): string {
   return typeof value === 'string' ? value : isArtifact(value) ? artifactText(value) : stringifyJson(value);
+}
+
+/** A value without the colours and other escape codes of the output that it came from, at any depth. */
+export function plainValueText(value: Json): string {
+  return valueText(withPlainStrings(value));
+}
+
+function withPlainStrings(value: Json): Json {
+  if (typeof value === 'string') return withoutEscapes(value).replaceAll('\r\n', '\n');
+  if (Array.isArray(value)) return value.map(withPlainStrings);
+  if (!isJsonObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, withPlainStrings(each)]));
+}
+
+/** A length of time, as in `3m05s`. */
+export function lengthText(ms: number): string {
+  return elapsed(new Date(0).toISOString(), new Date(ms).toISOString());
 }
 
 /** These say how a script is read, and every block of a page has them. The script as it is shown has their effect. */

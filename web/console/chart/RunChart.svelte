@@ -5,6 +5,7 @@
   import { createBrowserInspector } from '@statelyai/inspect';
   import { onMount } from 'svelte';
   import { download } from '../../runner/download';
+  import { nextContact } from '../../runner/outage';
   import { internal } from '../server';
   import Diagram from './Diagram.svelte';
   import { InspectorFeed } from './inspector-feed';
@@ -78,6 +79,8 @@
       [replay, replayFault] = [await internal.get(`/runs/${runId}/replay`), undefined];
     } catch (error) {
       replayFault = messageOf(error);
+      // No event may come to have it read again, so it is when the server is next heard from.
+      void nextContact().then(() => replayFault && (loaded = -1));
     }
     // A long run takes the server a while to replay, so it is asked less often.
     await new Promise((resolve) => setTimeout(resolve, 4 * (performance.now() - began)));

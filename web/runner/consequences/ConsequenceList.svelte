@@ -107,6 +107,11 @@ What one answer sets off, in a pane that scrolls. Where the list stops is said b
         no-repeat,
       var(--well);
   }
+  @container (max-width: 560px) {
+    .pane {
+      max-height: 140px;
+    }
+  }
   ol {
     list-style: none;
   }

@@ -9,6 +9,7 @@ and a line that opens the steps which would follow.
   import { digestOf } from '../consequences/digest';
   import type { Forecast } from '../consequences/forecast.svelte';
   import Disclosure from '../Disclosure.svelte';
+  import { shareWarnings } from '../rule-warnings';
   import RuleWarnings from '../RuleWarnings.svelte';
   import type { Choice } from './choices';
   import ReadFirst from './ReadFirst.svelte';
@@ -33,6 +34,12 @@ and a line that opens the steps which would follow.
       listsSteps ? `${hash} ${steps.length}` : warnings,
     ) ?? [],
   );
+  // A warning that several answers share stands beside the first of them, and the others point to it.
+  const shared = $derived(
+    shareWarnings(
+      choices.map((choice) => ({ ...choice, warnings: forecast.of(choice.value)?.warnings })),
+    ).map((each, at) => ({ ...each, id: `${id}-rules-${at}` })),
+  );
 </script>
 
 <ReadFirst subject={[subject, beside, forecast.fault]} reason="Read the question first…">
@@ -44,10 +51,8 @@ and a line that opens the steps which would follow.
         {const consequence = $derived(forecast.of(value))}
         <!-- Nobody is kept from stopping a run by a slow server. -->
         {const isHeld = $derived(refusal !== undefined || (listsSteps && forecast.isPending && !stops))}
-        {const notes = $derived([
-          effect && `${id}-${value}`,
-          consequence?.warnings.length && `${id}-${value}-rules`,
-        ])}
+        {const warned = $derived(shared.filter(({ values }) => values.includes(value)))}
+        {const notes = $derived([effect && `${id}-${value}`, ...warned.map((each) => each.id)])}
         <div class="choice">
           <button
             class={['button', { primary: value === 'approve' && !refusal, danger: stops }]}
@@ -59,14 +64,13 @@ and a line that opens the steps which would follow.
             {label}
           </button>
           {#if effect}<span class="soft" id="{id}-{value}">{effect}</span>{/if}
-          {#if consequence?.warnings.length}
+          {#each warned.filter(({ values }) => values[0] === value) as each (each.id)}
             <div class="beside warnings">
-              <RuleWarnings
-                lead="Rule warning for “{label}”"
-                id="{id}-{value}-rules"
-                warnings={consequence.warnings}
-              />
+              <RuleWarnings lead={each.lead} id={each.id} warnings={each.warnings} />
             </div>
+          {/each}
+          {#if warned.some(({ values }) => values[0] !== value)}
+            <p class="beside fault small">A rule warning above applies to this too.</p>
           {/if}
           <!-- What Approve sets off is open above the buttons. -->
           {#if listsSteps && value !== 'approve' && !forecast.fault}

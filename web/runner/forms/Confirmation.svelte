@@ -10,6 +10,7 @@ No choice is a default, and Run is withheld while anything is typed that the scr
   import { tick, untrack } from 'svelte';
   import type { Forecast } from '../consequences/forecast.svelte';
   import Message from '../Message.svelte';
+  import { shareWarnings } from '../rule-warnings';
   import RuleWarnings from '../RuleWarnings.svelte';
   import Script from '../Script.svelte';
   import { Action } from './action.svelte';
@@ -53,16 +54,13 @@ No choice is a default, and Run is withheld while anything is typed that the scr
     abort: 'Abort',
   };
   /** The buttons stand in one row, so each set of warnings names those that it concerns. */
-  const cautioned = $derived.by(() => {
-    const byWarnings = new Map<string, { labels: string[]; warnings: readonly string[] }>();
-    for (const [value, label] of Object.entries(LABELS)) {
-      const warnings = forecast.of(value)?.warnings ?? [];
-      if (warnings.length === 0 || mode === 'edit' || (mode === 'abort' && value !== 'abort')) continue;
-      const key = warnings.join('\n');
-      byWarnings.set(key, { warnings, labels: [...(byWarnings.get(key)?.labels ?? []), `“${label}”`] });
-    }
-    return [...byWarnings.values()];
-  });
+  const cautioned = $derived(
+    shareWarnings(
+      Object.entries(LABELS)
+        .filter(([value]) => mode === 'choose' || (mode === 'abort' && value === 'abort'))
+        .map(([value, label]) => ({ value, label, warnings: forecast.of(value)?.warnings })),
+    ),
+  );
   const offers = (choice: ConfirmChoice): boolean => choicesOf(schema)?.includes(choice) === true;
 
   function send(value: ConfirmChoice, amendment: Amendment = {}): void {
@@ -128,8 +126,8 @@ No choice is a default, and Run is withheld while anything is typed that the scr
     {/if}
     <label class="stack tight note">Note (optional)<input autocomplete="off" bind:value={comment} /></label>
     {#if mode === 'abort'}<p class="fault" role="alert">Abort? {effects.abort}</p>{/if}
-    {#each cautioned as { labels, warnings }, at (at)}
-      <RuleWarnings lead="Rule warning for {labels.join(', ')}" {warnings} />
+    {#each cautioned as { lead, warnings } (lead)}
+      <RuleWarnings {lead} {warnings} />
     {/each}
     <ReadFirst subject={[among, mode, cautioned]} reason="Read the step first…">
       {#snippet children(waiting)}

@@ -6,7 +6,7 @@
   import { ApiError } from '#protocol/errors';
   import type { Prompt } from '#protocol/events';
   import { callToApprove } from '#protocol/investigation';
-  import { untrack } from 'svelte';
+  import { untrack, type Snippet } from 'svelte';
   import Answers from '../Answers.svelte';
   import ConsequenceList from '../consequences/ConsequenceList.svelte';
   import { countsOf } from '../consequences/digest';
@@ -45,6 +45,8 @@
     /** It is among a page's own headings, and so has none. */
     isOnPage?: boolean;
     answer(request: AnswerRequest): Promise<void>;
+    /** Below the question's text: its deadline, and what the run has to show about it. */
+    children: Snippet;
   }
 
   const HEADINGS = {
@@ -72,6 +74,7 @@
     around,
     isOnPage = false,
     answer,
+    children,
   }: Props = $props();
   const {
     step_id,
@@ -82,7 +85,6 @@
     approval,
     name,
     description,
-    last_lines = [],
     retry_approval,
     next_step,
     confirm,
@@ -168,7 +170,7 @@
     {#if reason !== 'manual'}<p class={['lines', { title: isBrief }]}>{question}</p>{/if}
     {@render age()}
   {/if}
-  {#if !around}<Excerpt label="Last lines" lines={last_lines.map(withoutEscapes)} />{/if}
+  {@render children()}
   {#if retry_approval}
     <p>
       <strong class="fault">This step is destructive.</strong>
@@ -287,6 +289,12 @@
     gap: 12px;
     position: relative;
     padding: 16px 16px 22px;
+  }
+  @container (max-width: 560px) {
+    section {
+      gap: 8px;
+      padding: 10px 12px 20px;
+    }
   }
   .title {
     font-weight: 650;

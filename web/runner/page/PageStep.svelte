@@ -3,13 +3,18 @@
 One step in its place on a page: the block as it is written, and then what the run has made of it.
 -->
 <script lang="ts">
+  import type { Deadline } from '#protocol/console';
   import type { Snippet } from 'svelte';
   import Answers from '../Answers.svelte';
   import Badge from '../Badge.svelte';
+  import DeadlineNote from '../deadlines/DeadlineNote.svelte';
   import Duration from '../Duration.svelte';
+  import { withoutEscapes } from '../run-log';
   import type { RunSession } from '../run-session';
+  import RunLink from '../RunLink.svelte';
   import Script from '../Script.svelte';
   import { statusOf } from '../step-status';
+  import Verbatim from '../Verbatim.svelte';
   import { wordsFor } from '../words';
   import StepOutput from './StepOutput.svelte';
   import { isJustTheBlock } from './surroundings';
@@ -21,13 +26,15 @@ One step in its place on a page: the block as it is written, and then what the r
     /** The step is the text above it. */
     isText: boolean;
     isOver: boolean;
+    /** Its own, and those of the steps within it. */
+    deadlines: readonly Deadline[];
     /** Shows the step in the list of steps, with all its output. */
     ondetails(): void;
     /** Its open questions, and those of the steps within it. */
     children: Snippet;
   }
 
-  let { session, id, block, isText, isOver, ondetails, children }: Props = $props();
+  let { session, id, block, isText, isOver, deadlines, ondetails, children }: Props = $props();
 
   const step = $derived($session.revision > 0 ? $session.present.get(id) : undefined);
   const { state, note } = $derived(
@@ -85,18 +92,28 @@ One step in its place on a page: the block as it is written, and then what the r
         Details
       </button>{/if}
   </div>
+  {#if step?.subrunId}<p class="small"><RunLink noun="Sub-run" runId={step.subrunId} /></p>{/if}
+  {#each deadlines as deadline, at (at)}
+    <p class="small">
+      {#if deadline.step_id !== id}<code>{$session.present.nameOf(deadline.step_id)}</code>{/if}
+      <DeadlineNote {deadline} />
+    </p>
+  {/each}
   {#if step?.description}<p class="soft lines">{step.description}</p>{/if}
-  {#if block !== undefined}<pre
-      class={['lines', { soft: state === 'skipped' || isEdited }]}>{block}</pre>{/if}
+  {#if block !== undefined}<pre class={['lines', { soft: state === 'skipped' || isEdited }]}><Verbatim
+        text={block}
+      /></pre>{/if}
   {#if hasRun}
     <Script label="What ran" script={differs ? script : undefined} {keys} />
   {/if}
   <StepOutput {session} {id} onmore={ondetails} />
   {#if step?.error && !step.prompt}<p class={state === 'skipped' ? 'soft lines' : 'fault'}>
-      {step.error.message}
+      {withoutEscapes(step.error.message)}
     </p>{/if}
   {#each innerFailures as inner (inner.id)}
-    <p class="fault"><code>{$session.present.nameOf(inner.id)}</code>: {inner.error?.message}</p>
+    <p class="fault">
+      <code>{$session.present.nameOf(inner.id)}</code>: {withoutEscapes(inner.error?.message ?? '')}
+    </p>
   {/each}
   {#if answers.length > 0}<div class="stack tight small"><Answers {answers} opensShown /></div>{/if}
   {@render children()}

@@ -5,11 +5,13 @@ that it belongs to. Steps that the page does not have, which are those of `final
 -->
 <script lang="ts">
   import type { PinnedPage } from '#protocol/api';
+  import type { Deadline } from '#protocol/console';
   import type { Prompt } from '#protocol/events';
   import { hasEnded, type RunState } from '#protocol/states';
   import { tick, untrack, type Snippet } from 'svelte';
   import { getAddresses } from '../addresses';
   import Badge from '../Badge.svelte';
+  import DeadlineNote from '../deadlines/DeadlineNote.svelte';
   import { DocumentLinks } from '../document-links.svelte';
   import { isLineFragment } from '../log/log-index';
   import Prose from '../Prose.svelte';
@@ -27,6 +29,8 @@ that it belongs to. Steps that the page does not have, which are those of `final
     /** The id of the question that is being answered here. */
     answered: string | undefined;
     runState: RunState;
+    deadlines: readonly Deadline[];
+    showsList: boolean;
     /** The step that is selected in the list of steps. */
     selected: string;
     question: Snippet<[prompt: Prompt, isOnPage?: boolean, around?: Surroundings]>;
@@ -42,6 +46,8 @@ that it belongs to. Steps that the page does not have, which are those of `final
     prompts,
     answered,
     runState,
+    deadlines,
+    showsList = $bindable(),
     selected = $bindable(),
     question,
     work,
@@ -52,7 +58,6 @@ that it belongs to. Steps that the page does not have, which are those of `final
   const pageIds = new Set(untrack(() => page).steps.map(({ step_id }) => step_id));
   let root = $state<HTMLElement>();
   let list = $state<HTMLElement>();
-  let showsList = $state(false);
   let hasAnswered = false;
 
   const title = $derived($session.view.title);
@@ -127,7 +132,23 @@ that it belongs to. Steps that the page does not have, which are those of `final
 
 {#snippet stepAt(stepId: string, block: string | undefined)}
   {const isText = $derived(block === undefined && pageIds.has(stepId))}
-  <PageStep {session} id={stepId} {block} {isText} {isOver} ondetails={() => showList(stepId)}>
+  {const own = $derived(
+    deadlines.filter(
+      ({ step_id, kind }) =>
+        kind !== 'answer' &&
+        step_id &&
+        session.steps.isWithin(session.steps.callerOf(step_id) ?? step_id, stepId),
+    ),
+  )}
+  <PageStep
+    {session}
+    id={stepId}
+    {block}
+    {isText}
+    {isOver}
+    deadlines={own}
+    ondetails={() => showList(stepId)}
+  >
     {#each asked.filter(({ at }) => at === stepId) as { prompt } (prompt.prompt_id)}
       <!-- The items of a loop have its text and its block. An undo and the steps of a sub-run have their own. -->
       {const isOwn = $derived(pageIds.has(stepId) && !prompt.step_id.includes('/'))}
@@ -170,7 +191,10 @@ that it belongs to. Steps that the page does not have, which are those of `final
       {showsList ? 'Hide the list' : 'List of steps'}
     </button>
   </div>
-  <div {id} class="place" tabindex="-1" hidden={!showsList} bind:this={list}>
+  {#each deadlines.filter(({ step_id }) => step_id === '') as deadline (deadline.kind)}
+    <p class="small"><DeadlineNote {deadline} /></p>
+  {/each}
+  <div {id} class="place stack" tabindex="-1" hidden={!showsList} bind:this={list}>
     {#if showsList}{@render work()}{/if}
   </div>
   {#if $session.isExpired}<p class="notice">The output is past its retention, and has been deleted.</p>{/if}
@@ -245,6 +269,9 @@ that it belongs to. Steps that the page does not have, which are those of `final
   }
   .place {
     outline: none;
+  }
+  .place[hidden] {
+    display: none;
   }
   article {
     padding: clamp(10px, 3cqi, 28px);

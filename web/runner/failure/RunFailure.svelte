@@ -1,0 +1,36 @@
+<!--
+@component
+Why an ended run did not complete, with the steps that are to blame.
+-->
+<script lang="ts">
+  import type { Failure } from '#protocol/errors';
+  import Message from '../Message.svelte';
+  import { getRunContext } from '../run-context';
+  import { withoutEscapes } from '../run-log';
+  import type { RunSession } from '../run-session';
+  import FailureList from './FailureList.svelte';
+  import { culpritsOfRun } from './failures';
+
+  let { session, error, hasFailed }: { session: RunSession; error: Failure; hasFailed: boolean } = $props();
+  const { linksRuns } = getRunContext();
+  const { present: tree, revision } = $derived($session);
+  const steps = $derived(revision > 0 ? culpritsOfRun(tree, error) : []);
+  const message = $derived(withoutEscapes(error.message));
+</script>
+
+{#if steps.length > 0}
+  <section class={['notice stack', { bad: hasFailed }]} aria-label="What failed">
+    <p class="lines">{message}</p>
+    <FailureList {session} {steps} />
+  </section>
+{:else}
+  <!-- Such a message may name the run that holds a lock. -->
+  <p class={['notice lines', { bad: hasFailed }]}><Message text={message} {linksRuns} /></p>
+{/if}
+
+<style>
+  section {
+    gap: 10px;
+    padding: 16px;
+  }
+</style>

@@ -1,0 +1,26 @@
+import type { StepView } from '#client/run-view';
+import type { StepTree } from './step-tree';
+import { plainValueText } from './words';
+
+const LONGEST_ITEM = 80;
+
+/** The inventory's name for the host that a step runs on, if it runs on one. */
+export function hostOf({ target }: StepView): string | undefined {
+  return target?.startsWith('host:') ? target.slice('host:'.length) : undefined;
+}
+
+export function itemTextOf({ item }: StepView): string | undefined {
+  return item === undefined ? undefined : plainValueText(item).slice(0, LONGEST_ITEM);
+}
+
+/** Where a step runs and for which items of the loops around it, as in "on web-3" or "for eu, on web-3". */
+export function placeOf(step: StepView, tree: StepTree): string {
+  const host = hostOf(step) ?? (step.target === 'local' ? undefined : step.target);
+  const items: string[] = [];
+  for (let id = step.id; id !== ''; id = tree.parentOf(id)) {
+    const around = tree.get(id);
+    const item = around && itemTextOf(around);
+    if (item && item !== host) items.unshift(item);
+  }
+  return [items.length > 0 && `for ${items.join(' / ')}`, host && `on ${host}`].filter(Boolean).join(', ');
+}
