@@ -160,6 +160,10 @@ export interface Deadline {
   readonly left_ms?: number;
 }
 
+export interface RunDeadlines {
+  readonly deadlines: readonly Deadline[];
+}
+
 /** One step of a plan. In its text, a value that only a run can know stands between ⟨ and ⟩. */
 export interface PlannedStep extends StepLabels {
   readonly step_id: string;

@@ -91,9 +91,9 @@ test(
       logger,
     });
     await runtime.start();
-    let member = 'ada';
+    let [member, role] = ['ada', 'operator'];
     const server = new Koa()
-      .use(runtime.middleware({ authenticate: () => ({ name: member, role: 'operator' }) }))
+      .use(runtime.middleware({ authenticate: () => ({ name: member, role }) }))
       .use(async (ctx) => {
         ctx.body = await readFile(join(cwd, 'dist', ctx.path)).catch(() => null);
         ctx.type = extname(ctx.path);
@@ -160,5 +160,13 @@ test(
       '',
       0,
     ]);
+
+    // It offers nothing that the server would refuse.
+    role = 'viewer';
+    await page.goto(`/index.html?${await start(runtime, 'greet', { greeting: 'Hi' })}`);
+    await page.getByRole('region', { name: 'Question' }).getByText('An operator can do this.').waitFor();
+    expect(await page.getByRole('button', { name: /^(Send|Pause|Cancel run)$/ }).count()).toBe(0);
+    await page.goto('/index.html');
+    await page.getByText('You cannot start this playbook. Your role may only read.').waitFor();
   },
 );

@@ -29,6 +29,7 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
 
   /** Refusals which mean that the plan on screen is no longer the plan. */
   const OUTDATED = new Set(['playbook_changed', 'force_needed', 'already_continued']);
+  const NAMED_STEPS = 4;
 
   let { runId, from, wasGuided, isUnasked, onclose }: Props = $props();
   const id = $props.id();
@@ -45,10 +46,12 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
     return steps.some(({ kept, steps: within }) => kept !== undefined || keepsAny(within));
   }
 
-  /** The kept steps come first in a plan, and may fill its pane. */
-  function firstToRun(steps: readonly PlannedStep[]): PlannedStep | undefined {
-    const step = steps.find(({ kept, runs }) => !kept && runs !== 'no');
-    return step && (firstToRun(step.steps) ?? step);
+  /** The steps that would do something, which may be far down among kept ones. A `set` only works out a value. */
+  function toExecute(steps: readonly PlannedStep[]): string[] {
+    return steps.flatMap(({ kept, runs, type, step_id, steps: within }) => {
+      if (kept || runs === 'no' || type === 'set') return [];
+      return within.length > 0 ? toExecute(within) : step_id;
+    });
   }
 
   /** Shows the plan as it is now, and says whether that is the one that was on screen. */
@@ -106,10 +109,15 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
         </p>
       {/if}
       {#if keepsAny(plan.steps)}
-        {const first = $derived(firstToRun(plan.steps))}
+        {const ids = $derived(toExecute(plan.steps))}
         <p>
-          <strong>This resumes the run{first ? ` at ${first.name ?? first.step_id}` : ''}.</strong>
-          The steps marked “kept” do not run again.
+          <strong>This resumes the run.</strong> The steps marked “kept” do not run again.
+          {#if ids.length > 0}
+            It executes <code>{ids.slice(0, NAMED_STEPS).join(', ')}</code>{ids.length > NAMED_STEPS ||
+            plan.is_cut
+              ? ' and more'
+              : ''}.
+          {/if}
         </p>
       {:else}
         <p><strong>This runs everything again,</strong> from the first step. No result is kept.</p>

@@ -5,7 +5,7 @@ One run, with what matters most at its top: why it failed, what it asks, or what
 <script lang="ts">
   import type { Transport } from '#client/transport';
   import type { PlaybookApi, RunDetail } from '#protocol/api';
-  import type { Deadline, RunAccess, RunGuide } from '#protocol/console';
+  import type { RunAccess, RunDeadlines, RunGuide } from '#protocol/console';
   import type { Prompt } from '#protocol/events';
   import { breachSections } from '#protocol/rules';
   import { onMount, tick, untrack, type Snippet } from 'svelte';
@@ -96,11 +96,11 @@ One run, with what matters most at its top: why it failed, what it asks, or what
 
   const accessNow = new Polled(() => runnerApi.get<RunAccess>(`/runs/${runId}/access`));
   const deadlinesNow = new Polled(
-    async () => (isOver ? [] : runnerApi.get<Deadline[]>(`/runs/${runId}/deadlines`)),
+    async () => (isOver ? undefined : runnerApi.get<RunDeadlines>(`/runs/${runId}/deadlines`)),
     { gapMs: DEADLINES_GAP_MS },
   );
   const access = $derived(accessNow.current);
-  const deadlines = $derived(isOver ? [] : (deadlinesNow.current ?? []));
+  const deadlines = $derived(isOver ? [] : (deadlinesNow.current?.deadlines ?? []));
   const isLoaded = $derived(accessNow.isSettled && pinned !== undefined);
   const isBeside = $derived(width >= WIDE_PX);
   const isPhone = $derived(width > 0 && width <= PHONE_PX);
@@ -129,6 +129,15 @@ One run, with what matters most at its top: why it failed, what it asks, or what
     if (!answered || prompts.some(({ prompt_id }) => prompt_id === answered)) return;
     answered = undefined;
     if (document.activeElement === document.body) announcer?.focus({ preventScroll: true });
+  });
+
+  // On a phone the title and its buttons would push the end of a question off the screen. A host app's page is left alone.
+  let hasOpened = false;
+  $effect(() => {
+    if (hasOpened || !announcer || !isCurrent || revision === 0) return;
+    hasOpened = true;
+    if (linksRuns && isPhone && !page && prompts.length > 0 && scrollY === 0)
+      announcer.nextElementSibling?.scrollIntoView();
   });
 
   onMount(() => {

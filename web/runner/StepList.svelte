@@ -194,6 +194,9 @@
   .subrun {
     padding: 2px 0 4px 32px;
   }
+  .more :global(.button) {
+    white-space: normal;
+  }
   .more {
     padding: 4px 8px 8px 32px;
   }

@@ -16,13 +16,13 @@ import {
 } from '../../persistence/runs/prompts.js';
 import type { Actor } from '../../protocol/actor.js';
 import type {
-  Deadline,
   Inbox,
   InboxItem,
   Overview,
   Plan,
   PlaybookAccess,
   RunAccess,
+  RunDeadlines,
   RunGuide,
   RunReplay,
 } from '../../protocol/console.js';
@@ -56,7 +56,7 @@ export interface ConsoleApi {
   playbookAccess(ref: string): Promise<PlaybookAccess>;
   runAccess(runId: string): Promise<RunAccess>;
   runGuide(runId: string): Promise<RunGuide>;
-  runDeadlines(runId: string): Promise<Deadline[]>;
+  runDeadlines(runId: string): Promise<RunDeadlines>;
   /** The one run that this actor may read whose id begins with `start`. */
   findRunId(start: string): Promise<{ run_id: string }>;
   /** Inputs that do not fit are left unknown, since the form may be half filled in. */

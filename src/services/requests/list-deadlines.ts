@@ -1,11 +1,14 @@
 import { deadlinesIn } from '../../machines/deadlines.js';
 import { readLiveSnapshots } from '../../persistence/runs/load-run.js';
-import type { Deadline } from '../../protocol/console.js';
+import type { Deadline, RunDeadlines } from '../../protocol/console.js';
 import type { Procedure } from '../../spec/playbook.js';
 import type { RequestServices } from './services.js';
 
 /** The deadlines of a run and of its live sub-runs. An ended run has none. */
-export async function listDeadlines({ db, playbooks }: RequestServices, runId: string): Promise<Deadline[]> {
+export async function listDeadlines(
+  { db, playbooks }: RequestServices,
+  runId: string,
+): Promise<RunDeadlines> {
   const deadlines: Deadline[] = [];
   for (const { id, version, snapshot } of await readLiveSnapshots(db, runId)) {
     if (!snapshot) continue;
@@ -16,5 +19,5 @@ export async function listDeadlines({ db, playbooks }: RequestServices, runId: s
       deadlines.push({ ...deadline, step_id });
     }
   }
-  return deadlines;
+  return { deadlines };
 }

@@ -92,6 +92,10 @@
   .panel {
     container-type: inline-size;
   }
+  /* The guide stands beside the run, so the page may use more of a wide screen. */
+  :global(body:has(.columns.guided)) {
+    --page-width: 1640px;
+  }
   summary {
     padding: 12px 16px;
     font-weight: 650;

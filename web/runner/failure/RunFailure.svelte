@@ -20,8 +20,9 @@ Why an ended run did not complete, with the steps that are to blame.
 
 {#if steps.length > 0}
   <section class={['notice stack', { bad: hasFailed }]} aria-label="What failed">
-    <p class="lines">{message}</p>
+    <h2>What failed</h2>
     <FailureList {session} {steps} />
+    <p class="lines small">{message}</p>
   </section>
 {:else}
   <!-- Such a message may name the run that holds a lock. -->

@@ -105,7 +105,7 @@ The grid is one stop for Tab, and the arrow keys move within it.
   <h2>{loop.name ?? tree.nameOf(loop.id)}</h2>
   <p class="grow soft small counts">
     {#each summary as [count, standing], at (standing)}
-      {at > 0 ? ' · ' : ''}<span class={{ fault: standing === 'failed' }}>
+      {at > 0 ? ' · ' : ''}<span class={{ alarm: standing === 'failed' }}>
         {count.toLocaleString()}
         {standing}
       </span>
@@ -172,6 +172,10 @@ The grid is one stop for Tab, and the arrow keys move within it.
 {/if}
 
 <style>
+  .alarm {
+    color: var(--red);
+    font-weight: 600;
+  }
   .counts {
     min-width: min(100%, 160px);
   }
@@ -188,7 +192,7 @@ The grid is one stop for Tab, and the arrow keys move within it.
     border-spacing: 2px;
   }
   th {
-    min-width: 64px;
+    min-width: clamp(48px, 11cqi, 120px);
     padding: 0 8px;
     font-weight: 550;
     overflow-wrap: normal;

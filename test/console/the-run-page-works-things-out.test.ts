@@ -1,0 +1,121 @@
+import { expect, test } from 'vitest';
+import { withControlMarks } from '../../web/runner/control-marks.js';
+import { culpritsOfRun } from '../../web/runner/failure/failures.js';
+import { gridOf, loopToShow } from '../../web/runner/loops/loop-grid.js';
+import { shareWarnings } from '../../web/runner/rule-warnings.js';
+import { placeOf } from '../../web/runner/step-place.js';
+import { StepTree } from '../../web/runner/step-tree.js';
+import { barsOf } from '../../web/runner/timeline/bars.js';
+import { TimeLedger } from '../../web/runner/timeline/time-ledger.js';
+import { plainValueText } from '../../web/runner/words.js';
+
+const FAILED = 'failed:exit_code';
+
+function treeOf(...steps: [id: string, state: string, more?: object][]) {
+  const tree = new StepTree();
+  for (const [id, state, more] of steps) tree.put({ id, state, attempt: 1, partial: {}, ...more });
+  return tree;
+}
+
+function ledgerOf(tree, ...events: [ms: number, event: string, step_id?: string, more?: object][]) {
+  const ledger = new TimeLedger();
+  for (const [ms, event, step_id, more] of events)
+    ledger.take({ event, step_id, ts: new Date(ms).toISOString(), ...more }, (id) => tree.parentOf(id));
+  return ledger;
+}
+
+test('the culprits are the innermost failures that nothing tolerated, and failed undos', () => {
+  const tree = treeOf(
+    ['probe', FAILED],
+    ['soft', 'completed'],
+    ['soft/try', FAILED],
+    ['snap', 'completed', { finishedAt: '1' }],
+    ['roll', FAILED],
+    ['roll[0]', FAILED, { item: 'eu', subrunId: 'old' }],
+    ['old/push', FAILED],
+    ['roll[0]', FAILED, { item: 'eu', subrunId: 'new' }],
+    ['new/push', FAILED, { target: 'host:web-3' }],
+    ['new/beside', 'failed:cancelled'],
+    ['snap/undo', FAILED, { startedAt: '2' }],
+  );
+  const culprits = culpritsOfRun(tree, { code: 'exit_code', message: 'Step roll[0] failed: no.' });
+  expect(culprits.map(({ id }) => id)).toEqual(['new/push', 'probe', 'snap/undo']);
+  expect(placeOf(culprits[0], tree)).toBe('for eu, on web-3');
+});
+
+test('a grid lists failed items first, keeps the order of steps, and names an item by its host if it must', () => {
+  const item = { type: 'group' };
+  const tree = treeOf(
+    ['roll', 'running', { count: 5 }],
+    ['roll[0]', 'completed', { ...item, item: 'web-1' }],
+    ['roll[0]/a', 'completed', { name: 'Stop web-1' }],
+    ['roll[0]/c', 'completed', { name: 'Check' }],
+    ['roll[1]', 'running', item],
+    ['roll[1]/a', 'completed', { name: 'Stop web-2', target: 'host:web-2' }],
+    ['roll[1]/b', 'awaiting_input', { prompt: { reason: 'failure' } }],
+    ['roll[2]', 'running', item],
+    ['roll[2]/a', 'running'],
+    ['roll[2]/a[0]', 'running'],
+  );
+  const { rows, columns, notStarted } = gridOf(tree, loopToShow(tree, tree.loops()));
+  expect(rows.map(({ label, standing }) => `${label} ${standing}`)).toEqual([
+    'web-2 failed',
+    '[2] running',
+    'web-1 done',
+  ]);
+  expect([columns.map(({ name }) => name), notStarted]).toEqual([['a', 'b', 'Check'], 2]);
+});
+
+test('each moment counts once, and a group is not work while it waits for a person', () => {
+  const ledger = ledgerOf(
+    new StepTree(),
+    [0, 'awaiting_lock'],
+    [5, 'step_started', 'g'],
+    [5, 'step_started', 'g/work'],
+    [5, 'step_started', 'g/ok'],
+    [5, 'awaiting_input', 'g/ok'],
+    [15, 'step_completed', 'g/work'],
+    [40, 'input_received', 'g/ok', { approvals_needed: 1 }],
+  );
+  expect(ledger.totals(115)).toEqual({ delay: 5, work: 10, people: 100, other: 0 });
+  expect(ledger.spansOf('g')).toEqual([{ activity: 'around', from: 5 }]);
+});
+
+test('a timeline of thousands of items and polls is bounded, and keeps the failed and the slow', () => {
+  const ids = Array.from({ length: 3_000 }, (_, at) => `roll[${at}]`);
+  const tree = treeOf(
+    ['poll', 'completed'],
+    ['roll', 'completed'],
+    ...ids.map((id) => [id, id === 'roll[2900]' ? FAILED : 'completed']),
+  );
+  const spansOf = (id: string) =>
+    id === 'poll'
+      ? ids.map((_, at) => ({ activity: 'work', from: at, to: at + 1 }))
+      : tree.get(id)
+        ? [{ activity: 'work', from: 0, to: id === 'roll[70]' ? 9 : 1 }]
+        : [];
+  const { bars, hidden } = barsOf(tree, spansOf, { now: 3_000, limit: 4 });
+  expect([bars.map(({ id }) => id), hidden]).toEqual([['poll', 'roll', 'roll[70]', 'roll[2900]'], 2_998]);
+  expect([bars[0].spans.length <= 80, bars[0].spans.at(-1).to]).toEqual([true, 3_000]);
+});
+
+test('no character of a command is hidden, and values lose their colours at any depth', () => {
+  expect(withControlMarks('a\x1b[2K\rb\u202e\u200b c\u00a0\u{e0041}\t\né').join('|')).toBe(
+    'a|\\x1b|[2K|\\r|b|\\u202e\\u200b| c|\\u00a0\\u{e0041}|\t\né',
+  );
+  const many = withControlMarks('a\0'.repeat(5_000));
+  expect([many.length, many.join('')]).toEqual([401, 'a\\x00'.repeat(5_000)]);
+  expect(plainValueText({ list: ['\x1b[31mred\x1b(B\x1b[m'] })).toBe('{"list":["red"]}');
+});
+
+test('a rule warning is said once, with every answer that it concerns', () => {
+  const shared = shareWarnings([
+    { value: 'retry', label: 'Retry' },
+    { value: 'skip', label: 'Skip', warnings: ['x', 'x', 'y'] },
+    { value: 'abort', label: 'Abort', warnings: ['x'] },
+  ]);
+  expect(shared.map(({ lead, warnings }) => `${lead}: ${warnings}`)).toEqual([
+    'Rule warning for “Skip”, “Abort”: x',
+    'Rule warning for “Skip”: y',
+  ]);
+});
