@@ -1,6 +1,7 @@
 // The questions that the runtime itself asks about a step, and the answers that each takes.
 import type { Failure } from '../protocol/errors.js';
 import type { Prompt, PromptReason } from '../protocol/events.js';
+import { RULES_AT_RISK } from '../protocol/rules.js';
 import { freezeText, type Freeze } from '../protocol/freeze.js';
 import type { ConfirmChoice } from '../protocol/page.js';
 import type { Question } from '../protocol/step-type.js';
@@ -189,7 +190,7 @@ export function withRulesAtRisk<Asked extends Pick<Prompt, 'question' | 'effects
   const { question, effects } = asked;
   if (rules.length === 0 || effects?.skip === undefined) return asked;
   const named = rules.slice(0, MOST_NAMED).map(({ written }) => written);
-  const warning = ` Skipping it may break ${rules.length === 1 ? 'the rule' : 'the rules'} ${named.join(', ')}.`;
+  const warning = `${RULES_AT_RISK}${rules.length === 1 ? 'the rule' : 'the rules'} ${named.join(', ')}.`;
   return { ...asked, question: question + warning, effects: { ...effects, skip: effects.skip + warning } };
 }
 

@@ -42,3 +42,6 @@ function sentence(
   const where = target ? ` on ${quote(target)}` : item ? ` for ${quote(item)}` : '';
   return `Step ${quote(step_id)}${where} ${predicate}.${message ? ` ${quote(message)}` : ''}`;
 }
+
+/** Begins the last sentence of a question, and of its effect of `skip`, if skipping goes against a rule. */
+export const RULES_AT_RISK = ' Skipping it may break ';

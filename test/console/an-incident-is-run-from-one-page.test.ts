@@ -60,7 +60,7 @@ const { api, as, url, tokens, cwd, request } = await serveTeam(
           set('each', 1, { for_each: HOSTS }),
           shell('look', 'seq -f "replica %g is in sync" 9'),
           approval('ok', { question: 'Wipe the old replica?', approvers: ['dba'] }),
-          shell('wipe', 'echo wiping \u202e; exit 3', { destructive: true, on_error: 'ask' }),
+          shell('wipe', 'echo wiping \u202e; seq 20; exit 3', { destructive: true, on_error: 'ask' }),
         ],
         finally: [prompt('tidy')],
       },
@@ -193,7 +193,7 @@ test('a question fits a phone with what it sets off and the last output, and nob
   await page.setViewportSize(phone);
   const asked = region('Approval needed');
   await textOf(asked).toMatch(
-    /Wipe the old replica\?.*replica 9 is in sync.*run: echo wiping \\u202e; exit 3/,
+    /Wipe the old replica\?.*replica 9 is in sync.*run: echo wiping \\u202e; seq 20; exit 3/,
   );
   await textOf(region('Inputs')).toBe('Inputs tag red');
   await expectToFit(asked);
@@ -202,7 +202,9 @@ test('a question fits a phone with what it sets off and the last output, and nob
 
   await page.setViewportSize(phone);
   const held = region('A step has failed');
-  await textOf(held).toMatch(/exit code 3 run: echo wiping \\u202e; exit 3 wiping.*Retry.*Abort.*the run/);
+  await textOf(held).toMatch(
+    /exit code 3 run: echo wiping \\u202e; seq 20; exit 3 .*19 20.*Retry.*Abort.*the run/,
+  );
   await expectToFit(held);
   await expectSound(page, 'incident-held');
 

@@ -157,7 +157,9 @@ test('a skip that breaks a rule says so beside its button, and the completed run
     button(name, { disabled: false }).evaluate((each) =>
       each.ariaDescribedByElements.map(({ innerText }) => innerText).join(' '),
     );
-  expect(await describedAs('Skip')).toContain(`Rule warning for “Skip”: ${LEFT}`);
+  expect(await describedAs('Skip')).toContain(`Rule warning for “Skip”, “Abort”: ${LEFT}`);
+  expect(await describedAs('Abort')).toContain(LEFT);
+  expect((await region('A step has failed').innerText()).split('{ after: drain')).toHaveLength(2);
   expect(await describedAs('Retry')).toBe('Runs it again.');
   await expectSound(page, 'rule-warning');
   await button('Skip').click();

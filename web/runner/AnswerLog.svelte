@@ -3,14 +3,23 @@
 Every answer that the run has had, oldest first, each with its step and its question.
 -->
 <script lang="ts">
+  import { RERUN_QUESTION_ID, type PromptReason } from '#protocol/events';
   import Answers from './Answers.svelte';
   import type { LoggedAnswer } from './run-digest';
   import { withoutEscapes } from './run-log';
   import type { RunSession } from './run-session';
   import StepLink from './StepLink.svelte';
-  import { RERUN_QUESTION_ID } from '#protocol/events';
 
   const PAGE = 20;
+  /** The runtime's own questions speak of the run as it was then, which would read as news here. */
+  const OCCASIONS: Partial<Record<PromptReason, string>> = {
+    failure: 'After it failed',
+    recovery: 'After it was interrupted',
+    paused: 'At a pause',
+    confirm: 'Before it ran',
+    undo: 'Whether to undo it',
+    freeze: 'In a freeze',
+  };
 
   let { session }: { session: RunSession } = $props();
   let limit = $state(PAGE);
@@ -40,14 +49,14 @@ Every answer that the run has had, oldest first, each with its step and its ques
     {/if}
     <ol>
       {#each shown as answer, at (hidden + at)}
-        {const { stepId, question } = $derived(answer)}
+        {const { stepId, question, reason } = $derived(answer)}
         <li>
           <div>
             {#if stepId === RERUN_QUESTION_ID}
               <b>Before this rerun started</b>
             {:else}
               <StepLink id={stepId} path={tree.nameOf(stepId)} name={tree.get(stepId)?.name} />
-              {#if question}<p class="soft small asked">{withoutEscapes(question)}</p>{/if}
+              <p class="soft small asked">{OCCASIONS[reason] ?? withoutEscapes(question ?? '')}</p>
             {/if}
           </div>
           <div class="stack tight"><Answers answers={[answer]} /></div>

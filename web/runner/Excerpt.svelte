@@ -45,7 +45,7 @@ A command or some output, as text. A long one scrolls, so that it does not push 
   /* On a phone the question and its buttons must fit on the screen with it. */
   @container (max-width: 560px) {
     div {
-      max-height: 118px;
+      max-height: 98px;
     }
   }
   .whole {

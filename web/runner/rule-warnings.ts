@@ -1,3 +1,5 @@
+import { RULES_AT_RISK } from '#protocol/rules';
+
 /** Warnings that the same answers would bring about. */
 export interface SharedWarnings {
   readonly values: readonly string[];
@@ -18,4 +20,11 @@ export function shareWarnings(
     byLead.set(lead, { lead, warnings, values: concerned.map(({ value }) => value) });
   }
   return [...byLead.values()];
+}
+
+/** The text without its sentence on the rules that skipping may break, if `elsewhere` names each of them already. */
+export function withoutRepeatedRisk(text: string, elsewhere: readonly string[]): string {
+  const at = text.lastIndexOf(RULES_AT_RISK);
+  const rules = at < 0 ? null : text.slice(at).match(/\{[^}]*\}/g);
+  return rules?.every((rule) => elsewhere.some((other) => other.includes(rule))) ? text.slice(0, at) : text;
 }

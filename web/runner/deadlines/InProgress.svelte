@@ -49,7 +49,7 @@ What a live run is doing now: the steps that work or wait, where they run, and e
   }
 </script>
 
-{#if rows.length + ofRun.length > 0 || (!isAsking && view.state === 'running')}
+{#if rows.length + ofRun.length > 0 || (!isAsking && view.state === 'running' && !view.blockedBy)}
   <section class="card stack tight" aria-label="In progress">
     {#each showsAll ? rows : rows.slice(0, AT_ONCE) as { step, isWorking, own } (step.id)}
       {const script = $derived(isWorking ? step.command?.run?.trim() : undefined)}

@@ -15,7 +15,7 @@ What someone needs to know of one failed step: where it ran, how it ended, its c
   interface Props {
     session: RunSession;
     step: StepView;
-    /** A question says why the step failed, and has its own last lines. */
+    /** A question names the step, says why it failed, and has its own last lines. */
     asked?: { lines: readonly string[] } | undefined;
   }
 
@@ -28,7 +28,7 @@ What someone needs to know of one failed step: where it ran, how it ended, its c
 
 <div class="stack tight">
   <p class="row facts">
-    <StepLink id={step.id} path={tree.nameOf(step.id)} name={step.name} />
+    {#if !asked}<StepLink id={step.id} path={tree.nameOf(step.id)} name={step.name} />{/if}
     {#if place}<strong>{place}</strong>{/if}
     {#if step.exitCode !== undefined}<span class="code small">exit code {step.exitCode}</span>{/if}
     {#if step.attempt > 1}<span class="soft small">attempt {step.attempt}</span>{/if}
@@ -44,6 +44,9 @@ What someone needs to know of one failed step: where it ran, how it ended, its c
 <style>
   .facts {
     gap: 0 10px;
+  }
+  .facts:not(:has(:global(*))) {
+    display: none;
   }
   .code {
     padding: 0 8px;

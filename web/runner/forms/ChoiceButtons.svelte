@@ -9,7 +9,7 @@ and a line that opens the steps which would follow.
   import { digestOf } from '../consequences/digest';
   import type { Forecast } from '../consequences/forecast.svelte';
   import Disclosure from '../Disclosure.svelte';
-  import { shareWarnings } from '../rule-warnings';
+  import { shareWarnings, withoutRepeatedRisk } from '../rule-warnings';
   import RuleWarnings from '../RuleWarnings.svelte';
   import type { Choice } from './choices';
   import ReadFirst from './ReadFirst.svelte';
@@ -47,7 +47,7 @@ and a line that opens the steps which would follow.
     <div class="choices">
       {#each choices as { value, label, effect: outcome, stops } (value)}
         {const refusal = $derived(refused?.[value])}
-        {const effect = $derived(refusal ?? outcome)}
+        {const effect = $derived(refusal ?? withoutRepeatedRisk(outcome, forecast.of(value)?.warnings ?? []))}
         {const consequence = $derived(forecast.of(value))}
         <!-- Nobody is kept from stopping a run by a slow server. -->
         {const isHeld = $derived(refusal !== undefined || (listsSteps && forecast.isPending && !stops))}
@@ -111,6 +111,17 @@ and a line that opens the steps which would follow.
   }
   /* Beside a button there is no room for warnings or commands on a phone. */
   @container (max-width: 560px) {
+    .choices {
+      row-gap: 4px;
+    }
+    .choice {
+      row-gap: 0;
+      align-items: start;
+    }
+    /* The line that opens the steps is as high as a button, so it stands beside the button and not below it. */
+    .choice:not(:has(.warnings, :global(details[open]))) button {
+      grid-row: span 2;
+    }
     .warnings,
     .beside:has(:global(details[open])) {
       margin-top: 4px;

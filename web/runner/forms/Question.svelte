@@ -17,6 +17,7 @@
   import Markdown from '../Markdown.svelte';
   import { withoutComments } from '../markdown';
   import { beyondPage, type Surroundings } from '../page/surroundings';
+  import { withoutRepeatedRisk } from '../rule-warnings';
   import RuleWarnings from '../RuleWarnings.svelte';
   import { withoutEscapes } from '../run-log';
   import WouldRun from '../WouldRun.svelte';
@@ -119,6 +120,9 @@
     return found;
   });
   const ofApprove = $derived(approval && forecast.of('approve'));
+  const saidOfSkip = $derived(
+    readOnly ? [] : confirm ? (forecast.of('skip')?.warnings ?? []) : [prompt.effects?.skip ?? ''],
+  );
   /** How often Approve has been refused because something else would follow by then. */
   let refusals = $state(0);
   // Another question's answer can change what this one's sets off.
@@ -167,7 +171,9 @@
   {#if description && !around}<p class="soft lines">{description}</p>{/if}
   {#if readOnly || choices}
     {#if prose}<Markdown source={prose} />{/if}
-    {#if reason !== 'manual'}<p class={['lines', { title: isBrief }]}>{question}</p>{/if}
+    {#if reason !== 'manual'}<p class={['lines', { title: isBrief }]}>
+        {withoutRepeatedRisk(question, saidOfSkip)}
+      </p>{/if}
     {@render age()}
   {/if}
   {@render children()}

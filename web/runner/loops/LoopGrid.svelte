@@ -80,9 +80,11 @@ The grid is one stop for Tab, and the arrow keys move within it.
   }
 </script>
 
-{#snippet cell({ label }: Row, step: StepView | undefined, at: number, column: number)}
+{#snippet cell({ label, item }: Row, step: StepView | undefined, at: number, column: number)}
   {const { state, note } = $derived(
-    step && revision > 0 ? statusOf(step, tree) : { state: 'not_reached', note: '' },
+    step && revision > 0
+      ? statusOf(step, tree)
+      : { state: item.finishedAt ? 'not_reached' : 'pending', note: '' },
   )}
   {const words = $derived(
     `${[label, columns[column - 1]?.name].filter(Boolean).join(', ')}: ${wordsFor(state)}${note && `, ${note}`}`,
