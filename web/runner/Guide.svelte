@@ -25,7 +25,9 @@ The playbook's guide as the run pinned it. It is open beside the run where there
   </summary>
   {#if isOpen}
     <!-- svelte-ignore a11y_no_noninteractive_tabindex (a pane that scrolls must take the keyboard) -->
-    <div role="region" aria-label="Guide" tabindex="0"><Markdown source={withoutComments(guide)} {playbook} /></div>
+    <div role="region" aria-label="Guide" tabindex="0">
+      <Markdown source={withoutComments(guide)} {playbook} />
+    </div>
   {/if}
 </details>
 

@@ -39,16 +39,9 @@ A run's title and state, and the buttons that pause, export, stop or repeat it.
 
   const runId = $derived(detail.run_id);
   const { view, latest } = $derived($session);
-  const {
-    now,
-    isOver,
-    prompts,
-    canceller,
-    abandoner,
-    pausedBy,
-    isPaused,
-    isOverdue,
-  } = $derived(standingOf($session));
+  const { now, isOver, prompts, canceller, abandoner, pausedBy, isPaused, isOverdue } = $derived(
+    standingOf($session),
+  );
   const promptIds = $derived(prompts.map(({ prompt_id }) => prompt_id));
   const standing = $derived([...view.live.keys(), ...promptIds].join());
   const startedAt = $derived(view.startedAt ?? detail.started_at);
