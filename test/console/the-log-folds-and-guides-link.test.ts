@@ -164,7 +164,9 @@ test("a guide's links lead to headings and to the playbooks that the actor may r
       range.selectNodeContents(cell);
       return range.getClientRects().length;
     });
-  expect([await rowsOf('Troubleshooting'), await rowsOf('systemctl')]).toEqual([1, 1]);
+  expect([await rowsOf('Troubleshooting'), await rowsOf('systemctl'), await rowsOf('web-1')]).toEqual([
+    1, 1, 1,
+  ]);
 
   await region.getByRole('link', { name: 'below' }).click();
   await comesIntoView(region.getByRole('heading', { name: 'When it fails?' }));

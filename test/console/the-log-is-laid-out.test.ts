@@ -203,5 +203,6 @@ test('rows follow each other with no gap at any height, and an anchor keeps its 
 
   const anchor = layout.anchorAt(rows.find(({ place }) => place === 250).top + 3);
   const grown = layoutOf('open', 'open', 'open');
+  expect(grown.heightOf({ step: 's0', place: 100, below: 0 })).toBeUndefined();
   expect(grown.anchorAt(grown.heightOf(anchor))).toEqual({ step: 's2', place: 250, below: 3 });
 });

@@ -55,11 +55,20 @@ Shows what one of our Markdown renderers has made. They escape all that the auth
     }
     .table {
       overflow-x: auto;
+      /* A shadow at the edge says that there is more. At the table's end, a cover that scrolls with it hides that. */
+      background:
+        linear-gradient(to left, var(--card) 16px, transparent) right / 32px 100% no-repeat local,
+        linear-gradient(to left, color-mix(in srgb, var(--edge) 45%, transparent), transparent) right / 12px
+          100% no-repeat;
     }
     table {
       border-collapse: collapse;
       overflow-wrap: normal;
     }
+    .long {
+      min-width: 14em;
+    }
+    .short,
     table code {
       white-space: nowrap;
     }

@@ -1,6 +1,9 @@
 import MarkdownIt, { type Token } from 'markdown-it';
 import { anchorHeadings, renderLinks, type Linking } from './markdown-links';
 
+/** A cell of up to this many characters stays on one line. */
+const SHORT_CELL = 24;
+
 // HTML in the source stays text. So does an image, whose address could carry a step's output to another site.
 const markdown = new MarkdownIt({ html: false }).disable('image');
 
@@ -9,6 +12,12 @@ markdown.use(renderLinks).use(scrollTables);
 /** A table that is too wide scrolls by itself, so that its words stay whole. */
 export function scrollTables({ renderer: { rules } }: InstanceType<typeof MarkdownIt>): void {
   rules.table_open = () => '<div class="table" role="group" aria-label="Table" tabindex="0"><table>';
+  // A browser would break `web-1` at its hyphen, and squeeze a sentence to one word a line.
+  rules.td_open = rules.th_open = (tokens, at, options, _env, renderer) => {
+    const text = tokens[at + 1]?.children?.map(({ content }) => content).join('') ?? '';
+    tokens[at]?.attrJoin('class', text.length > SHORT_CELL && text.includes(' ') ? 'long' : 'short');
+    return renderer.renderToken(tokens, at, options);
+  };
   rules.table_close = () => '</table></div>';
 }
 

@@ -52,9 +52,7 @@ The scrolling part of the log. It draws only the rows in view, and keeps its pla
   const ruler = $derived.by(() => {
     const [room, hasLabels] = [columns, log.isByTime];
     if (room === undefined) return new Ruler(session.lines);
-    return new Ruler(session.lines, room, ({ step }) =>
-      hasLabels ? `${labelOf(session.steps, step)} ` : '',
-    );
+    return new Ruler(session.lines, room, (step) => (hasLabels ? `${labelOf(session.steps, step)} ` : ''));
   });
   const layout = $derived(new Layout(log.blocks, ruler, headerHeight));
 
@@ -95,9 +93,12 @@ The scrolling part of the log. It draws only the rows in view, and keeps its pla
     if (log.marked !== undefined && !log.listsMatches) void tick().then(() => untrack(showFirstMatch));
   });
 
-  /** If the anchor's step has no header any more, the pane stays where it is. */
+  /** If the anchor's row is not in the layout, the pane stays where it is. */
   function heightOf(anchor: Anchor): number {
-    return layout.heightOf(anchor) ?? (anchor.step === '' ? 0 : scrolled * scale);
+    return (
+      layout.heightOf(anchor) ??
+      (anchor.step === '' && anchor.place === undefined ? 0 : Math.min(furthest, scrolled * scale))
+    );
   }
 
   /** A match may be far along a long line. */

@@ -34,22 +34,30 @@ export interface Anchor {
   readonly below: number;
 }
 
+/** For each log, the lengths of its plain lines, and -1 for the others. They outlast a ruler, so that a resize is quick. */
+const plainLengths = new WeakMap<readonly LineContent[], number[]>();
+const PLAIN = /^[ -~]*$/;
+
 /** Counts the rows that lines take up in a pane of some width, and remembers what it has counted. */
 export class Ruler {
   readonly lines: readonly LineContent[];
   readonly #columns: number | undefined;
-  readonly #labelOf: (line: LineContent) => string;
+  readonly #labelOf: (step: string) => string;
+  readonly #labels = new Map<string, string>();
+  readonly #lengths: number[];
   readonly #sums = new WeakMap<Places, number[]>();
 
-  /** Without `columns`, no line wraps. `labelOf` gives what stands before a line's text. */
-  constructor(lines: readonly LineContent[], columns?: number, labelOf = (_line: LineContent): string => '') {
+  /** Without `columns`, no line wraps. `labelOf` gives what stands before each line of a step. */
+  constructor(lines: readonly LineContent[], columns?: number, labelOf = (_step: string): string => '') {
     this.lines = lines;
     this.#columns = columns;
     this.#labelOf = labelOf;
+    this.#lengths = plainLengths.get(lines) ?? [];
+    plainLengths.set(lines, this.#lengths);
   }
 
   rowsOf(line: LineContent): number {
-    return this.#columns ? rowsToHold(this.#labelOf(line) + shownText(line.text), this.#columns) : 1;
+    return this.#columns ? rowsToHold(this.#label(line.step) + shownText(line.text), this.#columns) : 1;
   }
 
   /** The rows of the first `count` of these lines. */
@@ -58,14 +66,30 @@ export class Ruler {
     const sums = this.#sums.get(places) ?? [0];
     this.#sums.set(places, sums);
     for (let at = sums.length - 1; at < count; at++)
-      sums.push((sums[at] as number) + this.rowsOf(this.lines[places[at] as number] as LineContent));
+      sums.push((sums[at] as number) + this.#rowsAt(places[at] as number, this.#columns));
     return sums[count] as number;
+  }
+
+  #rowsAt(place: number, columns: number): number {
+    while (this.#lengths.length <= place) {
+      const text = shownText((this.lines[this.#lengths.length] as LineContent).text);
+      this.#lengths.push(PLAIN.test(text) ? text.length : -1);
+    }
+    const line = this.lines[place] as LineContent;
+    const [label, length] = [this.#label(line.step), this.#lengths[place] as number];
+    if (length < 0 || (label !== '' && !PLAIN.test(label))) return this.rowsOf(line);
+    return Math.max(1, Math.ceil((label.length + length) / columns));
+  }
+
+  #label(step: string): string {
+    let label = this.#labels.get(step);
+    if (label === undefined) this.#labels.set(step, (label = this.#labelOf(step)));
+    return label;
   }
 }
 
 /** A character that is not in the pane's font has a width of its own, so this errs towards too many rows. */
 function rowsToHold(text: string, columns: number): number {
-  if (/^[ -~]*$/.test(text)) return Math.max(1, Math.ceil(text.length / columns));
   let [rows, column] = [1, 0];
   for (const character of text) {
     const isNarrow = character < '\u1100' || (character >= '\u2500' && character < '\u25a0');
@@ -160,14 +184,14 @@ export class Layout {
     return { ...anchor, below: height - (this.heightOf(anchor) ?? 0) };
   }
 
-  /** A line that is not shown is where the next one is, or at its header if that is folded. */
+  /** A line that is not shown is where the next one is, or at its header if that is folded. One that is still to come is nowhere. */
   heightOf({ step, place, below }: Anchor): number | undefined {
     const placed = this.#find(step);
     if (!placed) return undefined;
     if (place === undefined) return placed.top + below;
     if (placed.block.fold === 'folded') return placed.top;
     const position = Math.max(placed.from, positionOf(placed.block.places, place));
-    return this.#topOfLine(placed, Math.min(position, placed.to)) + below;
+    return position < placed.to ? this.#topOfLine(placed, position) + below : undefined;
   }
 
   boundsOf(step: string): { readonly top: number; readonly bottom: number } | undefined {
