@@ -5,7 +5,7 @@ export const CONTROL =
   /\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]/g;
 
 /** A carriage return, or a code that takes the cursor to the first column. Programs say "far to the left" for that too. */
-const LINE_RESTART = /\r|\x1b\[0?1?G|\x1b\[\d{3,}D/;
+const LINE_RESTART = /\r(?!\n)|\x1b\[0?1?G|\x1b\[\d{3,}D/;
 
 /** What is left of a line that a progress bar or a spinner has drawn over: its last frame, with its escape codes. */
 export function lastFrameOf(line: string): string {

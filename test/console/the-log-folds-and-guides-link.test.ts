@@ -7,7 +7,7 @@ import { expectSound, openPage, signIn } from './browser.js';
 
 vi.setConfig({ testTimeout: 120_000 });
 
-const waitFor = (file) => `until test -e ${file}; do sleep 0.05; done`;
+const waitFor = (file) => `until test -e ${file} -o ! -e playbooks; do sleep 0.05; done`;
 const FILLER = 'Some words.\n\n'.repeat(60);
 const guide = (id, body, more = '') =>
   `---\nkind: service_runbook\nid: ${id}\ntitle: ${id}\n${more}---\n${body}`;

@@ -69,6 +69,7 @@ test.each([
   ['\x1b]0;title\x07\x1b[?25ltext\x1b[K\x07', 'text'],
   ['10%\r50%\r100%\r\x1b[0m', '100%'],
   ['⠋ 1/3\x1b[2K\x1b[1G⠙ 2/3\x1b[G\x1b[32m✓\x1b[0m 3/3', '✓ 3/3'],
+  ['Denied.\r\nTry again.', 'Denied. Try again.'],
   ['10%\x1b[1000D20%', '20%'],
   ['copying  9%\b\b\b10%\b\b\b\x1b[1m99%', 'copying 99%'],
   ['wait |\b/\b-\bdone', 'wait done'],

@@ -38,6 +38,7 @@ A run's log: its search, its switches, and the pane of lines.
   let root = $state<HTMLElement>();
   let pane = $state<LogPane>();
   let width = $state(NARROW);
+  let scrolledForLink: number | undefined;
 
   const isNarrow = $derived(width < NARROW);
   const times = new Preference('log-times');
@@ -52,10 +53,17 @@ A run's log: its search, its switches, and the pane of lines.
     if (place !== undefined) untrack(() => place !== log.marked && openLinked(place));
   });
 
+  // What is above the log grows until the run has loaded. A reader who has scrolled meanwhile is left where they are.
+  $effect(() => {
+    if (!isLoading && scrolledForLink === scrollY) root?.scrollIntoView({ block: 'nearest' });
+    if (!isLoading) scrolledForLink = undefined;
+  });
+
   function openLinked(place: number): void {
     if (!session.steps.isWithin((session.lines[place] as LogLine).step, selected)) selected = '';
     log.reveal(place);
     root?.scrollIntoView({ block: 'nearest' });
+    if (isLoading) scrolledForLink = scrollY;
   }
 
   function onkeydown(event: KeyboardEvent): void {
