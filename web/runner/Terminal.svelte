@@ -55,14 +55,14 @@ A run's log: its search, its switches, and the pane of lines.
 
   // What is above the log grows until the run has loaded. A reader who has scrolled meanwhile is left where they are.
   $effect(() => {
-    if (!isLoading && scrolledForLink === scrollY) root?.scrollIntoView({ block: 'nearest' });
+    if (!isLoading && scrolledForLink === scrollY) root?.scrollIntoView({ block: 'start' });
     if (!isLoading) scrolledForLink = undefined;
   });
 
   function openLinked(place: number): void {
     if (!session.steps.isWithin((session.lines[place] as LogLine).step, selected)) selected = '';
     log.reveal(place);
-    root?.scrollIntoView({ block: 'nearest' });
+    root?.scrollIntoView({ block: 'start' });
     if (isLoading) scrolledForLink = scrollY;
   }
 
