@@ -3,7 +3,7 @@
 The run's last few lines, for a question on a phone, where the output is too far below to be seen with it.
 -->
 <script lang="ts">
-  import { withoutEscapes } from './run-log';
+  import { shownText } from './run-log';
   import type { RunSession } from './run-session';
 
   const LINES = 3;
@@ -18,7 +18,7 @@ The run's last few lines, for a question on a phone, where the output is too far
   <!-- svelte-ignore a11y_no_noninteractive_tabindex (a pane that scrolls must take the keyboard) -->
   <div role="group" aria-label="Latest output" tabindex="0">
     <p class="soft small">Last output, from {session.steps.nameOf(latest.stepId)}</p>
-    <pre>{latest.lines.slice(-LINES).map(withoutEscapes).join('\n')}</pre>
+    <pre>{latest.lines.slice(-LINES).map(shownText).join('\n')}</pre>
   </div>
 {/if}
 

@@ -6,7 +6,7 @@ What someone needs to know of one failed step: where it ran, how it ended, its c
   import type { StepView } from '#client/run-view';
   import { splitStepId } from '#protocol/step-path';
   import Excerpt from '../Excerpt.svelte';
-  import { withoutEscapes } from '../run-log';
+  import { shownText, withoutEscapes } from '../run-log';
   import type { RunSession } from '../run-session';
   import RunLink from '../RunLink.svelte';
   import { placeOf } from '../step-place';
@@ -38,7 +38,7 @@ What someone needs to know of one failed step: where it ran, how it ended, its c
     <p class="fault">{withoutEscapes(step.error.message)}</p>
   {/if}
   <Excerpt label="Failed command" command={step.command} />
-  <Excerpt label="Last lines" lines={lines.map(withoutEscapes)} />
+  <Excerpt label="Last lines" lines={lines.map(shownText)} />
 </div>
 
 <style>

@@ -5,7 +5,7 @@ Within the question about a failure: the step that failed, or if that is a group
 <script lang="ts">
   import type { Prompt } from '#protocol/events';
   import Excerpt from '../Excerpt.svelte';
-  import { withoutEscapes } from '../run-log';
+  import { shownText } from '../run-log';
   import type { RunSession } from '../run-session';
   import FailureFacts from './FailureFacts.svelte';
   import FailureList from './FailureList.svelte';
@@ -24,5 +24,5 @@ Within the question about a failure: the step that failed, or if that is a group
 {:else if step}
   <FailureFacts {session} {step} asked={{ lines }} />
 {:else}
-  <Excerpt label="Last lines" lines={lines.map(withoutEscapes)} />
+  <Excerpt label="Last lines" lines={lines.map(shownText)} />
 {/if}
