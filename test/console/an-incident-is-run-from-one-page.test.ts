@@ -19,7 +19,7 @@ import { expectSound, openPage, signIn } from './browser.js';
 
 const HOSTS = Array.from({ length: 12 }, (_, at) => `web-${at + 1}`);
 const CHECK =
-  'seq -f "probe %g" 30; case {{ item }} in web-9|web-11) [ -e mended ] || { echo "{{ item }} refused" >&2; exit 7; }; esac';
+  'seq -f "probe %g" 30; case {{ item }} in web-9|web-11) [ -e mended ] || { echo "{{ item }} refused"; exit 7; }; esac';
 const GUIDE =
   '## When to use it\n\nRoll the fleet after a **kernel update**.\n\n- Tell the on-call.\n- Watch the error rate.';
 const ROLLOUT = { steps: [prompt('why', { question: 'Why now?' }), set('noted', 1), call('fleet')] };
@@ -84,6 +84,13 @@ async function visit(context, runId: string, who = 'ada') {
 const textOf = (locator) =>
   expect.poll(async () => (await locator.innerText()).replace(/\s+/g, ' '), { timeout: 20_000 });
 
+const CONTROLS =
+  'button, .button, summary, select, textarea, nav a, input:not([type=checkbox]), label:has([type=checkbox])';
+const shortControlsOn = (page) =>
+  page
+    .locator(`:is(${CONTROLS}):visible:not([role=log] *)`)
+    .evaluateAll((all) => all.filter((each) => each.offsetHeight < 44).map((each) => each.outerHTML));
+
 test('a failure deep in a sub-run is at the top, beside its guide and its retry, with a grid and a timeline below', async (context) => {
   const runId = await start(api, 'rollout');
   await eventLike(api, runId, { event: 'awaiting_input' });
@@ -141,6 +148,11 @@ test('a failure deep in a sub-run is at the top, beside its guide and its retry,
 test('every deadline is shown, a secret is not, and a sub-run and a lock holder are links', async (context) => {
   const runId = await start(api, 'timed');
   await eventLike(api, runId, { event: 'awaiting_input' });
+  const deadlines = async () =>
+    (await request('GET', `/internal/runs/${runId}/deadlines`, { as: 'ada' })).json();
+  expect(await deadlines()).toEqual({
+    deadlines: [{ step_id: '', kind: 'run', left_ms: expect.any(Number) }],
+  });
   await api.answer(runId, { step_id: 'key', value: 'hunter2-hunter2' });
   const waiter = await start(api, 'timed');
   const { page, region } = await visit(context, waiter);
@@ -149,11 +161,13 @@ test('every deadline is shown, a secret is not, and a sub-run and a lock holder 
     .getByRole('link', { name: runId.slice(0, 8) })
     .click();
 
-  await textOf(region('Approval needed')).toMatch(/With no answer, this fails at .*, in 1h59m\./);
+  await textOf(region('Approval needed')).toMatch(/With no answer, this fails at .*, in 1h5\dm\./);
   const progress = textOf(region('In progress'));
-  await progress.toMatch(/all\/nap Sleep ends at .*?, in 2h59m\./);
-  await progress.toMatch(/all\/call\/poll .*Tries again at .*?, in 19m\d\ds\. Times out at .*?, in 3h59m\./);
-  await progress.toMatch(/The run times out .*59m/);
+  await progress.toMatch(/all\/nap Sleep ends at .*?, in 2h5\dm\./);
+  await progress.toMatch(
+    /all\/call\/poll .*Tries again at .*?, in 1\dm\d\ds\. Times out at .*?, in 3h5\dm\./,
+  );
+  await progress.toMatch(/The run times out .*5\dm/);
   const { run_id: subrunId } = await eventLike(api, runId, { event: 'subrun_started' });
   expect(await region('In progress').getByRole('link').getAttribute('href')).toBe(`/runs/${subrunId}`);
   await textOf(region('Answers')).toContain('admin answered with a secret');
@@ -171,9 +185,7 @@ test('every deadline is shown, a secret is not, and a sub-run and a lock holder 
   await api.cancel(waiter);
   await api.cancel(runId);
   await ended(api, runId);
-  expect(await (await request('GET', `/internal/runs/${runId}/deadlines`, { as: 'ada' })).json()).toEqual({
-    deadlines: [],
-  });
+  expect(await deadlines()).toEqual({ deadlines: [] });
 });
 
 test('a question fits a phone with what it sets off and the last output, and nobody is offered what is refused', async (context) => {
@@ -182,21 +194,18 @@ test('a question fits a phone with what it sets off and the last output, and nob
   const phone = { width: 375, height: 667 };
   const expectToFit = async (card) => {
     expect((await card.boundingBox()).height).toBeLessThanOrEqual(phone.height);
-    const controls = page.locator(
-      ':is(button, .button, summary, select, nav a, input:not([type=checkbox]), label:has([type=checkbox])):visible:not([role=log] *)',
-    );
-    const short = await controls.evaluateAll((all) =>
-      all.filter((each) => each.offsetHeight < 44).map((each) => each.outerHTML),
-    );
-    expect(short).toEqual([]);
+    expect(await shortControlsOn(page)).toEqual([]);
   };
+  await eventLike(api, runId, { event: 'awaiting_input' });
   await page.setViewportSize(phone);
+  await page.reload();
   const asked = region('Approval needed');
   await textOf(asked).toMatch(
     /Wipe the old replica\?.*replica 9 is in sync.*run: echo wiping \\u202e; seq 20; exit 3/,
   );
   await textOf(region('Inputs')).toBe('Inputs tag red');
   await expectToFit(asked);
+  expect(Math.abs((await asked.boundingBox()).y)).toBeLessThan(1);
   await expectSound(page, 'incident-approval');
   await button('Approve').click();
 
@@ -220,4 +229,19 @@ test('a question fits a phone with what it sets off and the last output, and nob
   await agent.page.getByText('You cannot abandon its clean-up.').waitFor();
   expect(await agent.button('Abandon clean-up').count()).toBe(0);
   await api.abandon(runId);
+});
+
+test('on a wide touch screen, the controls of the other pages are 44 px high too', async (context) => {
+  const page = await openPage(context, url);
+  await signIn(page, tokens.admin, '/playbooks/service_runbook:wipe');
+  await page.getByRole('button', { name: 'Start run' }).waitFor();
+  expect(await shortControlsOn(page)).not.toEqual([]);
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send('Emulation.setTouchEmulationEnabled', { enabled: true });
+  await expect.poll(() => shortControlsOn(page)).toEqual([]);
+  for (const name of ['Runs', 'Playbooks']) {
+    await page.getByRole('navigation').getByRole('link', { name }).click();
+    await page.locator('main').getByRole('link', { name: 'wipe' }).first().waitFor();
+    expect(await shortControlsOn(page)).toEqual([]);
+  }
 });

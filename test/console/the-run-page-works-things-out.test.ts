@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { toExecute, withKeptFolded } from '../../web/console/rerun-plan.js';
 import { withControlMarks } from '../../web/runner/control-marks.js';
 import { culpritsOfRun } from '../../web/runner/failure/failures.js';
 import { gridOf, loopToShow } from '../../web/runner/loops/loop-grid.js';
@@ -118,4 +119,23 @@ test('a rule warning is said once, with every answer that it concerns', () => {
     'Rule warning for “Skip”, “Abort”: x',
     'Rule warning for “Skip”: y',
   ]);
+});
+
+test("a rerun's plan folds long stretches of kept steps, and never one that runs or has an undo", () => {
+  const steps = Array.from({ length: 1_000 }, (_, at) => ({
+    step_id: `roll[${at}]`,
+    steps: [],
+    kept: at === 600 ? undefined : { finished_at: at === 7 ? '2030' : '2031' },
+    undo: at === 997 ? {} : undefined,
+  }));
+  const [{ steps: folded }] = withKeptFolded([{ step_id: 'roll', steps }]);
+  expect(folded.map(({ step_id }) => step_id)).toEqual([
+    'roll[0] to roll[599]',
+    'roll[600]',
+    'roll[601] to roll[996]',
+    'roll[997]',
+    'roll[998]',
+    'roll[999]',
+  ]);
+  expect([folded[0].kept, toExecute(folded)]).toEqual([{ finished_at: '2030' }, ['roll[600]']]);
 });

@@ -4,7 +4,6 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
 -->
 <script lang="ts">
   import type { RerunPlan } from '#protocol/api';
-  import type { PlannedStep } from '#protocol/console';
   import { ApiError } from '#protocol/errors';
   import { onMount, untrack } from 'svelte';
   import { Action } from '../runner/forms/action.svelte';
@@ -13,6 +12,7 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
   import Message from '../runner/Message.svelte';
   import { ageText } from '../runner/words';
   import PlanSteps from './PlanSteps.svelte';
+  import { keepsAny, toExecute, withKeptFolded } from './rerun-plan';
   import { navigate } from './router.svelte';
   import { api } from './server';
 
@@ -41,18 +41,6 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
   /** How often the plan on screen has been replaced by another. */
   let changes = $state(0);
   const needsForce = $derived(plan !== undefined && plan.force_reasons.length > 0);
-
-  function keepsAny(steps: readonly PlannedStep[]): boolean {
-    return steps.some(({ kept, steps: within }) => kept !== undefined || keepsAny(within));
-  }
-
-  /** The steps that would do something, which may be far down among kept ones. A `set` only works out a value. */
-  function toExecute(steps: readonly PlannedStep[]): string[] {
-    return steps.flatMap(({ kept, runs, type, step_id, steps: within }) => {
-      if (kept || runs === 'no' || type === 'set') return [];
-      return within.length > 0 ? toExecute(within) : step_id;
-    });
-  }
 
   /** Shows the plan as it is now, and says whether that is the one that was on screen. */
   async function showLatest(): Promise<boolean> {
@@ -122,7 +110,7 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
       {:else}
         <p><strong>This runs everything again,</strong> from the first step. No result is kept.</p>
       {/if}
-      <PlanSteps {plan} />
+      <PlanSteps plan={isUnasked ? { ...plan, steps: withKeptFolded(plan.steps) } : plan} />
     {/key}
     {#if plan.asks_about.length > 0}
       <p>

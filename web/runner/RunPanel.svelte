@@ -290,7 +290,6 @@ One run, with what matters most at its top: why it failed, what it asks, or what
     display: flex;
     flex-wrap: wrap;
     gap: 16px;
-    align-items: start;
   }
   .outcome:not(:has(:global(*))) {
     display: none;

@@ -14,11 +14,11 @@ export function culpritsWithin(tree: StepTree, outer: string): StepView[] {
     const { subrunId } = tree.get(outer) ?? {};
     if (subrunId && !id.startsWith(`${subrunId}/`) && !tree.isInUndo(id)) return [];
     const inner = culpritsWithin(tree, id);
-    if (!tree.hasFailed(id))
-      return step.state === 'completed' ? inner.filter((each) => tree.isInUndo(each.id)) : inner;
-    return inner.some((each) => !tree.isInUndo(each.id)) || (tree.isInUndo(id) && inner.length > 0)
-      ? inner
-      : [step, ...inner];
+    const undos = inner.filter((each) => tree.isInUndo(each.id));
+    if (!tree.hasFailed(id)) return step.state === 'completed' ? undos : inner;
+    // An undo that failed afterwards is not why its step did.
+    const causes = tree.isInUndo(id) ? inner.length : inner.length - undos.length;
+    return causes > 0 ? inner : [step, ...inner];
   });
 }
 

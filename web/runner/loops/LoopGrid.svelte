@@ -5,7 +5,7 @@ The grid is one stop for Tab, and the arrow keys move within it.
 -->
 <script lang="ts">
   import type { StepView } from '#client/run-view';
-  import { tick } from 'svelte';
+  import { tick, type Snippet } from 'svelte';
   import Badge from '../Badge.svelte';
   import { getRunContext } from '../run-context';
   import type { RunSession } from '../run-session';
@@ -21,9 +21,11 @@ The grid is one stop for Tab, and the arrow keys move within it.
     loop: StepView;
     selected: string;
     onpick(id: string): void;
+    /** The loop's title. */
+    children: Snippet;
   }
 
-  let { session, loop, selected, onpick }: Props = $props();
+  let { session, loop, selected, onpick, children }: Props = $props();
   const { showStep } = getRunContext();
   let table = $state<HTMLElement>();
   let filter = $state('');
@@ -45,6 +47,12 @@ The grid is one stop for Tab, and the arrow keys move within it.
       [notStarted, 'not started'] as const,
     ].filter(([count]) => count > 0),
   );
+
+  const loopId = $derived(loop.id);
+  $effect.pre(() => {
+    void loopId;
+    [filter, cursor] = ['', { row: 0, column: 0 }];
+  });
 
   function moveTo(toRow: number, toColumn = cursor.column): void {
     cursor = {
@@ -104,7 +112,7 @@ The grid is one stop for Tab, and the arrow keys move within it.
 {/snippet}
 
 <div class="row">
-  <h2>{loop.name ?? tree.nameOf(loop.id)}</h2>
+  {@render children()}
   <p class="grow soft small counts">
     {#each summary as [count, standing], at (standing)}
       {at > 0 ? ' · ' : ''}<span class={{ alarm: standing === 'failed' }}>

@@ -33,18 +33,19 @@ The run's loops, one at a time, as a grid. It follows the selected step into ano
 
 {#if loop}
   <section class="card padded stack" aria-label="Loop">
-    {#key loop.id}
-      <LoopGrid {session} {loop} {selected} onpick={(id) => ([pickedInGrid, chosen] = [id, loop.id])} />
-    {/key}
-    {#if loops.length > 1}
-      <select
-        aria-label="Which loop"
-        value={loop.id}
-        onchange={(event) => (chosen = event.currentTarget.value)}
-      >
-        {#each offered as { id, name } (id)}<option value={id}>{name ?? tree.nameOf(id)}</option>{/each}
-      </select>
-    {/if}
+    <LoopGrid {session} {loop} {selected} onpick={(id) => ([pickedInGrid, chosen] = [id, loop.id])}>
+      {#if loops.length > 1}
+        <select
+          aria-label="Which loop"
+          value={loop.id}
+          onchange={(event) => (chosen = event.currentTarget.value)}
+        >
+          {#each offered as { id, name } (id)}<option value={id}>{name ?? tree.nameOf(id)}</option>{/each}
+        </select>
+      {:else}
+        <h2>{loop.name ?? tree.nameOf(loop.id)}</h2>
+      {/if}
+    </LoopGrid>
   </section>
 {/if}
 
@@ -53,9 +54,8 @@ The run's loops, one at a time, as a grid. It follows the selected step into ano
     gap: 8px;
   }
   select {
-    grid-row: 1;
     width: auto;
     max-width: 100%;
-    justify-self: start;
+    font-weight: 650;
   }
 </style>
