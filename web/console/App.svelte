@@ -6,6 +6,7 @@
   import ActorNotice from '../runner/ActorNotice.svelte';
   import { Action } from '../runner/forms/action.svelte';
   import Navigation from './Navigation.svelte';
+  import Audit from './pages/Audit.svelte';
   import Catalogue from './pages/Catalogue.svelte';
   import Home from './pages/Home.svelte';
   import Inbox from './pages/Inbox.svelte';
@@ -84,6 +85,8 @@
         {#key id}{#if isShortRunId(id)}<ShortRunId {id} />{:else}<Run runId={id} {readOnly} />{/if}{/key}
       {:else if page === 'triggers'}
         <Triggers />
+      {:else if page === 'audit'}
+        <Audit />
       {:else if page === 'tokens'}
         <Tokens />
       {:else}

@@ -1,14 +1,20 @@
+<!--
+@component
+A card of rows that are links. In a row, `.grow` is the main text, and `.aside` goes below it if the card is narrow.
+-->
 <script lang="ts" generics="Item">
   import type { Snippet } from 'svelte';
 
   interface Props {
     items: readonly Item[];
-    hrefOf(item: Item): string;
-    row: Snippet<[Item]>;
+    hrefOf(item: NoInfer<Item>): string;
+    row: Snippet<[NoInfer<Item>]>;
     empty?: Snippet;
+    /** It is one of several on its page, so it takes little room while it is empty. */
+    isSmall?: boolean;
   }
 
-  let { items, hrefOf, row, empty }: Props = $props();
+  let { items, hrefOf, row, empty, isSmall = false }: Props = $props();
 </script>
 
 {#if items.length > 0}
@@ -18,19 +24,24 @@
       </li>{/each}
   </ul>
 {:else}
-  <p class="card empty">{@render empty?.()}</p>
+  <p class={['card', isSmall ? 'soft none' : 'empty']}>{@render empty?.()}</p>
 {/if}
 
 <style>
   ul {
     overflow: hidden;
     list-style: none;
+    container-type: inline-size;
   }
   li + li {
     border-top: 1px solid var(--line);
   }
+  a,
+  .none {
+    padding: 11px 16px;
+  }
   a {
-    padding: 12px 16px;
+    gap: 2px 12px;
     color: inherit;
     text-decoration: none;
     outline-offset: -3px;
@@ -39,6 +50,16 @@
     background: var(--well);
   }
   a :global(.grow) {
-    min-width: min(100%, 200px);
+    min-width: min(100% - 28px, 200px);
+  }
+  a > :global(.badge:first-child) {
+    align-self: start;
+    margin-top: 3px;
+  }
+  @container (max-width: 520px) {
+    a :global(.aside) {
+      flex-basis: 100%;
+      padding-left: 28px;
+    }
   }
 </style>

@@ -23,6 +23,7 @@ The bar at the top of every page: the tabs, and who is signed in.
     { href: '/inbox', label: 'Inbox', pages: ['inbox'], count: waiting },
     { href: '/runs', label: 'Runs', pages: ['runs', 'run'] },
     { href: '/triggers', label: 'Triggers', pages: ['triggers'] },
+    ...(actor.role === 'admin' ? [{ href: '/audit', label: 'Audit', pages: ['audit'] }] : []),
   ]);
 </script>
 
@@ -108,7 +109,9 @@ The bar at the top of every page: the tabs, and who is signed in.
     }
     nav a {
       flex: auto;
-      padding: 11px 3px 10px;
+      padding: 12px 3px 11px;
+      font-size: clamp(12px, 3.35vw, 14px);
+      line-height: 19px;
       text-align: center;
     }
     .count {

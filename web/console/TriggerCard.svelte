@@ -7,6 +7,7 @@
   import { Action } from '../runner/forms/action.svelte';
   import { clockTime, valueText } from '../runner/words';
   import { Access } from './access.svelte';
+  import { hrefOf } from './address-filters';
   import { api } from './server';
 
   interface Props {
@@ -43,7 +44,7 @@
     <dt>Fires</dt>
     <dd>
       {trigger.description}
-      {#if trigger.schedule}<code>{trigger.schedule}</code>{/if}
+      {#if trigger.schedule}<code class="schedule">{trigger.schedule}</code>{/if}
     </dd>
     {#if paused}
       <dt>Paused</dt>
@@ -51,7 +52,9 @@
     {/if}
     {#if trigger.next_times.length > 0}
       <dt>Next</dt>
-      <dd>{trigger.next_times.map(clockTime).join(' · ')}</dd>
+      <dd class="times">
+        {#each trigger.next_times as time (time)}<span>{clockTime(time)}</span>{/each}
+      </dd>
     {/if}
     {#if poll}
       <dt>Read</dt>
@@ -67,7 +70,9 @@
     <dt>Last run</dt>
     <dd>
       {#if run}
-        <a href="/runs/{run.run_id}" data-page>{clockTime(run.created_at)}</a> <Badge state={run.state} />
+        <a href="/runs/{run.run_id}" data-page>{clockTime(run.created_at)}</a>
+        <Badge state={run.state} />
+        <a class="small" href={hrefOf('/runs', { playbook, trigger: id })} data-page>All its runs</a>
       {:else}None{/if}
     </dd>
     {#if refusal}
@@ -116,6 +121,15 @@
   dd {
     margin: 0;
     overflow-wrap: anywhere;
+  }
+  .times {
+    display: grid;
+  }
+  .schedule {
+    display: inline-block;
+    padding-inline: 6px;
+    border-radius: 4px;
+    background: var(--well);
   }
   .value {
     display: block;

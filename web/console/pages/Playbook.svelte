@@ -8,6 +8,8 @@
   import { Access } from '../access.svelte';
   import Loaded from '../Loaded.svelte';
   import PlanPreview from '../PlanPreview.svelte';
+  import PlaybookFlow from '../playbook/PlaybookFlow.svelte';
+  import PlaybookRuns from '../playbook/PlaybookRuns.svelte';
   import Refusals from '../Refusals.svelte';
   import { navigate } from '../router.svelte';
   import { api } from '../server';
@@ -19,7 +21,7 @@
 
 <Loaded from={() => api.getPlaybook(ref)}>
   {#snippet children(first)}
-    {const { title, file, guide, runnable, triggers, signature } = $derived(edited ?? first)}
+    {const { title, file, version, guide, runnable, triggers, signature } = $derived(edited ?? first)}
     <header class="row">
       <div class="grow stack tight">
         <h1>{title}</h1>
@@ -35,10 +37,9 @@
           </p>
         {/if}
       </div>
-      {#if runnable}<a class="button" href="/runs?playbook={ref}" data-page>Its runs</a>{/if}
     </header>
     {#if triggers.length > 0}<Refusals playbook={ref} />{/if}
-    <div class="columns">
+    <div class={runnable ? 'columns' : 'guide-only'}>
       {#if runnable}
         <section class="card padded stack" aria-label="Start">
           <h2 class="soft">Start</h2>
@@ -56,15 +57,19 @@
           {/if}
         </section>
       {/if}
-      {#if guide || !runnable}
-        <section class="card padded stack" aria-label="Guide">
-          <h2 class="soft">Guide</h2>
-          <Markdown
-            playbook={ref}
-            source={withoutComments(guide ?? 'This playbook has neither a guide nor steps.')}
-          />
-        </section>
-      {/if}
+      <div class="stack reading">
+        {#if runnable}{#key version}<PlaybookFlow {ref} />{/key}{/if}
+        {#if guide || !runnable}
+          <section class="card padded stack" aria-label="Guide">
+            <h2 class="soft">Guide</h2>
+            <Markdown
+              playbook={ref}
+              source={withoutComments(guide ?? 'This playbook has neither a guide nor steps.')}
+            />
+          </section>
+        {/if}
+      </div>
+      {#if runnable}<div class="stack"><PlaybookRuns {ref} /></div>{/if}
     </div>
   {/snippet}
 </Loaded>
@@ -72,14 +77,22 @@
 <style>
   .columns {
     display: grid;
-    grid-template-columns: repeat(auto-fit, minmax(min(100%, 400px), 1fr));
+    grid-template-columns: minmax(0, 1fr);
     gap: 16px;
     align-items: start;
+  }
+  @media (min-width: 880px) {
+    .columns {
+      grid-template: auto 1fr / repeat(2, minmax(0, 1fr));
+    }
+    .reading {
+      grid-area: 1 / 2 / 3;
+    }
   }
   section[aria-label='Start'] {
     padding-bottom: 22px;
   }
-  section:only-child {
+  .guide-only {
     max-width: 760px;
   }
 </style>

@@ -1,119 +1,89 @@
 <script lang="ts">
-  import { awaitedStart } from '#client/run-notes';
+  import { periodInLocalZone } from '#client/local-zone';
   import type { RunPage, RunQuery } from '#protocol/api';
-  import { messageOf } from '#protocol/errors';
-  import { hasEnded, RUN_STATES } from '#protocol/states';
-  import Badge from '../../runner/Badge.svelte';
-  import Duration from '../../runner/Duration.svelte';
-  import { localTime, wordsFor } from '../../runner/words';
+  import { RUN_STATES } from '#protocol/states';
+  import { SvelteSet } from 'svelte/reactivity';
+  import { wordsFor } from '../../runner/words';
+  import { filtersIn } from '../address-filters';
+  import FilterBar, { type FilterField } from '../FilterBar.svelte';
   import Listing from '../Listing.svelte';
+  import Loaded from '../Loaded.svelte';
+  import Pager from '../Pager.svelte';
   import Refusals from '../Refusals.svelte';
-  import { address, navigate } from '../router.svelte';
-  import { api } from '../server';
+  import { address } from '../router.svelte';
+  import RunRow from '../RunRow.svelte';
+  import { api, visit } from '../server';
 
-  const REFRESH_MS = 3_000;
+  const NAMES = ['search', 'playbook', 'status', 'actor', 'trigger', 'since', 'until'] as const;
 
-  const query = $derived<RunQuery>(Object.fromEntries(address.searchParams));
-  let page = $state.raw<RunPage>();
-  let fault = $state<string>();
-  let refs = $state<string[]>([]);
+  const filters = $derived(filtersIn(address.search, NAMES));
+  const playbook = $derived(filters.playbook);
+  const isFiltered = $derived(NAMES.some((name) => filters[name]));
+  // The choices are those of today's catalogue, and whatever the runs that have been listed add to them.
+  const [refs, triggers, actors] = [
+    new SvelteSet<string>(),
+    new SvelteSet<string>(),
+    new SvelteSet<string>(),
+  ];
+  const fields = $derived<FilterField[]>([
+    { name: 'search', label: 'Search', type: 'search', blank: 'Playbook, input, person or run id' },
+    { name: 'playbook', label: 'Playbook', type: 'select', blank: 'Any', choices: [...refs].sort() },
+    { name: 'status', label: 'State', type: 'select', blank: 'Any', choices: RUN_STATES, wordsFor },
+    {
+      name: 'actor',
+      label: 'Started by',
+      type: 'text',
+      blank: 'Anyone',
+      choices: [...new Set([$visit.actor?.name ?? '', ...actors])].sort(),
+    },
+    {
+      name: 'trigger',
+      label: 'Trigger',
+      type: 'select',
+      blank: 'Any or none',
+      choices: [...triggers].sort(),
+    },
+    { name: 'since', label: 'From', type: 'date' },
+    { name: 'until', label: 'To', type: 'date' },
+  ]);
 
-  api.listPlaybooks().then(
-    ({ playbooks }) => (refs = playbooks.filter(({ runnable }) => runnable).map(({ ref }) => ref)),
+  // The list says so if the server cannot be reached.
+  Promise.all([api.listPlaybooks(), api.listTriggers()]).then(
+    ([catalogue, listing]) => {
+      for (const { ref, runnable } of catalogue.playbooks) if (runnable) refs.add(ref);
+      for (const { id } of listing.triggers) triggers.add(id);
+    },
     () => undefined,
   );
 
-  $effect(() => {
-    const { status, playbook, cursor } = query;
-    let isWanted = true;
-    const load = (): Promise<unknown> =>
-      api.listRuns({ status, playbook, cursor }).then(
-        (found) => isWanted && ([page, fault] = [found, undefined]),
-        (error: unknown) => isWanted && (fault = messageOf(error)),
-      );
-    void load();
-    const ticker = setInterval(() => document.hidden || load(), REFRESH_MS);
-    return () => {
-      isWanted = false;
-      clearInterval(ticker);
-    };
-  });
-
-  function hrefWith(change: Record<string, string>): string {
-    const parameters = Object.entries({ ...query, cursor: '', ...change }).filter(([, value]) => value);
-    return `/runs?${new URLSearchParams(parameters as string[][])}`;
+  async function load(): Promise<RunPage> {
+    // The server refuses a state that is none.
+    const page = await api.listRuns({ ...filters, ...periodInLocalZone(filters) } as RunQuery);
+    for (const run of page.runs) {
+      refs.add(run.playbook);
+      if (run.trigger) triggers.add(run.trigger.id);
+      else if (!run.parent_run_id) actors.add(run.actor);
+    }
+    return page;
   }
-
-  const filterBy = (name: string) => (event: { currentTarget: HTMLSelectElement }) =>
-    navigate(hrefWith({ [name]: event.currentTarget.value }), { replace: true });
 </script>
 
 <div class="row">
   <h1 class="grow">Runs</h1>
-  <select aria-label="Playbook" value={query.playbook ?? ''} onchange={filterBy('playbook')}>
-    <option value="">Every playbook</option>
-    {#each new Set([...refs, ...(query.playbook ? [query.playbook] : [])]) as ref (ref)}<option value={ref}>
-        {ref}
-      </option>{/each}
-  </select>
-  <select aria-label="State" value={query.status ?? ''} onchange={filterBy('status')}>
-    <option value="">Every state</option>
-    {#each RUN_STATES as each (each)}<option value={each}>{wordsFor(each)}</option>{/each}
-  </select>
+  {#if isFiltered || filters.cursor}<a href="/runs" data-page>Clear the filters</a>{/if}
 </div>
-
-{#if fault}<p class="notice bad" role="alert">{fault}</p>{/if}
-<Refusals playbook={query.playbook || undefined} />
-{#if page}
-  <Listing items={page.runs} hrefOf={({ run_id }) => `/runs/${run_id}`}>
-    {#snippet row(run)}
-      <span class="state"><Badge state={run.state} /></span>
-      <span class="grow">
-        <strong>{run.playbook}</strong>
-        <span class="soft small">
-          <code>{run.run_id.slice(0, 8)}</code> · {run.parent_run_id
-            ? 'sub-run '
-            : run.rerun_of
-              ? 'rerun '
-              : ''}by {run.actor}
-          {#if run.start_at && awaitedStart(run)}· starts {localTime(run.start_at)}{/if}
-          {#if run.pause_requested_by}· paused by {run.pause_requested_by}{/if}
-          {#if run.cancel_requested_by}· cancel asked by {run.cancel_requested_by}{/if}
-          {#if run.abandon_requested_by}· clean-up abandoned by {run.abandon_requested_by}{/if}
-        </span>
-      </span>
-      {#if run.cancel_requested_by && !hasEnded(run.state)}
-        <Badge state={run.abandon_requested_by ? 'abandoning' : 'cancelling'} />
-      {/if}
-      {#if run.pause_requested_by}<Badge state={run.state === 'awaiting_input' ? 'paused' : 'pausing'} />{/if}
-      {#if run.overdue && !hasEnded(run.state)}<Badge state="overdue" />{/if}
-      {#if run.has_left_undone}<Badge state="left_undone" />{/if}
-      <span class="soft small">
-        {#if run.started_at}<Duration from={run.started_at} to={run.finished_at} /> ·{/if}
-        {localTime(run.created_at)}
-      </span>
+<FilterBar path="/runs" {fields} {filters} />
+<Refusals {playbook} />
+{#key address.search}
+  <Loaded from={load} isLive>
+    {#snippet children({ runs, next_cursor })}
+      <Listing items={runs} hrefOf={({ run_id }) => `/runs/${run_id}`}>
+        {#snippet row(run)}<RunRow {run} />{/snippet}
+        {#snippet empty()}{isFiltered || filters.cursor
+            ? 'No run matches.'
+            : 'Nothing has run yet.'}{/snippet}
+      </Listing>
+      <Pager path="/runs" {filters} next={next_cursor} noun="runs" />
     {/snippet}
-    {#snippet empty()}{address.search.length > 1 ? 'No run matches.' : 'Nothing has run yet.'}{/snippet}
-  </Listing>
-  {#if page.next_cursor}<div>
-      <a class="button" href={hrefWith({ cursor: page.next_cursor })} data-page>Older runs</a>
-    </div>{/if}
-{:else if !fault}
-  <p class="empty" role="status">Loading…</p>
-{/if}
-
-<style>
-  h1 {
-    min-width: max-content;
-  }
-  select {
-    width: auto;
-    max-width: min(100%, 260px);
-  }
-  strong {
-    display: block;
-  }
-  .state {
-    width: 132px;
-  }
-</style>
+  </Loaded>
+{/key}

@@ -32,11 +32,23 @@
 <h1>Triggers</h1>
 {#if fault}<p class="notice bad" role="alert">{fault}</p>{/if}
 {#if listing}
-  {#each listing.triggers as trigger (`${trigger.playbook} ${trigger.id}`)}
-    <TriggerCard {trigger} onchanged={load} />
+  {#if listing.triggers.length > 0}
+    <div>
+      {#each listing.triggers as trigger (`${trigger.playbook} ${trigger.id}`)}
+        <TriggerCard {trigger} onchanged={load} />
+      {/each}
+    </div>
   {:else}
     <p class="card empty">No valid playbook has a trigger.</p>
-  {/each}
+  {/if}
 {:else if !fault}
   <p class="empty" role="status">Loading…</p>
 {/if}
+
+<style>
+  div {
+    display: grid;
+    grid-template-columns: repeat(auto-fill, minmax(min(100%, 480px), 1fr));
+    gap: 16px;
+  }
+</style>
