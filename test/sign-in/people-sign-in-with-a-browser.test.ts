@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { expectSound, openPage, whenReady } from '../console/browser.js';
+import { expectSound, openPage, signIn, whenReady } from '../console/browser.js';
 import { approval, ended, eventLike, start } from '../support/runs.js';
 import { named, serveCompany } from './company.js';
 
@@ -70,6 +70,12 @@ test('a person makes, lists and revokes their tokens', async (context) => {
   const [token] = /pbk_\S+/.exec(await page.getByText('PLAYBOOK_TOKEN=').textContent());
   expect(await who(token)).toEqual({ name: 'second', role: 'operator', groups: ['ops'] });
   await expectSound(page, 'your-tokens');
+
+  const withToken = await openPage(context, url);
+  await signIn(withToken, token, '/tokens');
+  await withToken.getByRole('button', { name: 'Revoke <b>laptop</b>' }).waitFor();
+  await withToken.getByText('a personal token, which cannot make another').waitFor();
+  expect(await withToken.getByRole('button', { name: 'Create token' }).count()).toBe(0);
 
   await page.reload();
   await page.getByRole('button', { name: 'Revoke <b>laptop</b>' }).click();

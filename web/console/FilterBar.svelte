@@ -37,7 +37,7 @@ The fields that filter a list. Their values live in the page's address, so that 
 
   function change(name: string, field: HTMLInputElement | HTMLSelectElement): void {
     // A year passes through 0002 and 0020 as it is typed.
-    if (!field.validity.valid) return;
+    if (field.validity.rangeUnderflow) return;
     typed[name] = field.value;
     clearTimeout(timer);
     if (field instanceof HTMLSelectElement) apply();

@@ -7,7 +7,7 @@ Tells someone who cannot make a personal token why, and how their command line g
   import { visit } from './server';
 
   let { access }: { access: TokenAccess } = $props();
-  const { via, is_person } = $derived(access);
+  const { via } = $derived(access);
   const oidc = $derived($visit.methods?.oidc);
   const isAdmin = $derived($visit.actor?.role === 'admin');
 </script>
@@ -35,9 +35,7 @@ Tells someone who cannot make a personal token why, and how their command line g
       {:else if via === 'token'}
         Personal tokens are for those who sign in with {oidc.label}.
       {:else}
-        That takes this server's own sign-in with {oidc.label}{is_person
-          ? ', and any that you made so are below'
-          : ''}.
+        Only this server's own sign-in with {oidc.label} can make one.
       {/if}
       {isAdmin ? 'As an admin, you can make a token for anyone' : 'An admin can make you a token'} with
       <code>playbook token create NAME --role ROLE</code>.

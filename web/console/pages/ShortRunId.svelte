@@ -20,3 +20,5 @@ Goes on to the run whose id begins with `id`.
     </p>
   {/snippet}
 </Loaded>
+
+<p><a href="/runs?search={id}" data-page>Search the runs for {id}</a></p>
