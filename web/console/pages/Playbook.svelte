@@ -37,6 +37,7 @@
           </p>
         {/if}
       </div>
+      {#if runnable}<a class="button" href="/runs?playbook={ref}" data-page>Its runs</a>{/if}
     </header>
     {#if triggers.length > 0}<Refusals playbook={ref} />{/if}
     <div class={runnable ? 'columns' : 'guide-only'}>

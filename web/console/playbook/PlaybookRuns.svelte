@@ -4,7 +4,6 @@ How a playbook's runs have gone, and the latest of them.
 -->
 <script lang="ts">
   import { localZone } from '#client/local-zone';
-  import { hrefOf } from '../address-filters';
   import Listing from '../Listing.svelte';
   import Loaded from '../Loaded.svelte';
   import RunRow from '../RunRow.svelte';
@@ -36,12 +35,7 @@ How a playbook's runs have gone, and the latest of them.
       </section>
     {/if}
     <section class="stack tight" aria-label="Recent runs">
-      <div class="row">
-        <h2 class="soft grow">Recent runs</h2>
-        {#if runs.length > 0}
-          <a class="small" href={hrefOf('/runs', { playbook: ref })} data-page>All its runs</a>
-        {/if}
-      </div>
+      <h2 class="soft">Recent runs</h2>
       <Listing items={runs} hrefOf={({ run_id }) => `/runs/${run_id}`} isSmall>
         {#snippet row(run)}<RunRow {run} omitsPlaybook />{/snippet}
         {#snippet empty()}It has not run yet.{/snippet}
