@@ -1,4 +1,5 @@
 import type { Flow, FlowStep } from '../protocol/flow.js';
+import { scanTemplate } from './expression/scan-template.js';
 import {
   allSteps,
   toleratesFailure,
@@ -17,9 +18,9 @@ function flowStepOf(step: Step): FlowStep {
   const { group, agent, loop, undo, target } = step;
   return {
     id: step.id,
-    name: step.name?.written,
+    name: step.name && withUnknownsMarked(step.name.written),
     type: step.type.type,
-    target: target.kind === 'local' ? undefined : target.written,
+    target: target.kind === 'local' ? undefined : withUnknownsMarked(target.written),
     branches: agent ? 'tools' : group?.parallel ? 'parallel' : undefined,
     asks: asksOf(step),
     destructive: step.destructive,
@@ -31,6 +32,13 @@ function flowStepOf(step: Step): FlowStep {
     // A model's turn and the approvals of its calls are steps too, but its author did not write them.
     ...describeFlow(agent && group ? { ...group, steps: group.steps.filter(({ tool }) => tool) } : group),
   };
+}
+
+/** A plan writes what is not known yet in the same way. */
+function withUnknownsMarked(template: string): string {
+  return scanTemplate(template)
+    .map((part) => (part.kind === 'expression' ? `⟨${part.text.trim()}⟩` : part.text))
+    .join('');
 }
 
 function asksOf({ asks, tool, type, confirm }: Step): FlowStep['asks'] {
@@ -62,7 +70,7 @@ function notesOf(step: Step & { readonly evenIfFailed?: boolean }): string[] {
     poll && `until ${poll.until.source.trim()}`,
     retry && `up to ${retry.attempts} attempts`,
     onError.action === 'ask' && 'asks if it fails',
-    toleratesFailure(onError) && 'may fail',
+    toleratesFailure(onError) && !tool && 'may fail',
     step.evenIfFailed && 'even if its step fails',
     called.some(({ runtime }) => runtime && allSteps(runtime).some(({ destructive }) => destructive)) &&
       'has destructive steps',

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { RunSummary } from '../../protocol/api.js';
-import type { FailedRun } from '../../protocol/console.js';
+import type { FailedRun } from '../../protocol/overview.js';
 import { hasReadership } from '../access/readerships.js';
 import { PLAN_AFRESH } from '../connection/preparing-client.js';
 import type { Db } from '../database.js';

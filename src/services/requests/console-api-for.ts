@@ -18,7 +18,6 @@ import type { Actor } from '../../protocol/actor.js';
 import type {
   Inbox,
   InboxItem,
-  Overview,
   Plan,
   PlaybookAccess,
   RunAccess,
@@ -30,6 +29,7 @@ import { ApiError } from '../../protocol/errors.js';
 import type { Flow } from '../../protocol/flow.js';
 import { isShortRunId, requireRunId, runNotFound } from '../../protocol/identifiers.js';
 import type { JsonObject } from '../../protocol/json.js';
+import type { Overview } from '../../protocol/overview.js';
 import { requireMayAnswer, requireMayOperate } from '../../security/permissions.js';
 import { mayBeSame, type Aliases } from '../../security/same-person.js';
 import { describeFlow } from '../../spec/describe-flow.js';

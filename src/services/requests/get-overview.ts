@@ -1,13 +1,8 @@
 import { readOpenFailures, readPendingRuns } from '../../persistence/runs/read-overview.js';
 import { readRunPage } from '../../persistence/runs/read-runs.js';
 import { readTriggerState } from '../../persistence/trigger-state.js';
-import {
-  FAILURE_DAYS,
-  type Inbox,
-  type Overview,
-  type Shortlist,
-  type Upcoming,
-} from '../../protocol/console.js';
+import type { Inbox } from '../../protocol/console.js';
+import { FAILURE_DAYS, type Overview, type Shortlist, type Upcoming } from '../../protocol/overview.js';
 import { UNIT_MS } from '../../spec/format-duration.js';
 import { triggerKey } from '../triggers/trigger-key.js';
 import { nextTimes } from './list-triggers.js';

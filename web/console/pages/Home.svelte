@@ -1,6 +1,6 @@
 <script lang="ts">
   import type { RunSummary } from '#protocol/api';
-  import { FAILURE_DAYS, type Overview } from '#protocol/console';
+  import { FAILURE_DAYS, type Overview } from '#protocol/overview';
   import type { Snippet } from 'svelte';
   import Badge from '../../runner/Badge.svelte';
   import { localTime, wordsFor } from '../../runner/words';
