@@ -22,6 +22,8 @@ class SlowFirst extends BaseSequencer {
 
 const each = {
   setupFiles: ['test/support/restore-globals.ts'],
+  // The searches and the property tests make much short-lived garbage.
+  execArgv: ['--max-semi-space-size=64'],
   // Tests wait on signals, so these only bound a hang.
   testTimeout: 120_000,
   hookTimeout: 120_000,

@@ -5,6 +5,9 @@ import { screen } from './display/screen.js';
 import { EXIT, exitCodeOf } from './exit-codes.js';
 import { createProgram } from './program.js';
 
+// Later versions of Node have this. Without it, `pg` loads the whole of `fetch` to find out what it runs on.
+(globalThis as { navigator?: object }).navigator ??= { userAgent: 'Node.js/20' };
+
 try {
   await createProgram().parseAsync();
 } catch (error) {

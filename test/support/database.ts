@@ -38,6 +38,8 @@ async function startSuiteServer() {
     if ((await client.query("select from pg_database where datname = 'migrated'")).rowCount) return server;
     // Flushing guards only against the machine's own crash, which this Postgres would not outlive.
     await client.query('alter system set fsync = off');
+    // It would visit each of hundreds of short-lived databases every minute.
+    await client.query('alter system set autovacuum = off');
     await client.query('select pg_reload_conf()');
     await client.query('create database migrated');
     const options = { idleInTransactionMs: 60_000, onError() {} };
