@@ -26,6 +26,7 @@ const WHEN =
   'A date or an ISO 8601 time, in UTC unless it has an offset, or a duration before now such as 7d.';
 const READS = { readOnlyHint: true };
 
+/** Each tool refuses an argument that it does not know. If a misspelt `limit` were dropped, the run would go to every host. */
 export function createMcpServer(api: PlaybookApi): McpServer {
   const server = new McpServer(
     { name: 'playbook-runtime', version: VERSION },
@@ -44,14 +45,18 @@ export function createMcpServer(api: PlaybookApi): McpServer {
   );
   server.registerTool(
     'get_playbook',
-    { description: "Shows a playbook's guide and its steps.", inputSchema: { playbook }, annotations: READS },
+    {
+      description: "Shows a playbook's guide and its steps.",
+      inputSchema: z.strictObject({ playbook }),
+      annotations: READS,
+    },
     (request) => reply(() => api.getPlaybook(request.playbook)),
   );
   server.registerTool(
     'start_run',
     {
       description: 'Starts a run, and returns its id at once.',
-      inputSchema: {
+      inputSchema: z.strictObject({
         playbook,
         inputs: z.record(z.string(), z.unknown()).optional(),
         version: z
@@ -76,7 +81,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
           .describe(
             'A step that fails holds the run, until a person says whether to retry it, skip it or abort.',
           ),
-      },
+      }),
     },
     (request) => reply(() => api.startRun({ ...request, inputs: request.inputs as JsonObject | undefined })),
   );
@@ -85,7 +90,10 @@ export function createMcpServer(api: PlaybookApi): McpServer {
     {
       description:
         "Stores a text as a file, and returns the value to give to an input or a question that takes one. A file in a run's results can be given as it is.",
-      inputSchema: { name: z.string().describe("The file's name, with no folder."), text: z.string() },
+      inputSchema: z.strictObject({
+        name: z.string().describe("The file's name, with no folder."),
+        text: z.string(),
+      }),
     },
     ({ name, text }) => reply(() => api.uploadArtifact({ name, content: new Blob([text]) })),
   );
@@ -94,7 +102,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
     {
       description:
         'Waits until the run ends or asks a new question, and returns its state and the output so far.',
-      inputSchema: {
+      inputSchema: z.strictObject({
         run_id,
         after: z.int().min(0).default(0).describe('The `after` of the last call, to get only what is new.'),
         wait_seconds: z
@@ -104,7 +112,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
           .describe(
             `A call waits ${LONGEST_WAIT_SECONDS} seconds at most. If the run is still going, call again.`,
           ),
-      },
+      }),
       annotations: READS,
     },
     (request, { signal }) => reply(() => follow(api, request, signal)),
@@ -116,7 +124,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
         'Shows what each answer to a question would set off until the next question, if every step succeeds: the commands, ' +
         "their hosts, which are destructive, and `warnings` of the playbook's rules. It changes nothing. " +
         'A secret or a value that is not known yet stands between ⟨ and ⟩.',
-      inputSchema: {
+      inputSchema: z.strictObject({
         run_id,
         step_id: z
           .string()
@@ -129,7 +137,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
           .describe(
             'In place of those two: the `consequences_hash` of an answer, to read what it was given for.',
           ),
-      },
+      }),
       annotations: READS,
     },
     ({ run_id: runId, ...query }) => reply(() => api.getConsequences(runId, query)),
@@ -138,7 +146,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
     'answer_prompt',
     {
       description: 'Answers a question in `awaiting`. One that has `for_a_person` is refused.',
-      inputSchema: {
+      inputSchema: z.strictObject({
         run_id,
         step_id: z.string(),
         prompt_id: z.string().optional(),
@@ -152,7 +160,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
           .describe(
             'The `hash` of this answer in get_consequences. If something else would follow by now, the answer is refused.',
           ),
-      },
+      }),
     },
     ({ run_id: runId, value, ...request }) =>
       reply(() => api.answer(runId, { ...request, value: value as Json | undefined })),
@@ -163,7 +171,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
       description:
         'Asks a run to stop. Its clean-up still runs, and calling this again changes nothing. ' +
         'To see first what it would stop, undo and leave, call get_consequences with no `step_id`.',
-      inputSchema: { run_id },
+      inputSchema: z.strictObject({ run_id }),
     },
     (request) => reply(() => api.cancel(request.run_id)),
   );
@@ -172,7 +180,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
     {
       description:
         'Lets the executing steps end, and holds the run before its next one. Only a person can let it go on.',
-      inputSchema: { run_id },
+      inputSchema: z.strictObject({ run_id }),
     },
     (request) => reply(() => api.pause(request.run_id)),
   );
@@ -181,14 +189,14 @@ export function createMcpServer(api: PlaybookApi): McpServer {
     {
       description:
         "Gives a run's record as Markdown: its timeline, decisions, commands and the end of each output.",
-      inputSchema: {
+      inputSchema: z.strictObject({
         run_id,
         offset: z
           .int()
           .min(0)
           .default(0)
           .describe('The `next_offset` of the last call, if the document goes on.'),
-      },
+      }),
       annotations: READS,
     },
     ({ run_id: runId, offset }) =>
@@ -201,7 +209,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
     'list_runs',
     {
       description: 'Lists runs, newest first, 20 at a time. A run must match every filter that is given.',
-      inputSchema: {
+      inputSchema: z.strictObject({
         status: z.enum(RUN_STATES).optional(),
         playbook: playbook.optional(),
         actor: z.string().optional().describe('The exact name of whoever started it.'),
@@ -213,7 +221,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
           .optional()
           .describe("Words in any order, from its playbook, actor, inputs' values or id."),
         cursor: z.string().optional().describe('The `next_cursor` of the page before.'),
-      },
+      }),
       annotations: READS,
     },
     (query) => reply(() => api.listRuns({ ...query, limit: 20 })),
@@ -223,7 +231,7 @@ export function createMcpServer(api: PlaybookApi): McpServer {
     {
       description:
         'Lists what starts runs by itself: when each trigger fires next, whether it is paused, its last run, and what it last refused or missed.',
-      inputSchema: { playbook: playbook.optional() },
+      inputSchema: z.strictObject({ playbook: playbook.optional() }),
       annotations: READS,
     },
     (query) => reply(() => api.listTriggers(query)),
