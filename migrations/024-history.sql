@@ -13,18 +13,11 @@ create index playbook_runs_ended on playbook_runs (playbook_kind, playbook_id, f
 create index playbook_runs_failed on playbook_runs (finished_at) where state = 'failed' and parent_run_id is null;
 
 -- The words that a search finds a run by. They are written once, and kept apart so that no change of the run indexes them again.
+-- Those of the runs that exist already are written by `indexEarlierRuns`, in the same transaction.
 create table playbook_run_words (
   seq   bigint primary key references playbook_runs (seq) on delete cascade,
   words tsvector not null
 );
-
--- src/persistence/runs/search.ts writes the same for a new run, and adds its playbook's title. The inputs are read as text,
--- less their keys and escapes, since Postgres fails to parse JSON that holds a \u0000.
-insert into playbook_run_words (seq, words)
-select seq, array_to_tsvector(array['#' || id]) || to_tsvector('simple', regexp_replace(
-  concat_ws(' ', playbook_kind, playbook_id, actor, left(initial_inputs::text, 1000)),
-  '"\w+":|\\u....|\\.|[\x01-/:-@[-`{-~]', ' ', 'g'))
-from playbook_runs;
 
 -- The start that fills the list of pending entries has to file them all, so the list is kept short.
 create index playbook_run_words_by_word on playbook_run_words using gin (words) with (gin_pending_list_limit = 64);

@@ -3,6 +3,7 @@ import { sql } from 'kysely';
 import { SetupError } from '../protocol/errors.js';
 import { createPool, queryWith, type ConnectionOptions, type Pool } from './connection/pool.js';
 import type { Db } from './database.js';
+import { indexEarlierRuns } from './runs/search.js';
 import { migrateQueue } from './workers/queue.js';
 import { listWorkers } from './workers/workers.js';
 
@@ -10,6 +11,8 @@ const FOLDER = new URL('../../migrations/', import.meta.url);
 
 /** The latest migration that takes away something that earlier workers use. */
 const NEEDS_WORKERS_STOPPED = '012-heads.sql';
+/** The migration that adds the table of words, and leaves it to be filled. */
+const ADDS_SEARCH = '024-history.sql';
 
 /** Brings the schema up to date. Processes that start together take turns, and all but the first find no work. */
 export async function migrate(connection: ConnectionOptions): Promise<void> {
@@ -45,6 +48,7 @@ async function applyMigrations(pool: Pool): Promise<void> {
         await sql.raw(await readFile(new URL(name, FOLDER), 'utf8')).execute(db);
         await sql`insert into playbook_migrations (name) values (${name})`.execute(db);
       }
+      if (!applied.includes(ADDS_SEARCH)) await indexEarlierRuns(db);
       await migrateQueue(pool);
     });
 }

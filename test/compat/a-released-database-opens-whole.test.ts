@@ -76,6 +76,26 @@ describe.each(RELEASES)('the database of %s', (release) => {
     expect(await listRuns()).toMatchObject({ code: 0 });
   });
 
+  test.runIf(release === '0.1.0')('finds its runs by the words of their inputs, in any script', async () => {
+    const { url, drop } = await createDatabase({ empty: true });
+    onTestFinished(drop);
+    await restoreAsOfYesterday(url, dump, at);
+    const ids = [runs.completed.run.run_id, runs.failed.run.run_id];
+    for (const [index, id] of ids.entries()) {
+      const inputs = JSON.stringify({ city: '«Москва»\0', notes: 'x'.repeat(index * 10_000) });
+      await query(url, 'update playbook_runs set initial_inputs = $2 where id = $1', [id, inputs]);
+    }
+    const { stdout } = await runCli(['runs', '--search', 'москва', '--json'], {
+      cwd,
+      env: { DATABASE_URL: url },
+    });
+    expect(
+      JSON.parse(stdout)
+        .runs.map(({ run_id }) => run_id)
+        .sort(),
+    ).toEqual(ids.sort());
+  });
+
   test('knows which playbooks each run shows, so that a later permissions.read hides it', async () => {
     const rows = await query(
       env.DATABASE_URL,
