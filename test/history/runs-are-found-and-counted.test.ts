@@ -48,7 +48,10 @@ const rerunOf = async (runId: string) => (await api.rerun(runId, { force: true }
 
 const web1 = await restart('ada', 'web-1.example.com');
 const web2 = await restart('bob', 'web-2.example.com');
-const db1 = await restart('ada', "db-1\0 o'clock");
+const db1 = await restart(
+  'ada',
+  "db-1\0 o'clock ΟΔΟΣΤΡΩΜΑ Straße İzmir DIYARBAKIR ＡＢＣ 東京都のサーバー障害",
+);
 const hidden = await answered(await start(api, 'closed', { host: 'web-1' }), 'reject');
 const signature = `sha256=${createHmac('sha256', 'hook-key').update('{}').digest('hex')}`;
 const hook = await request('POST', '/hooks/service_runbook:hooked/push', {
@@ -86,6 +89,9 @@ describe.each(['admin', 'vi'])('the history, as %s', (who) => {
     [{ search: 'ada web-1' }, [web1]],
     [{ search: 'CAFÉ bounce bob' }, [web2]],
     [{ search: "o'clock & !" }, [db1]],
+    [{ search: 'ΟΔΟΣ STRASSE izmir diyarbakır abc' }, [db1]],
+    [{ search: '障害 サーバー 東京' }, [db1]],
+    [{ search: '害障' }, []],
     [{ search: web2.slice(0, 8) }, [web2]],
     [{ search: `${db1} ada` }, [db1]],
     [{ search: 'swordfish' }, []],
@@ -113,6 +119,7 @@ test.each([
   [() => api.getPlaybookStats('restart'), 'not a playbook reference'],
   [() => api.getPlaybookStats('service_runbook:leaf', { days: 0 }), 'from 1 to 366'],
   [() => api.getPlaybookStats('service_runbook:leaf', { timezone: 'Mars' }), 'is not a time zone'],
+  [() => api.getPlaybookStats('service_runbook:leaf', { timezone: 'BST' }), 'Did you mean Europe/London?'],
   [() => api.listAudit({ action: 'run.exploded' }), 'run.started'],
 ])('a bad value is refused: %#', (act, words) =>
   expect(act()).rejects.toMatchObject({ code: 'invalid_request', message: expect.stringContaining(words) }),
@@ -120,12 +127,18 @@ test.each([
 
 test("the command line reads dates in its own zone, and an agent's tool has the filters too", async () => {
   const day = ['--since', '2021-03-02', '--until', '2021-03-02'];
-  const [listed, agent] = await Promise.all([
+  const [listed, repeated, agent] = await Promise.all([
     cli(['runs', ...day, '--actor', 'bob', '--search', 'web', '--json'], { TZ: 'Asia/Tokyo' }),
+    cli(['runs', '--status', 'failed', '--status', 'completed']),
     connectAgent(cwd, remote('ada')),
   ]);
   expect(idsOf(JSON.parse(listed.stdout))).toEqual([web2]);
   expect(idsOf(await agent('list_runs', { trigger: 'push', since: '1d', search: 'hook' }))).toEqual([hooked]);
+  expect(repeated).toMatchObject({ code: 2, stderr: expect.stringContaining('Give --status only once.') });
+  expect(await agent('list_runs', { serach: 'hook' })).toMatch(/Unrecognized key.*serach/);
+  expect(await agent('start_run', { playbook: 'service_runbook:leaf', limt: 'web-1' })).toMatch(
+    /Unrecognized key.*limt/,
+  );
 });
 
 test('the figures leave cancelled runs out of the rate, and reruns out of the durations', async () => {

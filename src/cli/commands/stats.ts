@@ -21,7 +21,12 @@ export default function stats(
     if (options.json) {
       screen.printJson(found);
     } else if (days.length === 0) {
-      screen.note(`No run of ${plainLine(ref)} has ended in the last ${counted(options.days, 'day')}.`);
+      const { runs } = await api.listRuns({ playbook: ref, limit: 1 });
+      screen.note(
+        runs.length > 0
+          ? `No run of ${plainLine(ref)} has ended in the last ${counted(options.days, 'day')}.`
+          : `There is no run of ${plainLine(ref)}. To check its spelling: playbook list`,
+      );
     } else {
       const total = rowOf(counted(options.days, 'day'), found.total);
       screen.print(table(HEADING, [...days.map((day) => rowOf(day.date, day)), total]));

@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { ROLES } from '../../protocol/actor.js';
 import { AUDIT_ACTIONS } from '../../protocol/admin-api.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { collect, limitOption, sinceOption, untilOption, wholeNumber } from './flag-values.js';
+import { collect, filterOption, limitOption, sinceOption, untilOption, wholeNumber } from './flag-values.js';
 
 export function declareTokenCommands(program: Command): void {
   const token = program.command('token').description('manage who may use the server');
@@ -32,8 +32,8 @@ export function declareAuditCommands(program: Command): void {
   audit
     .command('list')
     .description('list entries, newest first')
-    .option('--actor <name>', 'only what this person or token did')
-    .addOption(new Option('--action <action>', 'only entries of this kind').choices(AUDIT_ACTIONS))
+    .addOption(filterOption('--actor <name>', 'only what this person or token did'))
+    .addOption(filterOption('--action <action>', 'only entries of this kind', AUDIT_ACTIONS))
     .addOption(sinceOption())
     .addOption(untilOption())
     .option('--limit <number>', 'how many to list', wholeNumber(1, LIMITS.runsPerPage), 20)

@@ -5,6 +5,16 @@ export function collect(value: string, earlier: readonly string[] = []): string[
   return [...earlier, value];
 }
 
+/** A filter of a list. A repeat is refused, since keeping only the last would hide rows that were asked for. */
+export function filterOption(flags: string, description: string, choices?: readonly string[]): Option {
+  const option = new Option(flags, description);
+  const check = choices && option.choices(choices).parseArg;
+  return option.argParser((value, earlier: string | undefined) => {
+    if (earlier !== undefined) throw new InvalidArgumentError(`Give ${option.long} only once.`);
+    return check ? check<string>(value, value) : value;
+  });
+}
+
 export function wholeNumber(min: number, max: number): (text: string) => number {
   return (text) => {
     if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
@@ -30,9 +40,9 @@ export function targetOption(): Option {
 }
 
 export function sinceOption(): Option {
-  return new Option('--since <when>', 'only from this date or time on, or from this long ago, as in 7d');
+  return filterOption('--since <when>', 'only from this date or time on, or from this long ago, as in 7d');
 }
 
 export function untilOption(): Option {
-  return new Option('--until <when>', 'only to the end of this date, or before this time or this long ago');
+  return filterOption('--until <when>', 'only to the end of this date, or before this time or this long ago');
 }

@@ -3,7 +3,15 @@ import { PROMPT_REASONS } from '../../protocol/events.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { RUN_STATES } from '../../protocol/states.js';
 import { MAX_STATS_DAYS } from '../../protocol/stats.js';
-import { collect, limitOption, sinceOption, targetOption, untilOption, wholeNumber } from './flag-values.js';
+import {
+  collect,
+  filterOption,
+  limitOption,
+  sinceOption,
+  targetOption,
+  untilOption,
+  wholeNumber,
+} from './flag-values.js';
 
 const JSON_IF_HERE = 'print one event per line, if the run goes on here';
 const YES = "do not ask, even if one of the playbook's rules warns of it";
@@ -19,14 +27,19 @@ export function declareRunCommands(program: Command): void {
   program
     .command('runs')
     .description('list runs, newest first')
-    .addOption(new Option('--status <state>', 'only runs in this state').choices(RUN_STATES))
-    .option('--playbook <kind:id>', 'only runs of this playbook')
-    .option('--kind <kind>', 'only runs of this kind')
-    .option('--actor <name>', 'only runs that this person or token started')
-    .option('--trigger <id>', 'only runs that this trigger started')
+    .addOption(filterOption('--status <state>', 'only runs in this state', RUN_STATES))
+    .addOption(filterOption('--playbook <kind:id>', 'only runs of this playbook'))
+    .addOption(filterOption('--kind <kind>', 'only runs of this kind'))
+    .addOption(filterOption('--actor <name>', 'only runs that this person or token started'))
+    .addOption(filterOption('--trigger <id>', 'only runs that this trigger started'))
     .addOption(sinceOption())
     .addOption(untilOption())
-    .option('--search <words>', 'only runs with all these words in their playbook, actor, inputs or id')
+    .addOption(
+      filterOption(
+        '--search <words>',
+        'only runs with all these words in their playbook, actor, inputs or id',
+      ),
+    )
     .addOption(
       new Option('--refused', 'list instead the starts by triggers that were refused').conflicts([
         'status',

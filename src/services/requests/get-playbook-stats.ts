@@ -4,6 +4,7 @@ import { ApiError } from '../../protocol/errors.js';
 import { MAX_STATS_DAYS, type PlaybookStats, type StatsQuery } from '../../protocol/stats.js';
 import { UNIT_MS } from '../../spec/format-duration.js';
 import { TimeZone } from '../../spec/time-zone.js';
+import { cronZoneProblem } from '../../spec/zone-names.js';
 import type { Reader } from '../access/reader.js';
 import { readRef } from './list-runs.js';
 
@@ -22,6 +23,8 @@ export async function getPlaybookStats(
     refuse(
       `${JSON.stringify(timezone.slice(0, 100))} is not a time zone. Write it like Europe/London or UTC.`,
     );
+  const problem = cronZoneProblem(timezone);
+  if (problem?.isError) refuse(`timezone: ${problem.message} ${problem.fix}`);
 
   const now = Date.now();
   const today = Math.floor((now + zone.offsetAt(now)) / UNIT_MS.d);
