@@ -388,6 +388,8 @@ describe('commands and agents', () => {
       'cancel_run',
       'pause_run',
     ])
-      expect(await tool(name, { run_id, step_id: 'a' })).toBe(`run_not_found: There is no run ${run_id}.`);
+      expect(await tool(name, { run_id, ...(name === 'answer_prompt' && { step_id: 'a' }) })).toBe(
+        `run_not_found: There is no run ${run_id}.`,
+      );
   });
 });
