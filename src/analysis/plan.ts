@@ -234,8 +234,10 @@ function uncheckedIn(expressions: readonly string[]): string[] {
 
 function notesOf({ step, role, call }: Place, items: readonly Json[] | null | undefined): string[] {
   const { when, loop, poll, retry, subplaybook } = step;
-  if (role === 'loop')
-    return items?.some(isUnknown) ? [] : [`${items?.length ?? 0} items, ${loop?.concurrency} at a time`];
+  if (role === 'loop') {
+    if (items?.some(isUnknown)) return [];
+    return [items?.length === 1 ? '1 item' : `${items?.length ?? 0} items, ${loop?.concurrency} at a time`];
+  }
   const calleeMs = subplaybook?.runtime?.timeoutMs;
   const notes = [
     when && `when ${when.source}`,

@@ -11,6 +11,7 @@ const FILES = projectFiles({
     steps: [
       shell('say', 'eval echo {{ unchecked(inputs.folder) }}'),
       shell('list', 'ls {{ inputs.folder }}'),
+      shell('once', 'true', { for_each: ['a'] }),
     ],
   },
 });
@@ -21,6 +22,7 @@ test('the plan marks unchecked(), and says as a value is typed that it would be 
   await signIn(page, tokens.ada, '/playbooks/service_runbook:values');
   const plan = page.getByRole('group', { name: 'Plan' });
   await plan.getByText('unchecked: inputs.folder').waitFor();
+  expect(await plan.innerText()).toMatch(/for_each · 1 item$/m);
   expect(await plan.innerText()).not.toContain('would fail');
   await page.getByLabel('folder').fill('-R');
   await plan.getByText('would be taken as an option by ls').waitFor();
