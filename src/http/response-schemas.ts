@@ -72,6 +72,7 @@ const runSummary = z.object({
   error: failure,
   overdue: flag,
   has_left_undone: flag,
+  waits_for_lock: flag,
   cancel_requested_by: text.nullable(),
   abandon_requested_by: text.nullable(),
   pause_requested_by: text.nullable(),

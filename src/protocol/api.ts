@@ -161,6 +161,8 @@ export interface RunSummary {
   readonly overdue: boolean;
   /** It has ended with one of its playbook's rules open, even if it completed. */
   readonly has_left_undone: boolean;
+  /** It is `running`, but begins no step until it has its playbook's lock. */
+  readonly waits_for_lock: boolean;
   /** Who first asked it to stop. Until it has ended, it is being cancelled. */
   readonly cancel_requested_by: string | null;
   /** Who first asked it to give up its `finally` steps. */

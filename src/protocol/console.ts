@@ -73,6 +73,8 @@ export interface InboxItem {
   readonly playbook: string;
   readonly actor: string;
   readonly asked_at: string;
+  /** When its step fails if nobody has answered. */
+  readonly expires_at: string | null;
   readonly prompt: Prompt;
 }
 

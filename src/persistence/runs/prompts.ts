@@ -205,6 +205,7 @@ export interface Audience {
 export interface AskedPrompt extends Pick<OpenPrompt, 'prompt' | 'replies' | 'answers'>, Audience {
   readonly lineage: Lineage;
   readonly askedAt: Date;
+  readonly expiresAt: Date | null;
   readonly playbook: string;
   /** `actor`, `initiatorId` and `trigger` are the root run's. */
   readonly actor: string;
@@ -245,6 +246,7 @@ export async function* readAskedPrompts(
       'answers',
       'asked.lineage',
       'asked.created_at as askedAt',
+      'asked.expires_at as expiresAt',
     ])
     .select([
       'root.actor',

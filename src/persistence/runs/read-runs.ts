@@ -44,11 +44,15 @@ type SummaryRow = Pick<
   readonly paused_by: string | null;
   readonly limit_pattern: string | null;
   readonly has_left_undone: boolean;
+  readonly waits_for_lock: boolean;
 };
 
 // The text is searched, since Postgres refuses to take apart JSON that holds a NUL. A quote in a user's text is escaped.
 const HAS_LEFT_UNDONE =
   sql<boolean>`coalesce(strpos(run.undo_report::text, '"left_undone":[{') > 0, false)`.as('has_left_undone');
+
+const WAITS_FOR_LOCK = sql<boolean>`run.state = 'running' and coalesce(
+  (select not is_held from playbook_locks where run_id = run.id), false)`.as('waits_for_lock');
 
 const PAUSED_BY = sql<string | null>`case when run.finished_at is null
   then (select paused_by from playbook_run_heads where id = run.root_run_id) end`.as('paused_by');
@@ -125,7 +129,7 @@ export async function readRunPage(db: Db, filter: RunFilter): Promise<RunPage> {
   if (before !== undefined) query = query.where('seq', '<', before);
   const rows = await query
     .clearSelect()
-    .select([...SUMMARY, SHOWN_STATE, PAUSED_BY, LIMIT_PATTERN, SIGNER, HAS_LEFT_UNDONE])
+    .select([...SUMMARY, SHOWN_STATE, PAUSED_BY, LIMIT_PATTERN, SIGNER, HAS_LEFT_UNDONE, WAITS_FOR_LOCK])
     .modifyEnd(PLAN_AFRESH)
     .execute();
   return { runs: rows.slice(0, limit).map(summaryOf), next_cursor: cursorAfter(rows, limit) };
@@ -135,7 +139,7 @@ export async function readRunPage(db: Db, filter: RunFilter): Promise<RunPage> {
 export async function readRunSummaries(db: Db, runIds: readonly string[]): Promise<RunSummary[]> {
   const rows = await db
     .selectFrom('playbook_runs as run')
-    .select([...SUMMARY, SHOWN_STATE, PAUSED_BY, LIMIT_PATTERN, SIGNER, HAS_LEFT_UNDONE])
+    .select([...SUMMARY, SHOWN_STATE, PAUSED_BY, LIMIT_PATTERN, SIGNER, HAS_LEFT_UNDONE, WAITS_FOR_LOCK])
     .where('run.id', '=', anyOf(runIds, 'uuid'))
     .execute();
   return rows.toSorted((one, other) => runIds.indexOf(one.id) - runIds.indexOf(other.id)).map(summaryOf);
@@ -157,6 +161,7 @@ export function readRunDetail(db: Db, runId: string, stepsAfter: number): Promis
           LIMIT_PATTERN,
           SIGNER,
           HAS_LEFT_UNDONE,
+          WAITS_FOR_LOCK,
           'undo_report',
           'initial_inputs',
           'outputs',
@@ -227,6 +232,7 @@ function summaryOf(run: SummaryRow & Pick<RunSummary, 'signer'>): RunSummary {
     error: run.error,
     overdue: run.is_overdue,
     has_left_undone: run.has_left_undone,
+    waits_for_lock: run.waits_for_lock,
     cancel_requested_by: run.cancel_requested_by,
     abandon_requested_by: run.abandon_requested_by,
     pause_requested_by: run.paused_by,

@@ -137,12 +137,13 @@ function awaitsAnswerFrom(actor: Actor, aliases: Aliases, asked: AskedPrompt): b
   );
 }
 
-function itemOf({ lineage, playbook, actor, askedAt, ...asked }: AskedPrompt): InboxItem {
+function itemOf({ lineage, playbook, actor, askedAt, expiresAt, ...asked }: AskedPrompt): InboxItem {
   return {
     run_id: rootOf(lineage),
     playbook,
     actor,
     asked_at: askedAt.toISOString(),
+    expires_at: expiresAt?.toISOString() ?? null,
     prompt: promptSeenFrom(rootOf(lineage), runIdOf(lineage), asked),
   };
 }
