@@ -11,10 +11,11 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
   import RunModes from '../runner/forms/RunModes.svelte';
   import Message from '../runner/Message.svelte';
   import { ageText } from '../runner/words';
+  import { getRunContext } from '../runner/run-context';
   import PlanSteps from './PlanSteps.svelte';
   import { keepsAny, toExecute, withKeptFolded } from './rerun-plan';
   import { navigate } from './router.svelte';
-  import { api } from './server';
+  import { api as serverApi } from './server';
 
   interface Props {
     runId: string;
@@ -33,6 +34,7 @@ Shows what a rerun would keep and execute, and starts that rerun or none.
 
   let { runId, from, wasGuided, isUnasked, onclose }: Props = $props();
   const id = $props.id();
+  const api = getRunContext().guard(serverApi);
   const action = new Action();
   let plan = $state.raw<RerunPlan>();
   let guided = $state(untrack(() => wasGuided));

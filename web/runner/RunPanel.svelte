@@ -26,6 +26,7 @@ One run, with what matters most at its top: why it failed, what it asks, or what
   import type { Surroundings } from './page/surroundings';
   import { Polled } from './polled.svelte';
   import { setRunContext } from './run-context';
+  import { createRunGuard } from './run-guard';
   import { RunSession, standingOf } from './run-session';
   import RunHeader from './RunHeader.svelte';
   import RunNotices from './RunNotices.svelte';
@@ -62,8 +63,8 @@ One run, with what matters most at its top: why it failed, what it asks, or what
   }
 
   let {
-    api,
-    runnerApi,
+    api: givenApi,
+    runnerApi: givenRunnerApi,
     runId,
     onended,
     readOnly = false,
@@ -76,6 +77,18 @@ One run, with what matters most at its top: why it failed, what it asks, or what
     footer,
   }: Props = $props();
   const session = new RunSession();
+  const leaving = new AbortController();
+  /** What the server said when a request found the run gone. Nothing of the run is shown from then on. */
+  let gone = $state<string>();
+  const guard = createRunGuard(
+    untrack(() => runId),
+    (message) => {
+      gone = message;
+      leaving.abort();
+    },
+  );
+  const api = $derived(guard(givenApi));
+  const runnerApi = $derived(guard(givenRunnerApi));
   let selected = $state('');
   let showsList = $state(false);
   let answered = $state<string>();
@@ -102,12 +115,14 @@ One run, with what matters most at its top: why it failed, what it asks, or what
   const access = $derived(accessNow.current);
   const deadlines = $derived(isOver ? [] : (deadlinesNow.current?.deadlines ?? []));
   const isLoaded = $derived(accessNow.isSettled && pinned !== undefined);
+  const fault = $derived(gone ?? $session.fault);
   const isBeside = $derived(width >= WIDE_PX);
   const isPhone = $derived(width > 0 && width <= PHONE_PX);
 
   setConsequenceReader((query) => api.getConsequences(runId, query));
   setRunContext({
     linksRuns: untrack(() => linksRuns),
+    guard,
     showStep(id) {
       [selected, showsList] = [id, true];
       void tick().then(() => runWork?.reveal());
@@ -141,7 +156,6 @@ One run, with what matters most at its top: why it failed, what it asks, or what
   });
 
   onMount(() => {
-    const leaving = new AbortController();
     const { signal } = leaving;
     void session.follow(api, runId, signal).then(() => isOver && !signal.aborted && onended());
     readThroughOutage(
@@ -206,7 +220,7 @@ One run, with what matters most at its top: why it failed, what it asks, or what
 {/snippet}
 
 <div class="stack" bind:clientWidth={width}>
-  {#if detail && now && isLoaded}
+  {#if detail && now && isLoaded && !gone}
     <RunHeader
       {api}
       {session}
@@ -216,11 +230,11 @@ One run, with what matters most at its top: why it failed, what it asks, or what
       {runActions}
       onpaused={() => announcer?.focus({ preventScroll: true })}
     />
-  {:else if !$session.fault}
+  {:else if !fault}
     <p class="empty" role="status">Loading the run…</p>
   {/if}
-  {#if $session.fault}<p class="notice bad lines" role="alert">{$session.fault}</p>{/if}
-  {#if detail && now && isLoaded}
+  {#if fault}<p class="notice bad lines" role="alert">{fault}</p>{/if}
+  {#if detail && now && isLoaded && !gone}
     <div class={['columns', { guided: isBeside && pinned?.guide }]}>
       <div class="stack main">
         {#each breachSections(now) as { heading, lines } (heading)}<Breaches {heading} {lines} />{/each}

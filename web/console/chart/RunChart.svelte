@@ -6,7 +6,8 @@
   import { onMount } from 'svelte';
   import { download } from '../../runner/download';
   import { nextContact } from '../../runner/outage';
-  import { internal } from '../server';
+  import { getRunContext } from '../../runner/run-context';
+  import { internal as serverInternal } from '../server';
   import Diagram from './Diagram.svelte';
   import { InspectorFeed } from './inspector-feed';
   import { statesIn } from './layout';
@@ -18,6 +19,7 @@
   const FRESH_MS = 3_000;
 
   let { runId, revision }: { runId: string; revision: number } = $props();
+  const internal = getRunContext().guard(serverInternal);
   let charts = $state.raw<Record<ChartName, Chart>>();
   let replay = $state.raw<RunReplay>();
   let present = $state.raw<{ live: readonly ActorState[]; at: number }>();
@@ -29,7 +31,7 @@
   let picked = $state<string>();
   let feed = $state.raw<InspectorFeed>();
   let loaded = $state(-1);
-  let isLoading = false;
+  let [isLoading, isShown] = [false, true];
   let [isReading, readRevision, askedAt] = [false, -1, 0];
 
   const hasEnded = $derived(present?.live[0]?.isDone === true);
@@ -53,7 +55,10 @@
   onMount(() => {
     const timer = setInterval(readPresentIfDue, PAUSE_MS);
     void readPresentIfDue();
-    return () => clearInterval(timer);
+    return () => {
+      isShown = false;
+      clearInterval(timer);
+    };
   });
 
   /** The present is read apart from the replay, which takes longer as the run grows. */
@@ -80,7 +85,8 @@
     } catch (error) {
       replayFault = messageOf(error);
       // No event may come to have it read again, so it is when the server is next heard from.
-      void nextContact().then(() => replayFault && (loaded = -1));
+      await nextContact();
+      return isShown ? load(revision) : undefined;
     }
     // A long run takes the server a while to replay, so it is asked less often.
     await new Promise((resolve) => setTimeout(resolve, 4 * (performance.now() - began)));
