@@ -73,7 +73,7 @@ echo vacuuming
 Write in the channel.
 `;
 const LONG = `
-~~~sh {id=count confirm=false}
+~~~sh {id=count confirm=false timeout=2h}
 seq 300; cat gate; exit 3
 ~~~
 
@@ -222,6 +222,9 @@ test('output, failures and the questions of loops and of `finally` have their pl
   const runId = await start(api, 'long');
   const { page, step, button } = await visit(context, `/runs/${runId}`, 'bob');
   await step('count').getByRole('log').getByText('300', { exact: true }).waitFor();
+  await step('count')
+    .getByText(/Times out at .*, in 1h5\dm\./)
+    .waitFor();
   await writeFile(join(cwd, 'gate'), '');
   await step('count').getByText('A step has failed').waitFor();
   await button('Skip').click();

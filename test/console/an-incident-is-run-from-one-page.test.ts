@@ -128,10 +128,19 @@ test('a failure deep in a sub-run is at the top, beside its guide and its retry,
   await page.keyboard.press('PageUp');
 
   await page.getByText('Timeline').click();
-  await textOf(page.getByRole('group', { name: 'Timeline' })).toMatch(
-    /why \S+ of which \S+ waiting for people.*more steps are left out/,
-  );
+  const timeline = page.getByRole('group', { name: 'Timeline' });
+  await textOf(timeline).toContain('more steps are left out');
+  // On a busy machine the question is not among the longest steps.
+  await button('Show more bars').click();
+  await textOf(timeline).toMatch(/why \S+ of which \S+ waiting for people/);
   await expectSound(page, 'incident-failed');
+
+  // An address that names a heading opens a guide that is folded.
+  await page.getByRole('heading', { name: 'Guide' }).click();
+  await region('Guide').waitFor({ state: 'hidden' });
+  await page.evaluate(() => (location.hash = 'when-to-use-it'));
+  await region('Guide').getByRole('heading', { name: 'When to use it' }).waitFor();
+  await page.goBack();
 
   await writeFile(join(cwd, 'mended'), '');
   await button('Start rerun with force').click();
@@ -156,12 +165,23 @@ test('every deadline is shown, a secret is not, and a sub-run and a lock holder 
   await api.answer(runId, { step_id: 'key', value: 'hunter2-hunter2' });
   const waiter = await start(api, 'timed');
   const { page, region } = await visit(context, waiter);
+  await textOf(page.locator('main header')).toContain('Waiting for a lock');
+  await page.getByRole('link', { name: 'Home' }).click();
+  await textOf(region('Running').getByRole('link', { name: waiter.slice(0, 8) })).toContain(
+    'Waiting for a lock',
+  );
+  expect((await api.getRun(runId)).waits_for_lock).toBe(false);
+  await page.goBack();
   await page
     .getByText('Waiting for the lock')
     .getByRole('link', { name: runId.slice(0, 8) })
     .click();
 
   await textOf(region('Approval needed')).toMatch(/With no answer, this fails at .*, in 1h5\dm\./);
+  await page.getByRole('link', { name: 'Inbox' }).click();
+  await page.evaluate(() => dispatchEvent(new Event('focus')));
+  await textOf(page.locator('main')).toMatch(/With no answer, this fails at .*, in 1h5\dm\./);
+  await page.goBack();
   const progress = textOf(region('In progress'));
   await progress.toMatch(/all\/nap Sleep ends at .*?, in 2h5\dm\./);
   await progress.toMatch(

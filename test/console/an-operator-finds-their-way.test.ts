@@ -193,8 +193,10 @@ test('the tokens page says what holds for a token, and for a proxy', async (cont
   const { page } = await visit(context, '/tokens');
   await page.getByText('You signed in with a token.').waitFor();
   await expectSound(page, 'tokens-without-sign-on');
+  await page.getByRole('button', { name: 'Sign out' }).waitFor();
   await page.setExtraHTTPHeaders({ 'X-Forwarded-User': 'cy' });
   await page.reload();
   await page.getByText('A proxy has signed you in').waitFor();
+  expect(await page.getByRole('button', { name: 'Sign out' }).count()).toBe(0);
   expect(await page.getByRole('button', { name: 'Create token' }).count()).toBe(0);
 });

@@ -39,7 +39,7 @@ const FILES = {
 
 | Host | Command | Expectation | Escalation | Documentation |
 | - | - | - | - | - |
-| web-1 | \`systemctl restart orders.service\` | Uninterrupted connections | Infrastructure | Troubleshooting |
+| web-1 | \`systemctl restart orders.service\` | Uninterrupted connections | Page the storage team | Troubleshooting |
 
 ${FILLER}## When it fails?\n\n${FILLER}`,
   ),
@@ -167,6 +167,7 @@ test("a guide's links lead to headings and to the playbooks that the actor may r
   expect([await rowsOf('Troubleshooting'), await rowsOf('systemctl'), await rowsOf('web-1')]).toEqual([
     1, 1, 1,
   ]);
+  expect(await rowsOf('Page the storage team')).toBeGreaterThan(1);
 
   await region.getByRole('link', { name: 'below' }).click();
   await comesIntoView(region.getByRole('heading', { name: 'When it fails?' }));

@@ -155,12 +155,11 @@ test('a guided change holds at its failure, is undone, and keeps its record afte
   await row(/^Failed .* undo failed, waiting/).waitFor();
   await api.answer(runId, { step_id: 'dns/undo', value: 'skip' });
 
-  async function readRecord() {
+  async function readRecord(items: string[]) {
     await row(/^Undone Take a snapshot/).click();
     await region('Undo').getByText('Take a snapshot').waitFor();
     expect((await region('Undo').getByRole('listitem').allInnerTexts()).map((text) => text.trim())).toEqual([
-      'each[1]',
-      'each[0]',
+      ...items,
       'Take a snapshot snap',
       'Check the replica verify: it did not complete, and may have done a part of its work.',
       `Flip DNS ${MARKUP} dns: its undo did not complete.`,
@@ -188,14 +187,15 @@ test('a guided change holds at its failure, is undone, and keeps its record afte
     expect(await steps.innerText()).toMatch(/ada answered abort · .*\nToo far behind/);
     expect(await page.locator('main :is(img, script)').count()).toBe(0);
   }
-  await readRecord();
+  await readRecord(['each[1] for b', 'each[0] for a']);
   await expectSound(page, 'undone');
 
   await query(databaseUrl, `delete from playbook_run_events where log_id = $1 and kind <> 'run_completed'`, [
     runId,
   ]);
   await Promise.all([page.waitForResponse((response) => response.status() === 410), page.reload()]);
-  await readRecord();
+  // A loop's elements were told only by the events.
+  await readRecord(['each[1]', 'each[0]']);
   const [saved] = await Promise.all([page.waitForEvent('download'), button('Export').click()]);
   expect([saved.suggestedFilename(), await readFile(await saved.path(), 'utf8')]).toEqual([
     `run-${runId}.md`,

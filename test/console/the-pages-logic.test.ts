@@ -44,13 +44,9 @@ test('a rate is never rounded to all or nothing', () =>
   ]));
 
 test('a time is told from now', () =>
-  expect([-5e3, 5e3, -6e6, 72e5, -3e8].map((ms) => relativeTime(new Date(ms).toISOString(), 0))).toEqual([
-    'just now',
-    'in under a minute',
-    '100 minutes ago',
-    'in 2 hours',
-    '3 days ago',
-  ]));
+  expect(
+    [-5e3, 5e3, -6e6, 72e5, 719e4, -3e8].map((ms) => relativeTime(new Date(ms).toISOString(), 0)),
+  ).toEqual(['just now', 'in under a minute', '100 minutes ago', 'in 2 hours', 'in 2 hours', '3 days ago']));
 
 const steps = (count, more = (_at) => ({})) =>
   Array.from({ length: count }, (_, at) => ({

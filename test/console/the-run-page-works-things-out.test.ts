@@ -5,6 +5,7 @@ import { culpritsOfRun } from '../../web/runner/failure/failures.js';
 import { gridOf, loopToShow } from '../../web/runner/loops/loop-grid.js';
 import { shareWarnings } from '../../web/runner/rule-warnings.js';
 import { placeOf } from '../../web/runner/step-place.js';
+import { statusOf } from '../../web/runner/step-status.js';
 import { StepTree } from '../../web/runner/step-tree.js';
 import { barsOf } from '../../web/runner/timeline/bars.js';
 import { TimeLedger } from '../../web/runner/timeline/time-ledger.js';
@@ -38,10 +39,32 @@ test('the culprits are the innermost failures that nothing tolerated, and failed
     ['new/push', FAILED, { target: 'host:web-3' }],
     ['new/beside', 'failed:cancelled'],
     ['snap/undo', FAILED, { startedAt: '2' }],
+    ['tidy', FAILED],
   );
   const culprits = culpritsOfRun(tree, { code: 'exit_code', message: 'Step roll[0] failed: no.' });
-  expect(culprits.map(({ id }) => id)).toEqual(['new/push', 'probe', 'snap/undo']);
+  expect(culprits.map(({ id }) => id)).toEqual(['new/push', 'snap/undo', 'tidy']);
   expect(placeOf(culprits[0], tree)).toBe('for eu, on web-3');
+  expect(placeOf({ id: 'roll', type: 'for_each', target: 'host:{{ item }}' }, tree)).toBe('');
+});
+
+test('a cancelled run is not blamed on a failure that it had tolerated', () => {
+  const tree = treeOf(['probe', FAILED], ['roll', 'failed:cancelled'], ['tidy', FAILED]);
+  expect(culpritsOfRun(tree, { code: 'cancelled', message: 'Cancelled.' }).map(({ id }) => id)).toEqual([
+    'tidy',
+  ]);
+});
+
+test('a group is not shown at work while all that is live in it waits for an answer', () => {
+  const tree = treeOf(
+    ['roll', 'running'],
+    ['roll[0]', 'running'],
+    ['roll[0]/drain', 'completed'],
+    ['roll[0]/check', FAILED, { prompt: { reason: 'failure' } }],
+    ['roll[1]', 'running'],
+    ['roll[1]/drain', 'running'],
+  );
+  const shown = (id) => statusOf({ ...tree.get(id), startedAt: '1' }, tree).state;
+  expect(['roll', 'roll[0]', 'roll[1]'].map(shown)).toEqual(['running', 'awaiting_input', 'running']);
 });
 
 test('a grid lists failed items first, keeps the order of steps, and names an item by its host if it must', () => {

@@ -156,6 +156,7 @@ test('the console pauses and resumes a trigger, and starts a run later', async (
     .getByText('It can be cancelled until then.', { exact: false })
     .and(page.locator('.notice'))
     .waitFor();
+  await page.getByRole('heading', { name: 'job', exact: true }).waitFor();
   expect((await api.listRuns()).runs[0]).toMatchObject({
     state: 'pending',
     start_at: new Date(nextYear).toISOString(),

@@ -54,7 +54,9 @@
 </svelte:head>
 
 {#if $visit.actor}
-  <Navigation actor={$visit.actor} {page} {waiting} onsignout={() => signingOut.run(signOut)} />
+  {#key $visit.actor.name}
+    <Navigation actor={$visit.actor} {page} {waiting} onsignout={() => signingOut.run(signOut)} />
+  {/key}
 {/if}
 
 <main class="stack" tabindex="-1">

@@ -4,8 +4,11 @@ The bar at the top of every page: the tabs, and who is signed in.
 -->
 <script lang="ts">
   import type { Actor } from '#protocol/actor';
+  import type { TokenAccess } from '#protocol/console';
+  import { Polled } from '../runner/polled.svelte';
   import icon from './icon.svg';
   import type { Route } from './routes';
+  import { internal } from './server';
 
   interface Props {
     actor: Actor;
@@ -16,6 +19,10 @@ The bar at the top of every page: the tabs, and who is signed in.
   }
 
   let { actor, page, waiting, onsignout }: Props = $props();
+
+  const access = new Polled(() => internal.get<TokenAccess>('/tokens/access'), { isLive: false });
+  // Someone whom a proxy has signed in has no session here to end.
+  const maySignOut = $derived(access.isSettled && access.current?.via !== 'proxy');
 
   const tabs = $derived([
     { href: '/', label: 'Home', pages: ['home'] },
@@ -41,7 +48,7 @@ The bar at the top of every page: the tabs, and who is signed in.
     <a class="soft own" href="/tokens" data-page aria-current={page === 'tokens' ? 'page' : undefined}>
       Your tokens
     </a>
-    <button class="plain soft own" onclick={onsignout}>Sign out</button>
+    {#if maySignOut}<button class="plain soft own" onclick={onsignout}>Sign out</button>{/if}
   </div>
 </header>
 

@@ -8,6 +8,7 @@ One open question in a list.
   import { callToApprove } from '#protocol/investigation';
   import Answers from '../runner/Answers.svelte';
   import Badge from '../runner/Badge.svelte';
+  import DeadlineNote from '../runner/deadlines/DeadlineNote.svelte';
   import { withoutComments } from '../runner/markdown';
   import { withoutEscapes } from '../runner/run-log';
   import { localTime, wordsFor } from '../runner/words';
@@ -20,7 +21,7 @@ One open question in a list.
   };
 
   let { item }: { item: InboxItem } = $props();
-  const { playbook, actor, asked_at, prompt } = $derived(item);
+  const { playbook, actor, asked_at, expires_at, prompt } = $derived(item);
   const call = $derived(callToApprove(prompt));
 </script>
 
@@ -39,16 +40,24 @@ One open question in a list.
     {const { prose, script } = $derived(prompt.confirm)}
     {const shown = $derived(prompt.next_step?.command.run ?? script)}
     {#if shown}<code class="cut">{shown}</code>{:else if prose}<p class="soft cut">
-        {withoutComments(prose)}
+        {withoutComments(prose).replace(/^#+ /gm, '')}
       </p>{/if}
   {/if}
   {#if prompt.description}<p class="soft cut">{prompt.description}</p>{/if}
+  {#if expires_at}
+    <p class="expiry small">
+      <DeadlineNote deadline={{ step_id: prompt.step_id, kind: 'answer', at: expires_at }} />
+    </p>
+  {/if}
   <span class="soft small"><code>{playbook}</code> · by {actor}</span>
   <Answers answers={prompt.answers ?? []} />
 </div>
 <span class="soft small aside">{wordsFor(prompt.reason)} · {localTime(asked_at)}</span>
 
 <style>
+  .expiry {
+    color: var(--amber);
+  }
   .whole {
     display: block;
     overflow-wrap: anywhere;

@@ -21,10 +21,11 @@ One run in a list: its state, who started it, and when.
   }
 
   let { run, omitsPlaybook = false, time }: Props = $props();
+  const state = $derived(run.waits_for_lock ? 'waiting_for_a_lock' : run.state);
   const kind = $derived(run.parent_run_id ? 'sub-run ' : run.rerun_of ? 'rerun ' : '');
 </script>
 
-<Badge state={run.state} iconOnly />
+<Badge {state} iconOnly />
 <span class="grow">
   {#if !omitsPlaybook}<strong>{run.playbook}</strong>{/if}
   <span class="soft small about">
@@ -48,7 +49,7 @@ One run in a list: its state, who started it, and when.
   {#if time}
     {@render time()}
   {:else}
-    {#if run.state !== 'completed'}<span aria-hidden="true">{wordsFor(run.state)} ·</span>{/if}
+    {#if run.state !== 'completed'}<span aria-hidden="true">{wordsFor(state)} ·</span>{/if}
     {#if run.started_at}<Duration from={run.started_at} to={run.finished_at} /> ·{/if}
     {localTime(run.created_at)}
   {/if}

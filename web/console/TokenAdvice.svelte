@@ -22,7 +22,7 @@ Tells someone who cannot make a personal token why, and how their command line g
     {#if via === 'token'}
       <p>
         {$visit.actor?.name === 'admin'
-          ? "You signed in with the admin's token, or with the link that stands for it."
+          ? "You signed in with a token, or with the link that stands for the admin's."
           : 'You signed in with a token.'} That token works on the command line too:
       </p>
       <pre>export PLAYBOOK_URL={location.origin}{'\n'}export PLAYBOOK_TOKEN=…</pre>

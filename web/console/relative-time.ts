@@ -10,6 +10,6 @@ const words = new Intl.RelativeTimeFormat('en', { numeric: 'always' });
 export function relativeTime(timestamp: string, now = Date.now()): string {
   const ms = Date.parse(timestamp) - now;
   if (Math.abs(ms) < 60_000) return ms > 0 ? 'in under a minute' : 'just now';
-  const [unit, size] = UNITS.find(([, each]) => Math.abs(ms) >= 2 * each) ?? UNITS[2];
+  const [unit, size] = UNITS.find(([, each]) => Math.abs(ms) >= 2 * each - 30_000) ?? UNITS[2];
   return words.format(Math.round(ms / size), unit);
 }

@@ -79,7 +79,6 @@ export async function signIn(proof: { token: string } | { code: string }): Promi
 export async function signOut(): Promise<void> {
   try {
     await transport.change('DELETE', '/session');
-    // Under a proxy's identity there is no session to end, and the new page finds that out.
     location.assign('/');
   } catch (error) {
     // The session is over already, or is someone else's, which is not this page's to end.

@@ -18,6 +18,7 @@
     broken_rules: 'M8 4.7v4m0 2.5v.1',
     skipped: 'M5.5 8h5',
     not_reached: 'M5.5 8h5',
+    waiting_for_a_lock: 'M8 4.5V8l2.3 1.5',
     overdue: 'M8 4.5V8l2.3 1.5',
   };
   const kind = $derived(state === 'failed:cancelled' ? 'cancelled' : state.replace(/:.*/, ''));

@@ -23,12 +23,11 @@ The playbook's guide as the run pinned it. It is open beside the run where there
     <h2>Guide</h2>
     <span class="soft small">as of this run, version <code>{version.slice(0, 12)}</code></span>
   </summary>
-  {#if isOpen}
-    <!-- svelte-ignore a11y_no_noninteractive_tabindex (a pane that scrolls must take the keyboard) -->
-    <div role="region" aria-label="Guide" tabindex="0">
-      <Markdown source={withoutComments(guide)} {playbook} />
-    </div>
-  {/if}
+  <!-- It is drawn while folded too, so that an address which names one of its headings can open it. -->
+  <!-- svelte-ignore a11y_no_noninteractive_tabindex (a pane that scrolls must take the keyboard) -->
+  <div role="region" aria-label="Guide" tabindex="0">
+    <Markdown source={withoutComments(guide)} {playbook} />
+  </div>
 </details>
 
 <style>

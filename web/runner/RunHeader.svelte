@@ -38,10 +38,12 @@ A run's title and state, and the buttons that pause, export, stop or repeat it.
   const exporting = new Action();
 
   const runId = $derived(detail.run_id);
-  const { view, latest } = $derived($session);
+  const { view, latest, isCurrent, title } = $derived($session);
   const { now, isOver, prompts, canceller, abandoner, pausedBy, isPaused, isOverdue } = $derived(
     standingOf($session),
   );
+  // With a live step, it is a sub-run that waits.
+  const waitsForLock = $derived(isCurrent && !isOver && Boolean(view.blockedBy) && view.live.size === 0);
   const promptIds = $derived(prompts.map(({ prompt_id }) => prompt_id));
   const standing = $derived([...view.live.keys(), ...promptIds].join());
   const startedAt = $derived(view.startedAt ?? detail.started_at);
@@ -66,9 +68,9 @@ A run's title and state, and the buttons that pause, export, stop or repeat it.
 <header class="row">
   <div class="grow stack tight title">
     <div class="row">
-      <h1>{view.title ?? detail.playbook}</h1>
+      <h1>{view.title ?? title ?? detail.playbook}</h1>
       <span class="row" role="status">
-        <Badge state={now?.state ?? detail.state} />
+        <Badge state={waitsForLock ? 'waiting_for_a_lock' : (now?.state ?? detail.state)} />
         {#if now?.left_undone?.length}<Badge state="left_undone" />{/if}
         {#if now?.broken_rules?.length}<Badge state="broken_rules" />{/if}
         {#if canceller && !isOver}<Badge state={abandoner ? 'abandoning' : 'cancelling'} />{/if}

@@ -7,7 +7,7 @@ The body of any run: its loops, its steps beside their output, its answers and i
   import { tick, untrack, type Snippet } from 'svelte';
   import AnswerLog from './AnswerLog.svelte';
   import Loops from './loops/Loops.svelte';
-  import type { RunSession } from './run-session';
+  import { standingOf, type RunSession } from './run-session';
   import StepList from './StepList.svelte';
   import Terminal from './Terminal.svelte';
   import Timeline from './timeline/Timeline.svelte';
@@ -28,6 +28,7 @@ The body of any run: its loops, its steps beside their output, its answers and i
   let steps = $state<HTMLElement>();
   let output = $state<HTMLElement>();
   const { detail, isCurrent, isExpired } = $derived($session);
+  const isOver = $derived(standingOf($session).isOver);
 
   /** Brings the selected step's row and its output into view. */
   export function reveal(): void {
@@ -35,8 +36,9 @@ The body of any run: its loops, its steps beside their output, its answers and i
     output?.scrollIntoView({ block: 'nearest' });
   }
 
-  // A long list opens at the step that is live, or else at one that has failed.
+  // A long list opens at the step that is live, or else at one that has failed. It goes there again when the run ends.
   $effect(() => {
+    void isOver;
     if (!isCurrent && !isExpired) return;
     void tick().then(() => {
       const last = (marks: string): Element | undefined => [...(steps?.querySelectorAll(marks) ?? [])].at(-1);

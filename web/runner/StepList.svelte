@@ -83,6 +83,10 @@
   {#each shown.steps as { step, size, opensItself, state, note } (step.id)}
     {const isOpen = $derived(opened.get(step.id) ?? opensItself)}
     {const name = $derived(lastPartOf(step.id))}
+    <!-- An item does not repeat the name of its loop, which is just above it. -->
+    {const title = $derived(
+      tree.isLoop(parent) && step.name === tree.get(parent)?.name ? undefined : step.name,
+    )}
     {const facts = $derived([
       itemTextOf(step),
       step.args !== undefined && argumentsText(step.args).slice(0, 80),
@@ -98,9 +102,9 @@
         >
           <Badge {state} iconOnly />
           <span class="grow">
-            {step.name ?? name}
+            {title ?? name}
             <span class="soft small">
-              {#if step.name}<code>{name}</code>{/if}
+              {#if title}<code>{name}</code>{/if}
               {facts.filter(Boolean).join(' · ')}
             </span>
           </span>

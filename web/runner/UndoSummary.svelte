@@ -6,6 +6,7 @@ What an ended run took back, and what it left as it is.
   import { WHY_LEFT } from '#client/run-notes';
   import type { UndoReport } from '#protocol/events';
   import type { RunSession } from './run-session';
+  import { placeOf } from './step-place';
 
   const PAGE = 20;
 
@@ -16,9 +17,10 @@ What an ended run took back, and what it left as it is.
 </script>
 
 {#snippet step(path: string)}
-  {const name = $derived(revision > 0 ? session.steps.atPath(path)?.name : undefined)}
-  {name ?? ''}
-  <code>{path}</code>
+  {const found = $derived(revision > 0 ? session.steps.atPath(path) : undefined)}
+  {const place = $derived(found && placeOf(found, session.steps))}
+  {found?.name ?? ''}
+  <code>{path}</code>{#if place}{' '}<b>{place}</b>{/if}
 {/snippet}
 
 {#if undone.length + left.length > 0}

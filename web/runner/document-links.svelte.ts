@@ -58,6 +58,8 @@ export class DocumentLinks {
 
   #jumpTo(element: HTMLElement): void {
     this.#onjump?.();
+    const fold = element.closest('details');
+    if (fold) fold.open = true;
     element.scrollIntoView({ block: 'start' });
     element.focus({ preventScroll: true });
   }

@@ -2,7 +2,9 @@ import MarkdownIt, { type Token } from 'markdown-it';
 import { anchorHeadings, renderLinks, type Linking } from './markdown-links';
 
 /** A cell of up to this many characters stays on one line. */
-const SHORT_CELL = 24;
+const SHORT_CELL = 12;
+/** One of more than this many is a sentence, and gets room for a few words a line. */
+const LONG_CELL = 24;
 
 // HTML in the source stays text. So does an image, whose address could carry a step's output to another site.
 const markdown = new MarkdownIt({ html: false }).disable('image');
@@ -15,7 +17,8 @@ export function scrollTables({ renderer: { rules } }: InstanceType<typeof Markdo
   // A browser would break `web-1` at its hyphen, and squeeze a sentence to one word a line.
   rules.td_open = rules.th_open = (tokens, at, options, _env, renderer) => {
     const text = tokens[at + 1]?.children?.map(({ content }) => content).join('') ?? '';
-    tokens[at]?.attrJoin('class', text.length > SHORT_CELL && text.includes(' ') ? 'long' : 'short');
+    if (text.length <= SHORT_CELL || !text.includes(' ')) tokens[at]?.attrJoin('class', 'short');
+    else if (text.length > LONG_CELL) tokens[at]?.attrJoin('class', 'long');
     return renderer.renderToken(tokens, at, options);
   };
   rules.table_close = () => '</table></div>';

@@ -44,6 +44,8 @@ export interface SessionState {
   readonly page?: PinnedPage | undefined;
   /** The playbook's own steps, if it is still as the run pinned it. */
   readonly outline: readonly StepOutline[];
+  /** Its title, on the same condition. No event has told that to a run which has not begun. */
+  readonly title?: string;
   /** Who has paused the run, or the run above it. */
   readonly pausedBy: string | null;
   readonly waitingFor: RunDetail['waiting_for'];
@@ -177,7 +179,8 @@ export class RunSession {
       if (detail.last_event_id > LONG_BACKLOG) this.#standIn(detail);
       else this.#publish();
       api.getPlaybook(detail.playbook).then(
-        ({ version, steps }) => version === detail.playbook_version && this.#change({ outline: steps }),
+        ({ version, steps, title }) =>
+          version === detail.playbook_version && this.#change({ outline: steps, title }),
         () => undefined,
       );
       await this.#watch(api, detail, signal);
@@ -388,7 +391,8 @@ function noteOf(
         event.name,
         event.item,
         (step?.args !== undefined && argumentsText(step.args)) || undefined,
-        event.target !== 'local' && event.target,
+        // A loop's own target is still a template. Its items have theirs.
+        event.target !== 'local' && event.type !== 'for_each' && event.target,
         event.attempt > 1 && `attempt ${event.attempt}`,
       ];
       return {

@@ -15,7 +15,9 @@ export function itemTextOf({ item }: StepView): string | undefined {
 
 /** Where a step runs and for which items of the loops around it, as in "on web-3" or "for eu, on web-3". */
 export function placeOf(step: StepView, tree: StepTree): string {
-  const host = hostOf(step) ?? (step.target === 'local' ? undefined : step.target);
+  // A loop's own target is still a template.
+  const isNowhere = step.target === 'local' || step.type === 'for_each';
+  const host = isNowhere ? undefined : (hostOf(step) ?? step.target);
   const items: string[] = [];
   for (let id = step.id; id !== ''; id = tree.parentOf(id)) {
     const around = tree.get(id);

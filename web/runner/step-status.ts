@@ -13,6 +13,7 @@ export function statusOf(step: StepView, steps: StepTree): { state: string; note
   if (steps.isUndone(id)) return { state: 'undone', note: 'undone' };
   // A pause came as it was about to execute, or it has just been let go.
   if (state === 'running' && !step.startedAt) return { state: 'pending', note: '' };
+  if (state === 'running' && onlyAsks(id, steps)) return { state: 'awaiting_input', note: '' };
   const tolerated = steps.toleratedWithin(id);
   if (tolerated > 0 && !step.kept) {
     const note = `${tolerated.toLocaleString()} ${tolerated === 1 ? 'failure' : 'failures'} tolerated`;
@@ -30,4 +31,13 @@ export function statusOf(step: StepView, steps: StepTree): { state: string; note
     state,
     note: wait?.reason === 'sleep' ? 'sleeping' : wait?.reason === 'retry' ? 'waiting to retry' : '',
   };
+}
+
+/** Every live step within this one waits for an answer, so nothing in it is at work. */
+function onlyAsks(id: string, steps: StepTree): boolean {
+  const live = steps.childrenOf(id).filter((child) => {
+    const { prompt, state } = steps.get(child)!;
+    return prompt || state === 'running';
+  });
+  return live.length > 0 && live.every((child) => steps.get(child)?.prompt || onlyAsks(child, steps));
 }

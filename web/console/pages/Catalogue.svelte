@@ -1,5 +1,6 @@
 <script lang="ts">
   import { signatureLabel } from '#protocol/signature';
+  import Message from '../../runner/Message.svelte';
   import { wordsFor } from '../../runner/words';
   import Listing from '../Listing.svelte';
   import Loaded from '../Loaded.svelte';
@@ -37,7 +38,10 @@
       {#each invalid as { file, errors } (file)}
         <ul class="notice bad stack tight">
           {#each errors as { line, column, message, fix }, at (at)}
-            <li><code>{file}:{line}:{column}</code> {message} <span class="soft">{fix}</span></li>
+            <li>
+              <code>{file}:{line}:{column}</code>
+              <Message text={message} /> <span class="soft"><Message text={fix ?? ''} /></span>
+            </li>
           {/each}
         </ul>
       {/each}

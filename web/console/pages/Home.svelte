@@ -34,7 +34,9 @@
 {#snippet underWay(run: RunSummary)}
   <RunRow {run}>
     {#snippet time()}
-      {#if run.started_at}Started {relativeTime(run.started_at)}{:else}Not started yet{/if}
+      {#if run.waits_for_lock}<span aria-hidden="true">
+          Waiting for a lock
+        </span>{:else if run.started_at}Started {relativeTime(run.started_at)}{:else}Not started yet{/if}
     {/snippet}
   </RunRow>
 {/snippet}

@@ -16,13 +16,22 @@ Why an ended run did not complete, with the steps that are to blame.
   const { present: tree, revision } = $derived($session);
   const steps = $derived(revision > 0 ? culpritsOfRun(tree, error) : []);
   const message = $derived(withoutEscapes(error.message));
+  // The facts of a lone culprit have its message, or else its exit code.
+  const isSaidAlready = $derived(
+    steps.length === 1 &&
+      steps.every(
+        ({ id, error: own, exitCode }) =>
+          error.message === `Step ${id} failed: ${own?.message}` &&
+          (own?.code !== 'exit_code' || exitCode !== undefined),
+      ),
+  );
 </script>
 
 {#if steps.length > 0}
   <section class={['notice stack', { bad: hasFailed }]} aria-label="What failed">
     <h2>What failed</h2>
     <FailureList {session} {steps} />
-    <p class="lines small">{message}</p>
+    {#if !isSaidAlready}<p class="lines small">{message}</p>{/if}
   </section>
 {:else}
   <!-- Such a message may name the run that holds a lock. -->

@@ -22,12 +22,23 @@ export function culpritsWithin(tree: StepTree, outer: string): StepView[] {
   });
 }
 
-/** The culprits of an ended run. Those in the step that its error names come first, since others may have been tolerated. */
+/**
+ * The culprits of an ended run, with those in the step that its error names first. The run's own steps go in order, so
+ * a failure before the step at which it stopped was tolerated, and is left out.
+ */
 export function culpritsOfRun(tree: StepTree, error: Failure | null | undefined): StepView[] {
   const named = /^Step (\S+) failed/.exec(error?.message ?? '')?.[1];
   const rank = ({ id }: StepView): number => {
     if (named === undefined) return 0;
     return tree.isWithin(id, named) ? 0 : tree.topOf(id) === tree.topOf(named) ? 1 : 2;
   };
-  return culpritsWithin(tree, '').sort((a, b) => rank(a) - rank(b));
+  const own = tree.childrenOf('');
+  const stoppedAt =
+    named === undefined
+      ? own.findIndex((id) => tree.get(id)?.state === 'failed:cancelled')
+      : own.indexOf(tree.topOf(named));
+  const passed = new Set(own.slice(0, Math.max(0, stoppedAt)));
+  return culpritsWithin(tree, '')
+    .filter(({ id }) => tree.isInUndo(id) || !passed.has(tree.topOf(id)))
+    .sort((a, b) => rank(a) - rank(b));
 }
