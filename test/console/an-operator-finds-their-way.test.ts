@@ -142,6 +142,17 @@ test("the history's filters are in its address, with dates in the viewer's zone"
   await page.getByRole('link', { name: 'Clear the filters' }).click();
   await page.getByText(short(rerun)).waitFor();
   expect(await page.getByLabel('Search').inputValue()).toBe('');
+
+  await page.setViewportSize({ width: 375, height: 667 });
+  await page
+    .getByRole('link', { name: /deploy service_runbook:deploy/ })
+    .first()
+    .waitFor();
+  expect(await page.getByLabel('Started by').isVisible()).toBe(false);
+  await expectSound(page, 'history');
+  await page.setViewportSize({ width: 375, height: 667 });
+  await page.getByRole('button', { name: 'Filters' }).click();
+  await page.getByLabel('Started by').waitFor();
 });
 
 test('an admin pages through the audit log, and follows an entry to its run', async (context) => {

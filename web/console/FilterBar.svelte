@@ -27,6 +27,8 @@ The fields that filter a list. Their values live in the page's address, so that 
   const id = $props.id();
   /** The fields as they are typed, which the address follows after a pause. */
   let typed = $state<Record<string, string>>({});
+  /** On a phone the fields would fill the screen, so those that are not in use wait behind a button. */
+  let showsAll = $state(false);
   let timer: ReturnType<typeof setTimeout> | undefined;
 
   function apply(): void {
@@ -58,7 +60,7 @@ The fields that filter a list. Their values live in the page's address, so that 
 <form role="search" aria-label="Filters" onsubmit={(event) => event.preventDefault()}>
   {#each fields as { name, label, type, blank, choices = [], wordsFor = String } (name)}
     {const value = $derived(typed[name] ?? filters[name] ?? '')}
-    <div class={type}>
+    <div class={[type, { spare: !showsAll && type !== 'search' && !value && !(name in typed) }]}>
       <label class="soft small" for="{id}-{name}">{label}</label>
       {#if type === 'select'}
         <select id="{id}-{name}" {value} onchange={(event) => change(name, event.currentTarget)}>
@@ -91,6 +93,9 @@ The fields that filter a list. Their values live in the page's address, so that 
       {/if}
     </div>
   {/each}
+  <button type="button" class="button" aria-expanded={showsAll} onclick={() => (showsAll = !showsAll)}>
+    Filters
+  </button>
 </form>
 
 <style>
@@ -113,5 +118,21 @@ The fields that filter a list. Their values live in the page's address, so that 
   select {
     height: 34px;
     text-overflow: ellipsis;
+  }
+  button {
+    align-self: end;
+  }
+  @media (max-width: 560px) {
+    .spare {
+      display: none;
+    }
+    .search {
+      flex-basis: 200px;
+    }
+  }
+  @media (min-width: 561px) {
+    form button {
+      display: none;
+    }
   }
 </style>

@@ -11,6 +11,7 @@ One run in a list: its state, who started it, and when.
   import Duration from '../runner/Duration.svelte';
   import { withoutEscapes } from '../runner/run-log';
   import { localTime, wordsFor } from '../runner/words';
+  import PlaybookName from './PlaybookName.svelte';
 
   interface Props {
     run: RunSummary;
@@ -27,7 +28,7 @@ One run in a list: its state, who started it, and when.
 
 <Badge {state} iconOnly />
 <span class="grow">
-  {#if !omitsPlaybook}<strong>{run.playbook}</strong>{/if}
+  {#if !omitsPlaybook}<PlaybookName ref={run.playbook} />{/if}
   <span class="soft small about">
     <code>{run.run_id.slice(0, 8)}</code> · {kind}by {run.actor}
     {#if run.start_at && awaitedStart(run)}· starts {localTime(run.start_at)}{/if}
@@ -56,9 +57,6 @@ One run in a list: its state, who started it, and when.
 </span>
 
 <style>
-  strong {
-    margin-right: 6px;
-  }
   .about {
     display: inline-block;
   }

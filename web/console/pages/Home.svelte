@@ -7,11 +7,15 @@
   import FirstSteps from '../FirstSteps.svelte';
   import Listing from '../Listing.svelte';
   import Loaded from '../Loaded.svelte';
+  import PlaybookName, { noteTitles } from '../PlaybookName.svelte';
   import QuestionRow from '../QuestionRow.svelte';
   import Refusals from '../Refusals.svelte';
   import { relativeTime } from '../relative-time';
   import RunRow from '../RunRow.svelte';
-  import { internal } from '../server';
+  import { api, internal } from '../server';
+
+  // The overview says so if the server cannot be reached.
+  api.listPlaybooks().then(noteTitles, () => undefined);
 
   const runHref = ({ run_id }: { run_id: string }): string => `/runs/${run_id}`;
 </script>
@@ -81,7 +85,7 @@
         {#snippet row(next)}
           <Badge state="pending" iconOnly />
           <span class="grow">
-            <strong>{next.playbook}</strong>
+            <PlaybookName ref={next.playbook} />
             <span class="soft small by">
               {'trigger' in next ? `trigger ${next.trigger}` : `by ${next.actor}`}
             </span>
@@ -145,9 +149,6 @@
   }
   .columns > .stack {
     gap: 24px;
-  }
-  strong {
-    margin-right: 6px;
   }
   .by {
     display: inline-block;

@@ -9,6 +9,7 @@
   import Listing from '../Listing.svelte';
   import Loaded from '../Loaded.svelte';
   import Pager from '../Pager.svelte';
+  import { noteTitles } from '../PlaybookName.svelte';
   import Refusals from '../Refusals.svelte';
   import { address } from '../router.svelte';
   import RunRow from '../RunRow.svelte';
@@ -50,6 +51,7 @@
   // The list says so if the server cannot be reached.
   Promise.all([api.listPlaybooks(), api.listTriggers()]).then(
     ([catalogue, listing]) => {
+      noteTitles(catalogue);
       for (const { ref, runnable } of catalogue.playbooks) if (runnable) refs.add(ref);
       for (const { id } of listing.triggers) triggers.add(id);
     },
