@@ -39,8 +39,8 @@ const onTheBuild = (test) => ({
 export default defineConfig({
   test: {
     globalSetup: ['test/support/global-setup.ts'],
-    // Most tests spend much of their time waiting for a process, so even two cores have room for three.
-    maxWorkers: Math.max(3, availableParallelism() - 1),
+    // Most tests spend much of their time waiting for a process, so even two cores have room for four.
+    maxWorkers: Math.max(4, availableParallelism() - 1),
     sequence: { sequencer: SlowFirst },
     projects: [
       { test: { ...each, name: 'mocking', include: MOCKING } },

@@ -13,7 +13,7 @@ import {
 import { isCleanUp } from './workload.js';
 
 /** Each of these answers is for one attempt at its step, which then needs no further leave. */
-const LETS_THROUGH = ['step', 'continue', 'retry', 'resume', 'undo'];
+const LETS_THROUGH = ['step', 'continue', 'retry', 'resume', 'undo', 'run'];
 
 export const HOLD_CLAIMS: Claims = {
   *'pause lost'({ errands, events }) {

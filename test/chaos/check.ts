@@ -25,6 +25,8 @@ function endingsDue(run, { kind, tree, rows, answers }): string[] {
   const hasFailed =
     aborts.some((abort) => abort.reason !== 'paused' && isInside(abort)) ||
     answers.some(({ value }) => value === 'failed') ||
+    // Without its turn, a model gives no reply.
+    answers.some(({ value, step_id }) => value === 'skip' && step_id.startsWith('triage/turn[')) ||
     tree
       .flatMap(({ id }) => rows(id))
       .some((row) => isInside(row) && row.step_id.endsWith('boom') && row.state === 'failed:exit_code');

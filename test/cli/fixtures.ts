@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { afterAll, beforeAll, vi } from 'vitest';
 import { stringify } from 'yaml';
-import { CLI, cleanEnv, runCli } from '../support/cli.js';
+import { CLI, cleanEnv, NODE_FLAGS, runCli } from '../support/cli.js';
 import { createDatabase } from '../support/database.js';
 import { createProject } from '../support/project.js';
 
@@ -68,7 +68,10 @@ export function useProjects() {
       show: async (runId: string) => JSON.parse((await cli('show', runId, '--json')).stdout),
       /** The command as a child that the test can signal. */
       start(...args: string[]) {
-        const child = spawn(process.execPath, [CLI, ...args], { cwd, env: cleanEnv(cwd, env) });
+        const child = spawn(process.execPath, [...NODE_FLAGS, CLI, ...args], {
+          cwd,
+          env: cleanEnv(cwd, env),
+        });
         const closed = once(child, 'close');
         let output = '';
         for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));

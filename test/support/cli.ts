@@ -11,6 +11,12 @@ export const CLI = fileURLToPath(new URL('../../dist/bin/main.js', import.meta.u
 /** The command before it is bundled, in which each module can be seen to load. */
 export const UNBUNDLED_CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
+/**
+ * The tests start Node very often, and a tenth of each short life goes on optimizing code that is about to
+ * end. This has Node 20 wait longer before it does. Later versions do not have the flag.
+ */
+export const NODE_FLAGS = process.versions.node.startsWith('20.') ? ['--interrupt-budget=2000000'] : [];
+
 type Env = Record<string, string | undefined>;
 
 /** Nothing of the developer's own settings. Commands in the same folder share a data folder, and no others do. */
@@ -36,7 +42,7 @@ export async function runProgram(program: string, args: readonly string[], { cwd
 
 /** Runs the built `playbook` command to its end. */
 export function runCli(args: readonly string[], options: RunOptions) {
-  return runProgram(process.execPath, [CLI, ...args], options);
+  return runProgram(process.execPath, [...NODE_FLAGS, CLI, ...args], options);
 }
 
 /** Starts `playbook serve` and waits until it is ready. The caller ends it with `kill`. */
@@ -48,7 +54,8 @@ export async function spawnServer(options: {
   cli?: string;
 }) {
   const token = options.env?.PLAYBOOK_ADMIN_TOKEN ?? randomUUID();
-  const child = spawn(process.execPath, [options.cli ?? CLI, 'serve', '--port', String(options.port ?? 0)], {
+  const args = [...NODE_FLAGS, options.cli ?? CLI, 'serve', '--port', String(options.port ?? 0)];
+  const child = spawn(process.execPath, args, {
     cwd: options.cwd,
     env: cleanEnv(options.cwd, {
       DATABASE_URL: options.databaseUrl,

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { inject, vi, type TestContext } from 'vitest';
-import { CLI, cleanEnv } from './cli.js';
+import { CLI, cleanEnv, NODE_FLAGS } from './cli.js';
 import { needProgram } from './needs.js';
 
 /**
@@ -36,6 +36,7 @@ export async function openTerminal(
     script,
     'sh',
     process.execPath,
+    ...NODE_FLAGS,
     CLI,
     ...args,
   );
