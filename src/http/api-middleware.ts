@@ -1,7 +1,7 @@
 import { Router } from '@koa/router';
 import type Koa from 'koa';
 import type { Logger } from 'pino';
-import { isOutage } from '../persistence/connection/faults.js';
+import { isDeadlock, isOutage } from '../persistence/connection/faults.js';
 import { API_PREFIX } from '../protocol/api.js';
 import { ApiError, messageOf } from '../protocol/errors.js';
 import type { Core } from '../services/core.js';
@@ -139,6 +139,13 @@ async function faultOf(
   logger: Logger,
 ): Promise<ApiError> {
   const request = { method: ctx.method, path: ctx.path };
+  if (isDeadlock(error)) {
+    logger.warn({ ...request, err: error }, 'request lost a deadlock');
+    return new ApiError(
+      'unavailable',
+      'The request met another one in the database, and was not carried out. Try again.',
+    );
+  }
   const isDatabaseDown = isOutage(error);
   if (isDatabaseDown) logger.warn({ ...request, reason: messageOf(error) }, 'request met a database outage');
   else logger.error({ ...request, err: error }, 'request failed');

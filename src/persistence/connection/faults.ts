@@ -39,3 +39,8 @@ export function isBadStatement(error: unknown): boolean {
   // Bad data, a broken constraint, a bad statement, a program limit.
   return error instanceof pg.DatabaseError && /^(22|23|42|54)/.test(error.code ?? '');
 }
+
+/** Whether Postgres rolled the transaction back to end a deadlock. Nothing of it was kept, and a second try is likely to pass. */
+export function isDeadlock(error: unknown): boolean {
+  return error instanceof pg.DatabaseError && error.code === '40P01';
+}

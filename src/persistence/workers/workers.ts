@@ -94,15 +94,19 @@ export function retireWorker(
   { onlyIfSilent = false, hasDied = false } = {},
 ): Promise<string[]> {
   return db.transaction().execute(async (transaction) => {
-    let worker = transaction.selectFrom('playbook_workers').select('id').where('id', '=', id).forUpdate();
-    if (onlyIfSilent) worker = worker.where(SILENT).skipLocked();
-    if (!(await worker.executeTakeFirst())) return [];
+    const worker = transaction.selectFrom('playbook_workers').select('id').where('id', '=', id);
+    const locked = worker.forNoKeyUpdate().$if(onlyIfSilent, (query) => query.where(SILENT).skipLocked());
+    if (!(await locked.executeTakeFirst())) return [];
     const owned = transaction
       .selectFrom('playbook_runs')
       .select('id')
       .where('worker_id', '=', id)
       .orderBy('id')
       .forNoKeyUpdate();
+    // A request that holds a run may check its foreign key to the worker. So the lock that stops those checks, and with
+    // them any new claim, is taken only once the runs are held. The other order can deadlock.
+    await owned.execute();
+    await worker.forUpdate().execute();
     const runs = await transaction
       .updateTable('playbook_runs')
       .set({ worker_id: null, epoch: sql`epoch + 1`, wake_at: NOW })
