@@ -70,7 +70,11 @@ const CLAIMS: Claims = {
         const ids = done.map(({ step_id }) => step_id).sort();
         const skipped = done.filter((step) => step.state === 'skipped');
         const all = STEPS_OF[playbook_id]?.filter(
-          (path) => !skipped.some(({ step_id }) => isWithin(path, step_id)),
+          // A model's call never begins if its approval was skipped.
+          (path) =>
+            !skipped.some(
+              ({ step_id }) => isWithin(path, step_id) || (step_id !== path && step_id === GATE_OF[path]),
+            ),
         );
         if (state === 'completed' && `${ids}` !== `${all?.toSorted()}`) yield `${id} did only [${ids}]`;
       }
