@@ -1,9 +1,11 @@
 /** The time between two moments, as `40ms`, `2.5s`, `3m05s` or `2h10m`. With no end, it runs until now. */
 export function elapsed(from: string, to?: string | null): string {
-  return durationText(Math.max(0, (to ? Date.parse(to) : Date.now()) - Date.parse(from)));
+  return durationText((to ? Date.parse(to) : Date.now()) - Date.parse(from));
 }
 
-export function durationText(ms: number): string {
+/** A length in milliseconds, as in `3m05s`. One that is negative, since two clocks differ, is shown as none. */
+export function durationText(length: number): string {
+  const ms = Math.max(0, Math.floor(length));
   if (ms < 1000) return `${ms}ms`;
   if (ms < 60_000) return `${(Math.floor(ms / 100) / 10).toFixed(1)}s`;
   const two = (count: number): string => String(Math.floor(count)).padStart(2, '0');

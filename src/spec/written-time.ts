@@ -1,11 +1,11 @@
 import type { PeriodQuery } from '../protocol/api.js';
 import { ApiError } from '../protocol/errors.js';
 import { parseDuration } from './duration.js';
+import { UNIT_MS } from './format-duration.js';
 import { TimeZone } from './time-zone.js';
 import { zoneProblem } from './zone-names.js';
 
-const DAY_MS = 86_400_000;
-const FURTHEST_MS = 3650 * DAY_MS;
+const FURTHEST_MS = 3650 * UNIT_MS.d;
 const DATE = /^(\d{4}-\d\d-\d\d)(?:(Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)|\[([^\]]+)\])?$/i;
 const DATE_TIME =
   /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(Z|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?(?:\[([^\]]+)\])?$/i;
@@ -67,7 +67,7 @@ function midnightOf(text: string, daysLater: number, refuse: Refuse): number {
     refuse(
       'is not a date or a time. Write it like 2031-03-01, 2031-03-01T02:30+01:00, or 7d for that long ago.',
     );
-  const wall = wallTimeOf(`${date}T00:00:00.000Z`, refuse) + daysLater * DAY_MS;
+  const wall = wallTimeOf(`${date}T00:00:00.000Z`, refuse) + daysLater * UNIT_MS.d;
   return zoneName === undefined
     ? wall - offsetMsOf(offset)
     : zoneNamed(zoneName, refuse).firstInstantOf(wall);

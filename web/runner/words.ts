@@ -25,11 +25,6 @@ function withPlainStrings(value: Json): Json {
   return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, withPlainStrings(each)]));
 }
 
-/** A length of time, as in `3m05s`. */
-export function lengthText(ms: number): string {
-  return elapsed(new Date(0).toISOString(), new Date(ms).toISOString());
-}
-
 /** These say how a script is read, and every block of a page has them. The script as it is shown has their effect. */
 const READING_KEYS = new Set(['placeholders', 'carry', 'templates']);
 

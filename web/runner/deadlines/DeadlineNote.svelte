@@ -3,9 +3,10 @@
 One deadline as a sentence, with its time and a countdown.
 -->
 <script lang="ts">
+  import { durationText } from '#client/elapsed';
   import type { Deadline } from '#protocol/console';
   import { currentTime } from '../clock';
-  import { clockTime, lengthText } from '../words';
+  import { clockTime } from '../words';
 
   const WHAT_HAPPENS: Record<Deadline['kind'], string> = {
     run: 'The run times out',
@@ -20,7 +21,7 @@ One deadline as a sentence, with its time and a countdown.
   const { kind, at, left_ms = 0, step_id } = $derived(deadline);
   const what = $derived(kind === 'run' && step_id ? 'Its sub-run times out' : WHAT_HAPPENS[kind]);
   const isToday = $derived(at && new Date(at).toDateString() === new Date(currentTime()).toDateString());
-  const lengthOf = (ms: number): string => (ms < 60_000 ? `${Math.ceil(ms / 1000)}s` : lengthText(ms));
+  const lengthOf = (ms: number): string => (ms < 60_000 ? `${Math.ceil(ms / 1000)}s` : durationText(ms));
 </script>
 
 <span>

@@ -3,6 +3,7 @@
 Where the run's time went. Folded, it gives the totals. Open, it has a bar for each step on one axis.
 -->
 <script lang="ts">
+  import { durationText } from '#client/elapsed';
   import { RERUN_QUESTION_ID } from '#protocol/events';
   import { hasEnded } from '#protocol/states';
   import { lastPartOf } from '#protocol/step-path';
@@ -12,7 +13,6 @@ Where the run's time went. Folded, it gives the totals. Open, it has a bar for e
   import { presentOf, type RunSession } from '../run-session';
   import { itemTextOf } from '../step-place';
   import { statusOf } from '../step-status';
-  import { lengthText } from '../words';
   import { barsOf, spansFromRow } from './bars';
   import { LOCK, type Span } from './time-ledger';
 
@@ -61,7 +61,7 @@ Where the run's time went. Folded, it gives the totals. Open, it has a bar for e
       <!-- A few milliseconds between steps are not worth a mention. -->
       {#if totals && totals[activity] > (activity === 'other' ? length / 10 : 0)}
         {' '}<span class="total soft small">
-          <i class={activity}></i>{lengthText(totals[activity])}
+          <i class={activity}></i>{durationText(totals[activity])}
           {words}
         </span>
       {/if}
@@ -80,7 +80,7 @@ Where the run's time went. Folded, it gives the totals. Open, it has a bar for e
         <div class="line soft small" aria-hidden="true">
           <span></span>
           <span class="axis">
-            {#each TICKS as tick (tick)}<span>{tick ? lengthText(tick * length) : 0}</span>{/each}
+            {#each TICKS as tick (tick)}<span>{tick ? durationText(tick * length) : 0}</span>{/each}
           </span>
         </div>
       {:else}
@@ -104,15 +104,15 @@ Where the run's time went. Folded, it gives the totals. Open, it has a bar for e
                   {const spent = $derived((span.to ?? to) - span.from)}
                   <i
                     class={span.activity}
-                    title="{lengthText(spent)} from {new Date(span.from).toLocaleTimeString()}"
+                    title="{durationText(spent)} from {new Date(span.from).toLocaleTimeString()}"
                     style:left={percent(span.from - from)}
                     style:width={percent(spent)}
                   ></i>
                 {/each}
               </span>
-              <span class="soft small length">{lengthText(ms)}</span>
+              <span class="soft small length">{durationText(ms)}</span>
               {#if peopleMs > 0}<span class="unseen">
-                  of which {lengthText(peopleMs)} waiting for people
+                  of which {durationText(peopleMs)} waiting for people
                 </span>{/if}
             </button>
           </li>
