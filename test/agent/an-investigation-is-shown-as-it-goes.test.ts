@@ -2,7 +2,7 @@ import { afterAll, expect, test, vi } from 'vitest';
 import { fingerprint } from '../../src/security/fingerprint.js';
 import { connectAgent, serveTeam } from '../access/team.js';
 import { runIdIn } from '../cli/fixtures.js';
-import { expectSound, openPage, signIn } from '../console/browser.js';
+import { expectSound, openPage, press, signIn } from '../console/browser.js';
 import { startAnthropic } from '../support/anthropic.js';
 import { ended, eventLike, projectFiles, start } from '../support/runs.js';
 import { openTerminal } from '../support/terminal.js';
@@ -52,7 +52,7 @@ test('the console shows the investigation, and the whole command before it is ap
     .click();
   await expectSound(page, 'call-question');
   await page.getByRole('button', { name: /^Only/ }).click();
-  await page.getByRole('button', { name: /^Approve/ }).click();
+  await press(page.getByRole('button', { name: /^Approve/ }));
   await ended(api, runId);
   await page.getByText('3 turns, in all 75 tokens in, 3 out.').waitFor();
   expect(await page.getByRole('region', { name: 'Steps' }).innerText()).toMatch(

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { serveTeam } from '../access/team.js';
 import { approval, ended, eventLike, projectFiles, shell, start } from '../support/runs.js';
-import { expectSound, openPage, signIn } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 
 const PLAYBOOKS = { change: { steps: [approval('go'), shell('wipe', 'echo wiped', { destructive: true })] } };
 const freeze_windows = [
@@ -24,15 +24,15 @@ test('a run that meets a freeze and a start in one both take a reason, which is 
   await signIn(page, tokens.ada, `/runs/${held}`);
   await page.getByLabel('Reason (needed to override)').fill('INC-1');
   await expectSound(page, 'freeze-question');
-  await page.getByRole('button', { name: /^Override/ }).click();
+  await press(page.getByRole('button', { name: /^Override/ }));
   expect((await ended(api, held)).state).toBe('completed');
 
   await page.goto('/playbooks/service_runbook:change');
   await page.getByText(/^Warning: The freeze "year-end"/).waitFor();
-  await page.getByRole('button', { name: 'Start run' }).click();
+  await press(page.getByRole('button', { name: 'Start run' }));
   await page.getByLabel('Reason to override the freeze').fill('INC-2');
   await expectSound(page, 'freeze-start');
-  await page.getByRole('button', { name: 'Start run' }).click();
+  await press(page.getByRole('button', { name: 'Start run' }));
   await page.waitForURL(/\/runs\//);
 
   const overrides = (await api.readAudit()).entries.filter(({ action }) => action === 'freeze.overridden');

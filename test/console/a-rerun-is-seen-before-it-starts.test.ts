@@ -12,7 +12,7 @@ import {
   shell,
   start,
 } from '../support/runs.js';
-import { expectSound, openPage, signIn } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 
 vi.setConfig({ testTimeout: 300_000 });
 
@@ -53,7 +53,7 @@ async function visit(context, runId: string) {
     /** Presses a button that starts a rerun, and gives the new run's id. */
     async startWith(name: string) {
       const before = page.url();
-      await button(name).click();
+      await press(button(name));
       await page.waitForURL((address) => address.href !== before);
       return page.url().split('/').at(-1);
     },
@@ -74,7 +74,7 @@ test('the plan comes first, then the question about old checks, and an approval 
   const first = await reject(await start(api, 'promote'));
   await writeFile(join(cwd, 'lag'), '999');
   const { page, button, plan, startWith } = await visit(context, first);
-  await button('Run again').click();
+  await press(button('Run again'));
   await page.getByText(/first asks whether to keep .*lag \(\S+ old\)/s).waitFor();
   expect(await plan.innerText()).toMatch(
     /stopped after 1h of work\.\s+fence kept, \S+ old\s+lag kept, \S+ old\s+ok approval[^]*promote destructive shell · stopped after 30s/,
@@ -87,7 +87,7 @@ test('the plan comes first, then the question about old checks, and an approval 
   const review = page.getByRole('region', { name: 'Before this rerun starts' });
   expect(await review.innerText()).toMatch(/- lag \(\S+ old, from .*\): 0\n[^]*kept result is now \S+ old/);
   await expectSound(page, 'rerun-question');
-  await button('Keep').click();
+  await press(button('Keep'));
   const asked = page.getByRole('region', { name: 'Approval needed' });
   const text = await asked.innerText();
   expect(text).toMatch(/Lag is 0\. Promote\?\s+This shows results kept from an earlier run: lag \(\S+ old/);
@@ -97,10 +97,10 @@ test('the plan comes first, then the question about old checks, and an approval 
   expect(steps).not.toContain('@rerun');
   await expectSound(page, 'kept-approval');
 
-  await button('Reject').click();
-  await button('Run again').click();
+  await press(button('Reject'));
+  await press(button('Run again'));
   const third = await startWith('Start rerun');
-  await button('Check again').click();
+  await press(button('Check again'));
   await asked.getByText('Lag is 999. Promote?').waitFor();
   expect(await asked.innerText()).not.toContain('kept');
   await reject(third);
@@ -119,14 +119,14 @@ test.for([
       writeFile(join(cwd, `playbooks/${id}.yaml`), playbookText(id, failing(word)));
     // So force is sent from the first press on, and only the version can stop the request.
     await publish('seen');
-    await button('Run again').click();
+    await press(button('Run again'));
     await plan.getByText('echo seen').waitFor();
     await page.getByText('The playbook has changed since that run.').waitFor();
 
     if (id === 'edited') await publish('unseen');
     else
       await page.route('**/rerun', (route) => publish('unseen').then(() => route.continue()), { times: 1 });
-    await button('Start rerun with force').click();
+    await press(button('Start rerun with force'));
     await page.getByText('The plan has changed, and nothing was started.').waitFor();
     expect([await plan.innerText(), await countRuns(id)]).toEqual([
       expect.stringContaining('echo unseen'),
@@ -142,10 +142,10 @@ test.for([
 test('a run that someone else has continued leads to that rerun, and needs force once it has ended', async (context) => {
   const first = await reject(await start(api, 'twice'));
   const { page, button, plan } = await visit(context, first);
-  await button('Run again').click();
+  await press(button('Run again'));
   await plan.waitFor();
   const { run_id: theirs } = await api.rerun(first);
-  await button('Start rerun').click();
+  await press(button('Start rerun'));
   const link = page.getByRole('link', { name: theirs });
   expect(await page.getByRole('alert').innerText()).toBe(
     `Run ${theirs} continues that run, and has not ended. Follow that one.`,

@@ -12,7 +12,7 @@ import {
   shell,
   start,
 } from '../support/runs.js';
-import { expectSound, openPage, signIn } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 
 vi.setConfig({ testTimeout: 120_000 });
 
@@ -95,7 +95,7 @@ test('while the log loads, the page shows the present, downloads it all, and say
 
   await page.getByLabel('Search the output').fill('eu 400');
   await output.getByText('No match so far. The output is still loading.').waitFor();
-  await page.getByRole('button', { name: 'Approve', exact: true }).click();
+  await press(page.getByRole('button', { name: 'Approve', exact: true }));
   await page.getByText('1 of 2').waitFor();
   await expectSound(page, 'loading');
 

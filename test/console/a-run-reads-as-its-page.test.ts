@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { serveTeam } from '../access/team.js';
 import { ended, eventLike, playbookText, projectFiles, shell, start } from '../support/runs.js';
-import { expectSound, openPage, painted, signIn, whenReady } from './browser.js';
+import { expectSound, openPage, painted, press, pressEnter, signIn } from './browser.js';
 import { MARKUP } from './playbooks.js';
 
 vi.setConfig({ testTimeout: 300_000 });
@@ -151,12 +151,11 @@ test('a page is started, filled in, edited, skipped and done by hand, and then r
   expect(await secret.getAttribute('type')).toBe('password');
   await secret.fill('correct-horse');
   await expectSound(page, 'page-values');
-  await whenReady(page, 'Fill in');
-  await secret.press('Enter');
+  await pressEnter(page, 'Fill in');
 
   // Enter has only filled it in. What is typed after that withholds Run, since the script shown does not have it.
   await step('find').getByRole('group', { name: 'It would run' }).getByText('orders').waitFor();
-  await button('Change values').click();
+  await press(button('Change values'));
   await page.keyboard.type('users');
   expect(await button('Run').evaluate(({ disabled }) => disabled)).toBe(true);
   await step('find').getByLabel('<table>').clear();
@@ -171,25 +170,25 @@ test('a page is started, filled in, edited, skipped and done by hand, and then r
     });
     watcher.observe(card, { childList: true, subtree: true });
   });
-  await button('Run').click();
+  await press(button('Run'));
   await step('measure').getByText('Too soon: nothing was done.').waitFor();
   await step('find').getByRole('log').getByText('found orders with').waitFor();
   expect(await step('measure').innerText()).toMatch(/Folder\s+\/\s+Variables\s+TABLE=orders/);
   expect(await page.evaluate(() => document.activeElement.dataset.step)).toBe('measure');
 
-  await button('Edit').click();
+  await press(button('Edit'));
   await page.getByLabel('Script', { exact: true }).fill('  ');
-  await button('Use this script').click();
+  await press(button('Use this script'));
   await page.getByRole('alert').getByText('The script is empty.').waitFor();
   expect(await page.getByLabel('Script', { exact: true }).inputValue()).toBe('  ');
   await page.getByLabel('Script', { exact: true }).fill('echo "$TABLE is huge"');
-  await button('Use this script').click();
+  await press(button('Use this script'));
   await step('measure').getByRole('group', { name: 'It would run' }).getByText('is huge').waitFor();
-  await button('Run').click();
-  await button('Skip the rest of “Archive”').click();
+  await press(button('Run'));
+  await press(button('Skip the rest of “Archive”'));
   await step('vacuum').getByLabel('Note').fill('From my laptop.');
-  await button('I did it by hand').click();
-  await step('tell').getByRole('button', { name: 'Done' }).click();
+  await press(button('I did it by hand'));
+  await press(step('tell').getByRole('button', { name: 'Done' }));
   expect((await ended(api, runId)).state).toBe('completed');
 
   async function expectRecord() {
@@ -227,7 +226,7 @@ test('output, failures and the questions of loops and of `finally` have their pl
     .waitFor();
   await writeFile(join(cwd, 'gate'), '');
   await step('count').getByText('A step has failed').waitFor();
-  await button('Skip').click();
+  await press(button('Skip'));
   await step('each').getByText('Run step each[0]?').waitFor();
   await comesIntoView(button('Run'));
   expect(await button('Edit').count()).toBe(0);
@@ -244,8 +243,8 @@ test('output, failures and the questions of loops and of `finally` have their pl
   await page.reload();
   await comesIntoView(button('Run'));
 
-  await button('Abort').click();
-  await button('Yes, abort').click();
+  await press(button('Abort'));
+  await press(button('Yes, abort'));
   await page.getByRole('region', { name: 'After the page' }).getByText('A step has failed').waitFor();
   await button('Show all 300 lines').click();
   await page.getByRole('region', { name: 'Steps' }).getByText('tidy').waitFor();
@@ -261,10 +260,9 @@ test('without a page the question has its prose, and Enter does not send values 
   const answers = [];
   page.on('request', (request) => request.method() === 'POST' && answers.push(request.postDataJSON().values));
   await page.getByLabel('<word>').fill('early');
-  await whenReady(page, 'Fill in and run');
-  await page.keyboard.press('Enter');
+  await pressEnter(page, 'Fill in and run');
   await page.getByLabel('<word>').fill('meant');
-  await button('Fill in and run').click();
+  await press(button('Fill in and run'));
   await page.getByRole('log').getByText('meant').waitFor();
   expect(answers).toEqual([{ word: 'meant' }]);
 });

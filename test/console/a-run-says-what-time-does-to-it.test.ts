@@ -5,7 +5,7 @@ import { expect, test, vi } from 'vitest';
 import { serveTeam } from '../access/team.js';
 import { editSnapshots } from '../support/database.js';
 import { ended, eventLike, projectFiles, prompt, shell, start } from '../support/runs.js';
-import { expectSound, openPage, signIn } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 
 vi.setConfig({ testTimeout: 300_000 });
 
@@ -85,7 +85,7 @@ test('a run says that it waits for a slot, before it begins and after an answer'
   await notice.waitFor({ state: 'detached' });
 
   await takeTheSlot();
-  await page.getByRole('button', { name: 'Send' }).click();
+  await press(page.getByRole('button', { name: 'Send' }));
   await notice.waitFor();
   await openGate();
   await notice.waitFor({ state: 'detached' });

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { serveTeam } from '../access/team.js';
 import { FLEET, listing, replaceFile } from '../inventory/sources.js';
 import { approval, projectFiles } from '../support/runs.js';
-import { expectSound, openPage, signIn } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 
 const wipe = { steps: [approval('ok', { question: "Wipe {{ join(groups.web, ' and ') }}?" })] };
 const files = {
@@ -23,12 +23,12 @@ test('the form plans its limit, starts nothing if the hosts have changed, and th
   await expectSound(page);
 
   await replaceFile(cwd, 'fleet.json', listing({ web: ['a', 'b', 'c'] }));
-  await start.click();
+  await press(start);
   await page.getByRole('alert').getByText('not those that were previewed').waitFor();
   await plan.getByText('which is 2 hosts: a, c.').waitFor();
   expect((await api.listRuns()).runs).toEqual([]);
 
-  await start.click();
+  await press(start);
   await page.waitForURL(/\/runs\//);
   await page.getByText('Wipe a and c?').first().waitFor();
   await page.getByText('The run is limited to !b, which is 2 hosts: a, c.').waitFor();

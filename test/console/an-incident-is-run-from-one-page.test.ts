@@ -15,7 +15,7 @@ import {
   shell,
   start,
 } from '../support/runs.js';
-import { expectSound, openPage, signIn } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 
 const HOSTS = Array.from({ length: 12 }, (_, at) => `web-${at + 1}`);
 const CHECK =
@@ -143,10 +143,10 @@ test('a failure deep in a sub-run is at the top, beside its guide and its retry,
   await page.goBack();
 
   await writeFile(join(cwd, 'mended'), '');
-  await button('Start rerun with force').click();
+  await press(button('Start rerun with force'));
   await page.getByText('The plan has changed, and nothing was started.').waitFor();
   await textOf(region('Run again')).toContain('It executes roll[8]/check, roll[10]/check.');
-  await button('Start rerun').click();
+  await press(button('Start rerun'));
   await page.waitForURL((address) => !address.href.endsWith(runId));
   expect(await ended(api, page.url().split('/').at(-1))).toMatchObject({
     state: 'completed',
@@ -227,7 +227,7 @@ test('a question fits a phone with what it sets off and the last output, and nob
   await expectToFit(asked);
   expect(Math.abs((await asked.boundingBox()).y)).toBeLessThan(1);
   await expectSound(page, 'incident-approval');
-  await button('Approve').click();
+  await press(button('Approve'));
 
   await page.setViewportSize(phone);
   const held = region('A step has failed');

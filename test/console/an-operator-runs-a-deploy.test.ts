@@ -7,7 +7,7 @@ import { VAULT_KEY } from '../support/core.js';
 import { createDatabase } from '../support/database.js';
 import { createProject } from '../support/project.js';
 import { ledgerOf } from '../support/runs.js';
-import { expectSound, openPage, whenReady } from './browser.js';
+import { expectSound, openPage, pressEnter } from './browser.js';
 import { FILES } from './playbooks.js';
 
 test(
@@ -24,11 +24,13 @@ test(
     onTestFinished(() => server.kill('SIGKILL').then(database.drop));
     const page = await openPage(context, server.url);
     const output = page.getByRole('log');
-    const press = async (name) => (await whenReady(page, name)).press('Enter');
+    async function press(name) {
+      await page.getByRole('button', { name, exact: true }).focus();
+      await pressEnter(page, name);
+    }
     async function type(label, text, button = 'Send') {
       await page.getByLabel(label).fill(text);
-      await whenReady(page, button);
-      await page.keyboard.press('Enter');
+      await pressEnter(page, button);
     }
 
     await expect.poll(server.stdout).toContain('/sign-in#');
@@ -81,7 +83,7 @@ test(
     expect(await ledgerOf(cwd, runId)).toEqual(['migrate', 'migrate']);
     await expectSound(page, 'report');
 
-    await press('Sign out');
+    await page.getByRole('button', { name: 'Sign out' }).press('Enter');
     await page.getByLabel('Token').waitFor();
     await page.goto(link);
     await page.getByText('That link has been used').waitFor();

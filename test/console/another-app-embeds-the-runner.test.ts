@@ -20,7 +20,7 @@ import {
   shell,
   start,
 } from '../support/runs.js';
-import { openPage, whenReady } from './browser.js';
+import { openPage, press, pressEnter } from './browser.js';
 
 const APP = {
   'package.json': '{ "type": "module" }',
@@ -120,17 +120,16 @@ test(
       'Hello',
       [],
     ]);
-    await page.getByRole('button', { name: 'Start run' }).click();
+    await press(page.getByRole('button', { name: 'Start run' }));
 
     await page.getByText('Acting as ada').waitFor();
     await page.getByLabel('name?').fill('as ada');
     await page.route('**/input', (route) => ((member = 'zoë'), route.continue()), { times: 1 });
-    await (await whenReady(page, 'Send')).press('Enter');
+    await pressEnter(page, 'Send');
     await page.getByText('Acting as zoë').waitFor();
 
     await page.getByLabel('name?').fill('web-1');
-    await whenReady(page, 'Send');
-    await page.keyboard.press('Enter');
+    await pressEnter(page, 'Send');
     expect(await page.locator('output').textContent()).toBe('completed: Hello, web-1');
     expect((await runtime.listRuns()).runs).toHaveLength(1);
 
@@ -140,7 +139,7 @@ test(
     await runtime.cancel(first);
     await ended(runtime, first);
     await page.goto(`/index.html?${(await runtime.rerun(first)).run_id}`);
-    await page.getByRole('button', { name: 'Keep' }).click();
+    await press(page.getByRole('button', { name: 'Keep' }));
     expect(await page.getByRole('region', { name: 'Approval needed' }).innerText()).toMatch(
       /Lag is 0[^]*kept result is now \S+ old[^]*stopped after 1h of work/,
     );
@@ -148,7 +147,7 @@ test(
     // A run of a page reads as that page here too.
     await page.goto(`/index.html?${await start(runtime, 'look')}`);
     const article = page.getByRole('article', { name: 'Page' });
-    await article.getByRole('button', { name: 'Done' }).click();
+    await press(article.getByRole('button', { name: 'Done' }));
     await article.getByText('done by hand').waitFor();
 
     // The app's address is its own, so the only link is the one to a heading, and that leaves it alone.

@@ -58,13 +58,35 @@ export async function signIn(page, token: string, path = '/') {
   await page.getByRole('navigation').waitFor();
 }
 
-/** Waits until a button's reading pause is over. A click waits by itself, but a key does not. */
-export async function whenReady(page, name: string) {
-  await painted(page);
-  const button = page.getByRole('button', { name, exact: true, disabled: false });
-  await button.waitFor();
-  return button;
+/**
+ * A button that answers or starts something turns a press away if it has just moved, or if what it acts on has just
+ * changed. That can happen between Playwright's look at the button and its press, which may then also miss it. A person
+ * would press again, and so does this.
+ */
+async function untilTaken(page, act: () => Promise<unknown>) {
+  for (;;) {
+    const watch = await page.evaluateHandle(() => {
+      const seen = {};
+      const note = (event) =>
+        Object.assign(seen, { event, readyButton: event.target.closest('button:not([aria-disabled=true])') });
+      addEventListener('click', note, { capture: true, once: true });
+      return seen;
+    });
+    await act();
+    if (await watch.evaluate(({ event, readyButton }) => readyButton && !event.defaultPrevented)) return;
+  }
 }
+
+/** Clicks a button that has a reading pause. */
+export const press = (button) => untilTaken(button.page(), () => button.click());
+
+/** Presses Enter once the button with this name has had its reading pause. The focus is on it, or in its form. */
+export const pressEnter = (page, name: string) =>
+  untilTaken(page, async () => {
+    await painted(page);
+    await page.getByRole('button', { name, exact: true, disabled: false }).waitFor();
+    await page.keyboard.press('Enter');
+  });
 
 /** Waits until the page has been laid out and painted as it now is. */
 export const painted = (page) =>

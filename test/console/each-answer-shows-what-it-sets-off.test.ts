@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { serveTeam } from '../access/team.js';
 import { approval, ended, eventLike, group, projectFiles, prompt, shell, start } from '../support/runs.js';
-import { expectSound, openPage, signIn } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 import { MARKUP } from './playbooks.js';
 
 vi.setConfig({ testTimeout: 300_000 });
@@ -88,13 +88,13 @@ test('Approve waits for its list and sends the hash of it, by which the record s
   await expectSound(page, 'consequences');
 
   const [{ hash }] = (await api.getConsequences(runId, { step_id: 'go' })).choices;
-  await button('Approve').click();
+  await press(button('Approve'));
   await page.getByLabel('ticket?').waitFor();
   await api.answer(runId, { step_id: 'ticket', value: 'x' });
   await page.getByText('It runs 39 more times.').waitFor();
   await button('Show every step').click();
   await list('What Approve sets off').getByText('each[39]').waitFor();
-  await button('Reject').click();
+  await press(button('Reject'));
   await ended(api, runId);
   expect(answers.map(({ value, consequences_hash }) => [value, consequences_hash])).toEqual([
     ['approve', hash],
@@ -115,11 +115,11 @@ test('an Approve whose consequences have changed is refused, and needs a new cli
   // The page follows the run's questions, and a pause opens none.
   await api.pause(runId);
   await page.getByText('The run is pausing').waitFor();
-  await button('Approve').click();
+  await press(button('Approve'));
   await page.getByRole('alert').getByText('has changed, and nothing was approved').waitFor();
   await page.getByText('No step runs, and the run pauses before each').waitFor();
   expect([answers.length, (await api.getRun(runId)).awaiting[0].step_id]).toEqual([1, 'go']);
-  await button('Approve').click();
+  await press(button('Approve'));
   await page.getByText('The run is paused, as').waitFor();
   expect(new Set(answers.map(({ consequences_hash }) => consequences_hash)).size).toBe(2);
 });
@@ -145,7 +145,7 @@ test('only the cards in view are worked out, and one that cannot be is answered 
   expect(asked.size).toBeLessThan(6);
   await last.scrollIntoViewIfNeeded();
   await last.getByText('could not be worked out').waitFor();
-  await last.getByRole('button', { name: 'Approve' }).click();
+  await press(last.getByRole('button', { name: 'Approve' }));
   await eventLike(api, runId, { event: 'input_received', step_id: 'go[19]' });
   expect(answers.map(({ consequences_hash }) => consequences_hash)).toEqual([undefined]);
 });
@@ -162,7 +162,7 @@ test('a skip that breaks a rule says so beside its button, and the completed run
   expect((await region('A step has failed').innerText()).split('{ after: drain')).toHaveLength(2);
   expect(await describedAs('Retry')).toBe('Runs it again.');
   await expectSound(page, 'rule-warning');
-  await button('Skip').click();
+  await press(button('Skip'));
   expect(await region('Left undone').innerText()).toContain(
     `Step drain started, and undrain did not complete. Put it back. ${MARKUP}`,
   );
@@ -175,7 +175,7 @@ test('a step that asks first shows only rule warnings, and Cancel shows what it 
   const card = region('Your choice');
   expect(await card.getByText(LEFT).first().innerText()).toMatch(/^Rule warning for “Skip”/);
   expect(await card.locator('summary').count()).toBe(0);
-  await button('Cancel run').click();
+  await press(button('Cancel run'));
   const place = await button('Yes, cancel it').boundingBox();
   const stop = region('What cancelling sets off');
   await stop.getByText(LEFT).waitFor();
@@ -186,9 +186,9 @@ test('a step that asks first shows only rule warnings, and Cancel shows what it 
 
 test('a cancel does not wait for its consequences', async (context) => {
   const { page, runId, button } = await visitRun(context, 'long', slowServer().prepare);
-  await button('Cancel run').click();
+  await press(button('Cancel run'));
   await page.getByText('You need not wait.').waitFor();
-  await button('Yes, cancel it').click();
+  await press(button('Yes, cancel it'));
   expect((await ended(api, runId)).state).toBe('cancelled');
 });
 
@@ -200,7 +200,7 @@ test('the plan of a start and of a rerun has the rules, and warns of those that 
   await plan.getByText(LEFT).waitFor();
   expect(await plan.innerText()).toMatch(expected);
   await page.goto(`/runs/${(await ended(api, await start(api, 'forgetful'))).run_id}`);
-  await page.getByRole('button', { name: 'Run again', exact: true }).click();
+  await press(page.getByRole('button', { name: 'Run again', exact: true }));
   expect(await plan.innerText()).toMatch(expected);
   await expectSound(page, 'plan-rules');
 });

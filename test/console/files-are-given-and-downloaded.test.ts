@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { expect, test, vi } from 'vitest';
 import { serveTeam } from '../access/team.js';
 import { projectFiles, prompt, shell } from '../support/runs.js';
-import { expectSound, openPage, signIn, whenReady } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 
 vi.setConfig({ testTimeout: 300_000 });
 
@@ -30,13 +30,13 @@ test('files are uploaded as they are chosen, and only an operator can download t
   // The input is optional, and the run must not start without a file that was chosen for it.
   await page.getByLabel('letter').setInputFiles(fileOf('long.txt', 'x'.repeat(101)));
   await page.getByText('over the limit of 100 bytes').waitFor();
-  await page.getByRole('button', { name: 'Start run' }).click();
+  await press(page.getByRole('button', { name: 'Start run' }));
   expect(await page.getByLabel('letter').evaluate((input) => input.form.checkValidity())).toBe(false);
   await page.getByLabel('letter').setInputFiles(fileOf('letter.txt', 'hello'));
   await page.getByRole('status').getByText('letter.txt (5 bytes, sha256 2cf24dba').waitFor();
   await expectSound(page, 'file-input');
   expect((await api.listRuns()).runs).toEqual([]);
-  await page.getByRole('button', { name: 'Start run' }).click();
+  await press(page.getByRole('button', { name: 'Start run' }));
 
   const files = page.getByRole('region', { name: 'Files' });
   const [download] = await Promise.all([
@@ -47,7 +47,7 @@ test('files are uploaded as they are chosen, and only an operator can download t
 
   await page.getByLabel('more?').setInputFiles([fileOf('one', '1'), fileOf('two', '2')]);
   await page.getByText('two (1 byte,').waitFor();
-  await (await whenReady(page, 'Send')).click();
+  await press(page.getByRole('button', { name: 'Send', exact: true }));
   await files.getByRole('link', { name: 'two' }).waitFor();
   expect(await files.getByRole('link').allTextContents()).toEqual(
     expect.arrayContaining(['letter.txt', '<b>loud.html', 'one', 'two']),

@@ -13,7 +13,7 @@ import {
   set,
   start,
 } from '../support/runs.js';
-import { expectSound, openPage, signIn } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 
 vi.setConfig({ testTimeout: 300_000 });
 
@@ -89,7 +89,7 @@ test('clicks 300 ms apart approve only the question that was read, however many 
 
   await page.clock.resume();
   await expectSound(page, 'too-soon');
-  await button('Approve').click();
+  await press(button('Approve'));
   expect((await ended(api, runId)).state).toBe('completed');
 });
 
@@ -282,7 +282,7 @@ test('Start runs what the plan shows, or shows the new plan with what was typed'
   await until(page.getByText('the newest command'));
   await page.clock.resume();
   await expectSound(page, 'playbook-changed');
-  await button('Start run').click();
+  await press(button('Start run'));
   await page.waitForURL('**/runs/*');
   expect(await ended(api, page.url().split('/').at(-1))).toMatchObject({
     inputs: { note: 'typed again', zone: 'b', size: 'newest' },

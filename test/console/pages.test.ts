@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { serveTeam } from '../access/team.js';
 import { ended, eventLike, ledgerOf, start } from '../support/runs.js';
-import { expectSound, openPage, painted, signIn, whenReady } from './browser.js';
+import { expectSound, openPage, painted, press, pressEnter, signIn } from './browser.js';
 import { FILES, MARKUP } from './playbooks.js';
 
 vi.setConfig({ testTimeout: 300_000 });
@@ -55,9 +55,9 @@ test('the inbox leads to a form made from the schema, which the keyboard alone f
   await page.getByRole('link', { name: 'settings?' }).press('Enter');
   await page.getByLabel('port', { exact: true }).fill('9007199254740993');
   await expectSound(page, 'form');
-  await whenReady(page, 'Send');
-  for (const key of ['Tab', 'Tab', 'Space', 'Tab', 'Tab', 'Space', 'Tab', '{', '}', 'Tab', 'Enter'])
+  for (const key of ['Tab', 'Tab', 'Space', 'Tab', 'Tab', 'Space', 'Tab', '{', '}', 'Tab'])
     await page.keyboard.press(key);
+  await pressEnter(page, 'Send');
   expect((await ended(api, runId)).steps[0].outputs).toEqual({
     port: 9007199254740993n,
     tls: true,
@@ -72,17 +72,15 @@ test('an error is shown at its field, blank optional fields are left out, and th
   await page.getByLabel('mode').selectOption('a');
   await page.getByLabel('mode').selectOption('None');
   await page.getByLabel('port').fill('10');
-  await whenReady(page, 'Send');
-  await page.keyboard.press('Enter');
+  await pressEnter(page, 'Send');
   await page.getByRole('alert').waitFor();
   expect(await page.getByLabel('port').getAttribute('aria-invalid')).toBe('true');
   await page.getByLabel('port').fill('1');
-  await whenReady(page, 'Send');
-  await page.keyboard.press('Enter');
+  await pressEnter(page, 'Send');
   await page.getByLabel('next?').waitFor();
   expect(await page.locator(':focus').textContent()).toContain('Open questions');
-  await whenReady(page, 'Send');
-  for (const key of ['Tab', 'x', 'Enter']) await page.keyboard.press(key);
+  for (const key of ['Tab', 'x']) await page.keyboard.press(key);
+  await pressEnter(page, 'Send');
   expect((await ended(api, runId)).steps.map(({ outputs }) => outputs)).toEqual([
     { port: 1 },
     { value: 'x' },
@@ -106,11 +104,11 @@ test('markup in a title, a guide, output, a question and a report is text, and a
   const page = await visit(context, '/playbooks/service_runbook:markup');
   const expectText = async (region) => expect(await region.textContent()).toContain(MARKUP);
   await expectText(page.getByRole('region', { name: 'Guide' }));
-  await page.getByRole('button', { name: 'Start run' }).click();
+  await press(page.getByRole('button', { name: 'Start run' }));
   await expectText(page.getByRole('region', { name: 'Question' }));
   await page.getByRole('log').getByText(MARKUP).waitFor();
-  await page.getByRole('button', { name: 'Cancel run' }).click();
-  await page.getByRole('button', { name: 'Yes, cancel it' }).click();
+  await press(page.getByRole('button', { name: 'Cancel run' }));
+  await press(page.getByRole('button', { name: 'Yes, cancel it' }));
   await expectText(page.getByRole('region', { name: 'Report' }));
   await expectText(page.getByRole('heading', { level: 1 }));
   expect(await page.locator('main :is(img, script, [href^="javascript"])').count()).toBe(0);
@@ -154,7 +152,7 @@ test('a failed run is found by its filter, replayed on its statechart, and run a
   await writeFile(join(cwd, 'mended'), '');
   await page.getByRole('region', { name: 'Steps' }).getByRole('button', { name: 'second' }).click();
   await page.getByRole('button', { name: 'Run again from this step' }).click();
-  await page.getByRole('button', { name: 'Start rerun with force' }).click();
+  await press(page.getByRole('button', { name: 'Start rerun with force' }));
   await page.getByRole('link', { name: 'The earlier run' }).waitFor();
   const again = await ended(api, page.url().split('/').at(-1));
   expect([again.state, again.rerun_of, await ledgerOf(cwd, again.run_id)]).toEqual(['completed', run_id, []]);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { serveTeam } from '../access/team.js';
 import { approval, call, ended, eventLike, playbookText, prompt, set, start } from '../support/runs.js';
-import { expectSound, openPage, signIn } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 
 const regions = { type: 'array', items: { enum: ['eu', 'us', 'ap'] } };
 const text = (name: string) => ({ name, schema: { type: 'string' }, default: 'x' });
@@ -60,14 +60,14 @@ async function answered(id: string, value: string) {
 test('a rerun says whether it resumes or runs everything, and its run links to it', async (context) => {
   const [completed, failed] = await Promise.all([answered('gate', 'approve'), answered('gate', 'reject')]);
   const { page, button } = await visit(context, `/runs/${completed}`);
-  await button('Run again').click();
+  await press(button('Run again'));
   await page.getByText('This runs everything again').waitFor();
 
   await page.goto(`/runs/${failed}`);
-  await button('Run again').click();
+  await press(button('Run again'));
   await page.getByText('This resumes the run').waitFor();
   expect((await api.listRuns({ playbook: 'service_runbook:gate' })).runs).toHaveLength(2);
-  await button('Start rerun').click();
+  await press(button('Start rerun'));
   await page.getByRole('link', { name: 'The earlier run' }).click();
   const [{ run_id }] = (await api.listRuns({ playbook: 'service_runbook:gate' })).runs;
   const link = page.getByRole('link', { name: `run ${run_id.slice(0, 8)}` });
@@ -97,7 +97,7 @@ test('a rerun that someone may not read is neither linked nor found by a short i
 test('a list default keeps its order', async (context) => {
   const { page, button } = await visit(context, '/playbooks/service_runbook:form');
   const sent = async () => {
-    await button('Start run').click();
+    await press(button('Start run'));
     await page.waitForURL('**/runs/*');
     return (await api.getRun(page.url().split('/').at(-1))).inputs.regions;
   };
@@ -126,7 +126,7 @@ test('a refused start shows its error, however far up that is', async (context) 
   const { page, button } = await visit(context, '/playbooks/service_runbook:form');
   await page.setViewportSize({ width: 1280, height: 500 });
   await page.getByLabel('count').fill('many');
-  await button('Start run').click();
+  await press(button('Start run'));
   const { y } = await page.getByRole('alert').boundingBox();
   expect(y > 0 && y < 500).toBe(true);
   expect(await page.getByLabel('count').evaluate((input) => input === document.activeElement)).toBe(true);
@@ -176,11 +176,11 @@ test("a sub-run's approval is offered only to those who can still give it", asyn
     expect((await buttons()).join()).not.toMatch(/Approve|Reject/);
   }
   const { page, button } = await visit(context, `/runs/${runId}`, 'bob');
-  await button('Approve').click();
+  await press(button('Approve'));
   await page.getByText('bob has already approved.').waitFor();
   expect(await button('Approve').isDisabled()).toBe(true);
   await expectSound(page, 'already-approved');
-  await button('Reject').click();
+  await press(button('Reject'));
   expect((await ended(api, runId)).state).toMatch(/^failed/);
 });
 

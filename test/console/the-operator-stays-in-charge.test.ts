@@ -19,7 +19,7 @@ import {
   start,
   statesOf,
 } from '../support/runs.js';
-import { expectSound, openPage, signIn } from './browser.js';
+import { expectSound, openPage, press, signIn } from './browser.js';
 import { MARKUP } from './playbooks.js';
 
 vi.setConfig({ testTimeout: 300_000 });
@@ -126,7 +126,7 @@ test('a guided change holds at its failure, is undone, and keeps its record afte
   );
   await page.getByLabel('Guided').check();
   await expectSound(page, 'undo-plan');
-  await button('Start run').click();
+  await press(button('Start run'));
   const runId = await startedId();
 
   const manual = region(`To do by hand · Flip DNS ${MARKUP} · dns`);
@@ -134,7 +134,7 @@ test('a guided change holds at its failure, is undone, and keeps its record afte
   expect(await manual.locator('strong').innerText()).toBe('db-2');
   await page.getByLabel('Note').fill(`TTL is 60 s ${MARKUP}`);
   await expectSound(page, 'manual');
-  await button('Done').click();
+  await press(button('Done'));
 
   const failure = region('A step has failed · Check the replica');
   expect(await choicesOn(failure)).toEqual([
@@ -147,7 +147,7 @@ test('a guided change holds at its failure, is undone, and keeps its record afte
   expect(await spinners.count()).toBe(0);
   await expectSound(page, 'held');
   await page.getByLabel('Comment').fill('Too far behind');
-  await button('Abort').click();
+  await press(button('Abort'));
 
   expect((await choicesOn(region('dns/undo'))).at(-1)).toBe(
     'Abort: Stops the undoing, and leaves the earlier steps as they are.',
@@ -201,7 +201,7 @@ test('a guided change holds at its failure, is undone, and keeps its record afte
     `run-${runId}.md`,
     expect.stringContaining('Too far behind'),
   ]);
-  await button('Run again').click();
+  await press(button('Run again'));
   expect(await page.getByLabel('Guided').isChecked()).toBe(true);
 });
 
@@ -240,7 +240,7 @@ test("a second approver sees the first one's comment, and only an approver retri
   expect(new Set(arrows).size).toBe(arrows.length);
   await expectSound(page, 'holding-chart');
   await writeFile(join(cwd, 'mended'), '');
-  await button('Retry').click();
+  await press(button('Retry'));
   await row(/^Completed drop attempt 2/).click();
   await region('Steps').getByText('cy answered retry').waitFor();
 });
@@ -279,7 +279,7 @@ test('a run is paused and stepped through, and a click meant for one step does n
     });
     watcher.observe(document.body, { childList: true, subtree: true });
   });
-  await button('Step').click();
+  await press(button('Step'));
   await page.getByText('Too soon: nothing was done.').waitFor();
   await api.answer(runId, { step_id: 'two', value: 'skip' });
   expect((await choicesOn(region('Paused · ok'))).join()).not.toContain('Skip');
@@ -295,7 +295,7 @@ test('a run is paused and stepped through, and a click meant for one step does n
     'Abort: Leaves it out and cancels the run, which asks about the rest of its clean-up.',
   );
   expect(await cleanUp.innerText()).toContain('Next, in the clean-up');
-  await button('Continue').click();
+  await press(button('Continue'));
   await button('Run again').waitFor();
   expect([await page.getByText('The run is paus').count(), await spinners.count()]).toEqual([0, 0]);
   expect(await ledgerOf(cwd, runId)).toEqual(['one', 'tidy']);
@@ -345,9 +345,9 @@ test('a rerun starts step by step, and asks before it undoes a step that it only
   }
   await ended(api, run_id);
   const { page, region, button, row, startedId } = await visit(context, `/runs/${run_id}`);
-  await button('Run again').click();
+  await press(button('Run again'));
   await page.getByLabel('Step by step').check();
-  await page.getByRole('button', { name: 'Start rerun' }).click();
+  await press(page.getByRole('button', { name: 'Start rerun' }));
   const rerunId = await startedId();
   await page.getByText('The run is paused, as ada asked.').waitFor();
   await api.answer(rerunId, { step_id: 'bad', value: 'continue' });
@@ -358,7 +358,7 @@ test('a rerun starts step by step, and asks before it undoes a step that it only
     'Skip: Leaves the step as it is, and goes on with the clean-up.',
   ]);
   expect(await question.innerText()).toMatch(/only kept its result[^]*run: true/);
-  await button('Undo').click();
+  await press(button('Undo'));
   await row(/^Undone made/).waitFor();
   expect(statesOf(await ended(api, rerunId))['made/undo']).toBe('completed');
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { expectSound, openPage, signIn, whenReady } from '../console/browser.js';
+import { expectSound, openPage, press, signIn } from '../console/browser.js';
 import { approval, ended, eventLike, start } from '../support/runs.js';
 import { named, serveCompany } from './company.js';
 
@@ -41,7 +41,7 @@ test('two people meet a two-person rule that one cannot meet alone, even under a
   const path = `/runs/${runId}`;
   const first = await signedIn(context, 'one', path);
   expect(first.url()).toBe(url + path);
-  await (await whenReady(first, 'Approve')).click();
+  await press(first.getByRole('button', { name: 'Approve', exact: true }));
   await eventLike(api, runId, { event: 'input_received', actor: 'first', approvals_needed: 1 });
 
   provider.accounts.one = named('renamed');
@@ -51,7 +51,7 @@ test('two people meet a two-person rule that one cannot meet alone, even under a
   expect((await api.getRun(runId)).state).toBe('awaiting_input');
 
   const second = await signedIn(context, 'two', path);
-  await (await whenReady(second, 'Approve')).click();
+  await press(second.getByRole('button', { name: 'Approve', exact: true }));
   expect(await ended(api, runId)).toMatchObject({
     state: 'completed',
     steps: [{ outputs: { by: ['first', 'second'] } }],

@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { describeTrigger } from '../../src/services/triggers/describe-trigger.js';
 import { connectAgent, serveTeam } from '../access/team.js';
-import { expectSound, openPage, signIn } from '../console/browser.js';
+import { expectSound, openPage, press, signIn } from '../console/browser.js';
 import { query } from '../support/database.js';
 import { playbookText, set } from '../support/runs.js';
 
@@ -151,7 +151,7 @@ test('the console pauses and resumes a trigger, and starts a run later', async (
 
   await card.getByRole('link', { name: ref }).click();
   await page.getByLabel('Start later').fill(nextYear);
-  await page.getByRole('button', { name: 'Schedule run' }).click();
+  await press(page.getByRole('button', { name: 'Schedule run' }));
   await page
     .getByText('It can be cancelled until then.', { exact: false })
     .and(page.locator('.notice'))
