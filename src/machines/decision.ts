@@ -1,5 +1,12 @@
 import type { Failure } from '../protocol/errors.js';
-import type { EventBody, Prompt, PromptReason, UndoReport, WrittenTimeout } from '../protocol/events.js';
+import type {
+  EventBody,
+  Prompt,
+  PromptReason,
+  RetryApproval,
+  UndoReport,
+  WrittenTimeout,
+} from '../protocol/events.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { Amendment } from '../protocol/page.js';
 import type { RunState } from '../protocol/states.js';
@@ -144,6 +151,8 @@ export interface Caller extends Attempt, Pick<StepRecord, 'startedAt'> {
   readonly timeouts?: readonly WrittenTimeout[];
   /** The parent was still asking about each step after this restore, so the sub-run does too. */
   readonly restoredAt?: number | undefined;
+  /** Who may repeat the sub-run's work, if the calling step is destructive or is part of one that is. */
+  readonly retryApproval?: RetryApproval | undefined;
 }
 
 export interface Subrun {

@@ -1,15 +1,17 @@
 // The questions that the runtime itself asks about a step, and the answers that each takes.
 import type { Failure } from '../protocol/errors.js';
-import type { Prompt, PromptReason } from '../protocol/events.js';
+import type { Prompt, PromptReason, RetryApproval } from '../protocol/events.js';
 import { RULES_AT_RISK } from '../protocol/rules.js';
 import { freezeText, type Freeze } from '../protocol/freeze.js';
 import type { ConfirmChoice } from '../protocol/page.js';
 import type { Question } from '../protocol/step-type.js';
 import type { Reference } from '../spec/expression/names.js';
-import { allSteps, holdsApproval, type Procedure, type Step } from '../spec/playbook.js';
+import { holdsApproval, type Procedure, type Step } from '../spec/playbook.js';
 import type { Rule } from '../spec/rules.js';
 import { nameOfStep } from '../spec/scope.js';
-import { holdsBlock, stepsAfter, type Place } from './outline.js';
+import { holdsBlock, isTurn, stepsAfter, type Place } from './outline.js';
+import { restoreApprovalAt, retryApprovalAt } from './retry-approval.js';
+import type { RunFacts } from './run-facts.js';
 
 export type Choice = 'resume' | 'retry' | 'continue' | 'step' | 'undo' | 'override' | ConfirmChoice;
 
@@ -25,34 +27,36 @@ export const RESTARTS = {
   shutDown: 'The worker was shut down before the step ended',
 } as const;
 
-export function recoveryQuestion(
-  procedure: Procedure,
-  place: Place,
-  failure: Failure | null,
-): OperatorQuestion {
-  return questionAbout(
-    procedure,
-    place,
-    'recovery',
-    wordingOf(place.path, failure?.message ?? RESTARTS.died),
-    {
-      resume: 'Runs the step again from its beginning.',
-      skip: 'Goes on with no result from it.',
-      abort: abortAt(place),
-    },
-  );
+export function recoveryQuestion(facts: RunFacts, place: Place, failure: Failure | null): OperatorQuestion {
+  const text = wordingOf(place, failure?.message ?? RESTARTS.died);
+  const question = questionAbout(facts.procedure, place, 'recovery', text, {
+    resume: 'Runs the step again from its beginning.',
+    ...(maySkip(place) && { skip: 'Goes on with no result from it.' }),
+    abort: abortAt(place),
+  });
+  return withRetryApproval(question, retryApprovalAt(facts, place));
 }
 
-export function restoreQuestion(procedure: Procedure, place: Place): OperatorQuestion {
+export function restoreQuestion(facts: RunFacts, place: Place): OperatorQuestion {
   const text =
     `The database has been restored, so step ${place.path} and later ones may have run since the backup was taken. ` +
     'If it has run, skip it, and the next step asks too. Resume runs it, and the run then goes on by itself. ' +
     'Abort ends the run.';
-  return questionAbout(procedure, place, 'recovery', text, {
+  const question = questionAbout(facts.procedure, place, 'recovery', text, {
     resume: 'Runs the step, and the run goes on by itself.',
     skip: 'Takes the step to have run, and asks about the next.',
     abort: abortAt(place),
   });
+  return withRetryApproval(question, restoreApprovalAt(facts, place));
+}
+
+function withRetryApproval(question: OperatorQuestion, rules: RetryApproval | undefined): OperatorQuestion {
+  return rules ? { ...question, retry_approval: rules } : question;
+}
+
+/** No question offers to skip an approval. Nor a model's turn, without which its step could only fail. */
+export function maySkip(place: Place): boolean {
+  return !(holdsApproval(place.step) || place.step.approves || isTurn(place));
 }
 
 export function abortAt({ inUndo, inFinally }: Place): string {
@@ -63,31 +67,25 @@ export function abortAt({ inUndo, inFinally }: Place): string {
 }
 
 export function failureQuestion(
-  procedure: Procedure,
+  facts: RunFacts,
   place: Place,
   { error, lastLines }: { error: Failure; lastLines: readonly string[] },
 ): OperatorQuestion {
   const { step, path } = place;
-  const rules = [step, ...(step.group ? allSteps(step.group) : [])].findLast(
-    (each) => each.approvedUnder,
-  )?.approvedUnder;
   const skip = place.undoes
     ? `Gives up this undo, so step ${place.undoes.path} stays applied, and goes on with the clean-up.`
     : step.script?.carries
       ? 'Goes on, with the variables and the folder that it had come to.'
       : 'Goes on without it.';
-  return {
-    ...questionAbout(procedure, place, 'failure', `Step ${path} failed: ${asSentence(error.message)}`, {
-      retry: step.confirm
-        ? 'Shows it again, to be run, edited or done by hand.'
-        : `Runs ${step.group || step.subplaybook ? 'all of its steps' : 'it'} again.`,
-      ...(!holdsApproval(step) && { skip }),
-      abort: abortAt(place),
-    }),
-    error,
-    last_lines: lastLines,
-    ...(rules && { retry_approval: { approvers: rules.approvers, allow_self: rules.allowSelf } }),
-  };
+  const text = `Step ${path} failed: ${asSentence(error.message)}`;
+  const question = questionAbout(facts.procedure, place, 'failure', text, {
+    retry: step.confirm
+      ? 'Shows it again, to be run, edited or done by hand.'
+      : `Runs ${step.group || step.subplaybook ? 'all of its steps' : 'it'} again.`,
+    ...(maySkip(place) && { skip }),
+    abort: abortAt(place),
+  });
+  return withRetryApproval({ ...question, error, last_lines: lastLines }, retryApprovalAt(facts, place));
 }
 
 /** `fault` is why the step would fail before it ran, if it would. */
@@ -104,7 +102,7 @@ export function pauseQuestion(
   return questionAbout(procedure, place, 'paused', `The run is paused before step ${place.path}.${warning}`, {
     continue: 'Goes on with the run.',
     step: `${holdsBlock(place) ? 'Goes into' : 'Runs'} this one, and asks again.`,
-    ...(!holdsApproval(place.step) && { skip: `Leaves it out${stays}, and asks again.` }),
+    ...(maySkip(place) && { skip: `Leaves it out${stays}, and asks again.` }),
     abort: place.inUndo ? abortAt(place) : abort,
   });
 }
@@ -198,12 +196,13 @@ function asSentence(text: string): string {
   return text.trimEnd().replace(/\.?$/, '.');
 }
 
-function wordingOf(path: string, cause: string): string {
+function wordingOf(place: Place, cause: string): string {
   const isRestart = Object.values(RESTARTS).some((start) => cause.startsWith(start));
   const how = isRestart ? ' by a restart.' : `. ${asSentence(cause)}`;
   const doubt = how.includes('may or may not') ? 'Work' : 'The step may or may not have run, and work';
+  const skip = maySkip(place) ? ' skip it,' : '';
   return (
-    `Step ${path} was interrupted${how} Resume from this step, skip it, or abort the run? ` +
+    `Step ${place.path} was interrupted${how} Resume from this step,${skip} or abort the run? ` +
     `${doubt} that it detached or ran with sudo may still be running.`
   );
 }

@@ -34,6 +34,7 @@ import {
   type KeptQuestion,
 } from './rerun/kept-questions.js';
 import { keptSecretsIn } from './rerun/kept-steps.js';
+import { retryApprovalAt } from './retry-approval.js';
 import { outputsOf, type StepRecord } from './step-records.js';
 import { timeoutsAfter, timeoutsAround, type Clocks } from './written-timeouts.js';
 
@@ -166,7 +167,7 @@ export class Recorder {
       case 'askRestore': {
         // The step's row stays `failed:interrupted` while this question is open.
         const questionOf = effect.type === 'askRestore' ? restoreQuestion : recoveryQuestion;
-        return this.#openPrompt(record, questionOf(this.#evaluator.facts.procedure, place, record.error));
+        return this.#openPrompt(record, questionOf(this.#evaluator.facts, place, record.error));
       }
       case 'askFailure': {
         // So does its row stay failed.
@@ -174,7 +175,7 @@ export class Recorder {
           error: record.error as Failure,
           lastLines: this.lastLines.get(place.position) ?? [],
         };
-        return this.#openPrompt(record, failureQuestion(this.#evaluator.facts.procedure, place, failed));
+        return this.#openPrompt(record, failureQuestion(this.#evaluator.facts, place, failed));
       }
       case 'startSubrun':
         return this.#startSubrun(record, place);
@@ -394,7 +395,8 @@ export class Recorder {
     }));
     const [id, { stepId, startedAt }] = [this.#newId(), record];
     const timeouts = timeoutsAround(facts, place, this.#clocks, this.now);
-    const caller = { ...attemptOf(record), stepId, startedAt, timeouts, restoredAt };
+    const retryApproval = retryApprovalAt(facts, place);
+    const caller = { ...attemptOf(record), stepId, startedAt, timeouts, restoredAt, retryApproval };
     const isGuided = this.#evaluator.guidesSubrun(place);
     this.#changes.startSubruns.push({ id, playbook, inputs, kept, keptSecrets, caller, isGuided });
     this.#write({ ...record, subrunId: id });

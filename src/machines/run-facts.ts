@@ -9,7 +9,7 @@ import type { RunInput } from './run-machine.js';
 export interface RunFacts extends ScopeFacts {
   readonly playbook: Playbook;
   readonly secrets: SecretKeeper;
-  readonly parent?: { readonly runId: string } & Pick<Caller, 'stepId' | 'timeouts'>;
+  readonly parent?: { readonly runId: string } & Pick<Caller, 'stepId' | 'timeouts' | 'retryApproval'>;
   /** What a rerun takes over from the earlier run. */
   readonly kept?: readonly KeptStep[] | undefined;
   /** When the database was restored, if the run is older than that. Any of its steps may then have run unrecorded. */

@@ -145,6 +145,16 @@ export interface UndoReport {
   readonly broken_rules: readonly RuleBreach[];
 }
 
+export interface RetryApproval {
+  readonly approvers: readonly string[];
+  readonly allow_self: boolean;
+}
+
+/** The answer to this question that runs its step again, which is the one that `retry_approval` limits. */
+export function repeatingChoice({ reason }: Pick<Prompt, 'reason'>): 'resume' | 'retry' {
+  return reason === 'recovery' ? 'resume' : 'retry';
+}
+
 /**
  * An open question, as the `awaiting_input` event and a run's `awaiting` list show it.
  *
@@ -180,8 +190,8 @@ export interface Prompt extends StepLabels {
   /** For a `failure`: what went wrong, and the end of what the attempt printed. */
   readonly error?: Failure;
   readonly last_lines?: readonly string[];
-  /** For the `failure` of a destructive step: who may answer `retry`, if its approval limits that. */
-  readonly retry_approval?: { readonly approvers: readonly string[]; readonly allow_self: boolean };
+  /** For a `failure` or a `recovery`: who may answer `retry` or `resume`, if that could repeat destructive work whose approval limits it. */
+  readonly retry_approval?: RetryApproval;
   readonly confirm?: Confirmation;
   /** For `paused`, `undo`, `confirm` and `freeze`, and for the `approval` of a model's call: the step as it would run. */
   readonly next_step?: {

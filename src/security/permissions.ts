@@ -1,6 +1,6 @@
 import type { Actor } from '../protocol/actor.js';
 import { ApiError } from '../protocol/errors.js';
-import type { Prompt, PromptReason } from '../protocol/events.js';
+import { repeatingChoice, type Prompt, type PromptReason } from '../protocol/events.js';
 import type { Freeze } from '../protocol/freeze.js';
 import type { ApprovalRules } from '../protocol/step-type.js';
 
@@ -63,8 +63,9 @@ export function requireMayAnswer(
 }
 
 /** Running a destructive step again takes someone who could have approved it. */
-export function requireMayRetry(actor: Actor, { retry_approval: rules }: Prompt, isInitiator: boolean): void {
-  const rule = 'The step is destructive, so only someone who could have approved it may retry it';
+export function requireMayRepeat(actor: Actor, prompt: Prompt, isInitiator: boolean): void {
+  const rules = prompt.retry_approval;
+  const rule = `Destructive work could be repeated, so only someone who could have approved it may ${repeatingChoice(prompt)} the step`;
   if (rules && !isInAny(actor, rules.approvers))
     refuse(`${rule}: a member of ${rules.approvers.join(', ')}.`);
   if (rules && !rules.allow_self && isInitiator)

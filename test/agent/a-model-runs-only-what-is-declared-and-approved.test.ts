@@ -154,7 +154,7 @@ describe('a conversation', () => {
   test('under `on_error: ask` repeats only the turn that failed', async () => {
     script = [calling('look', { name: 'a' }), { status: 403, error: { type: 'permission_error' } }];
     const runId = await start(api, 'patient');
-    await asking(runId, 'triage/turn[1]');
+    expect((await asking(runId, 'triage/turn[1]')).schema.values).toEqual(['retry', 'abort']);
     script[1] = DONE;
     await api.answer(runId, { step_id: 'triage/turn[1]', value: 'retry' });
     expect(await finish(runId)).toMatchObject({ state: 'completed', ledger: ['look a'] });
@@ -244,17 +244,24 @@ describe('a call that is not read-only', () => {
     expect((await finish(runId)).ledger).toEqual(['wipe a']);
   });
 
-  test('does not run if its approval is skipped at a pause, or if the run is cancelled', async () => {
+  test('does not run if it is skipped at a pause, which its turn and approval cannot be, or if the run is cancelled', async () => {
     script = [calling('wipe', { what: 'a' }), DONE];
     const { run_id } = await api.startRun({ playbook: 'service_runbook:plain', step: true });
-    const answers = {
-      triage: 'step',
-      'triage/turn[0]': 'step',
-      'triage/approve-wipe[0]': 'skip',
-      'triage/turn[1]': 'continue',
-    };
-    for (const [step_id, value] of Object.entries(answers)) {
-      await asking(run_id, step_id);
+    const questions = [
+      ['triage', 'paused', 'step', 'continue,step,skip,abort'],
+      ['triage/turn[0]', 'paused', 'step', 'continue,step,abort'],
+      ['triage/approve-wipe[0]', 'paused', 'step', 'continue,step,abort'],
+      ['triage/approve-wipe[0]', 'approval', 'approve', 'approve,reject'],
+      ['triage/wipe[0]', 'paused', 'skip', 'continue,step,skip,abort'],
+      ['triage/turn[1]', 'paused', 'continue', 'continue,step,abort'],
+    ];
+    for (const [step_id, reason, value, offered] of questions) {
+      const { schema } = await eventLike(api, run_id, { event: 'awaiting_input', step_id, reason });
+      expect(schema.values.join()).toBe(offered);
+      if (!offered.includes('skip'))
+        await expect(api.answer(run_id, { step_id, value: 'skip' })).rejects.toMatchObject({
+          code: 'invalid_answer',
+        });
       await api.answer(run_id, { step_id, value });
     }
     expect(await finish(run_id)).toMatchObject({ state: 'completed', ledger: [] });

@@ -25,8 +25,6 @@ function endingsDue(run, { kind, tree, rows, answers }): string[] {
   const hasFailed =
     aborts.some((abort) => abort.reason !== 'paused' && isInside(abort)) ||
     answers.some(({ value }) => value === 'failed') ||
-    // Without its turn, a model gives no reply.
-    answers.some(({ value, step_id }) => value === 'skip' && step_id.startsWith('triage/turn[')) ||
     tree
       .flatMap(({ id }) => rows(id))
       .some((row) => isInside(row) && row.step_id.endsWith('boom') && row.state === 'failed:exit_code');
@@ -70,11 +68,7 @@ const CLAIMS: Claims = {
         const ids = done.map(({ step_id }) => step_id).sort();
         const skipped = done.filter((step) => step.state === 'skipped');
         const all = STEPS_OF[playbook_id]?.filter(
-          // A model's call never begins if its approval was skipped.
-          (path) =>
-            !skipped.some(
-              ({ step_id }) => isWithin(path, step_id) || (step_id !== path && step_id === GATE_OF[path]),
-            ),
+          (path) => !skipped.some(({ step_id }) => isWithin(path, step_id)),
         );
         if (state === 'completed' && `${ids}` !== `${all?.toSorted()}`) yield `${id} did only [${ids}]`;
       }

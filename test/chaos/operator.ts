@@ -79,7 +79,9 @@ export async function runErrand(cluster: Cluster, errand: Errand, dice: Dice, ov
   async function answer(prompt) {
     const { step_id, prompt_id, reason } = prompt;
     const weights = (hangs ? CHOICES_IF_HANGING : kind === 'undo-slow' ? CHOICES_IF_SLOW : CHOICES)[reason];
-    const value = weights ? choices.weighted(weights) : `answer-${n}`;
+    // An approval and a model's turn cannot be skipped.
+    const offered = weights && (prompt.effects?.skip ? weights : { ...weights, skip: 0 });
+    const value = offered ? choices.weighted(offered) : `answer-${n}`;
     const given = { prompt, value, accepted: false };
     errand.answers.push(given);
     // A run that does not really wait gets the time to show that in the ledger, before the line for this answer.

@@ -1,6 +1,10 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
+import { createStepTypes } from '../../src/executors/registry.js';
+import { defineExecutor } from '../../src/protocol/define-step-type.js';
+import { StepError } from '../../src/protocol/errors.js';
 import { approval, call, eventLike, group, note, shell, start, statesOf } from '../support/runs.js';
 import { runInMemory, work } from './in-memory.js';
 import { runtimeWith, stepOf } from './project.js';
@@ -142,8 +146,76 @@ describe('an approval cannot be got round', () => {
   });
 });
 
+describe('who may repeat destructive work', () => {
+  const [dba, ops] = ['dba', 'ops'].map((id) => approval(id, { approvers: [id] }));
+  const destructive = { destructive: true };
+  const lost = { loses: true };
+  const timed = { timeout: '1h', ...ask };
+
+  test.each([
+    ['an interrupted step', work('a', { ...lost, ...destructive }), 'a recovery', ['dba']],
+    ['a step that is not destructive', work('a', lost), 'a recovery', undefined],
+    ['an interrupted part of it', group('g', [work('a', lost)], destructive), 'g/a recovery', ['dba']],
+    ['a failed part of it', group('g', [failing('a', ask)], destructive), 'g/a failure', ['dba']],
+    [
+      'a part that only reads',
+      group('g', [failing('a', { read_only: true, ...ask })], destructive),
+      'g/a failure',
+      undefined,
+    ],
+    [
+      'the undo of a part',
+      group('g', [work('a', { undo: lost }), failing('b')], destructive),
+      'g/a/undo recovery',
+      undefined,
+    ],
+    [
+      'a destructive undo',
+      group('g', [work('a', { undo: { ...lost, ...destructive } }), failing('b')]),
+      'g/a/undo recovery',
+      ['dba'],
+    ],
+    [
+      'a group, by the approval that its retry would not ask again',
+      group('g', [work('a', destructive), ops, work('b', destructive)], timed),
+      'g failure',
+      ['dba'],
+    ],
+  ])('%s', (_, step, asked, approvers) => {
+    const run = runInMemory({ steps: [dba, step] })
+      .answer('dba', 'approve')
+      .wait(3_600_000);
+    expect([askedIn(run), run.awaiting[0].retry_approval?.approvers]).toEqual([[asked], approvers]);
+  });
+
+  test('after a restore, any step from which the run would go on to it unasked', () => {
+    const steps = [work('before'), dba, work('between'), work('drop', destructive), work('after')];
+    let run = runInMemory({ steps }, {}, { restoredAt: 1 });
+    const rules = {};
+    while (run.awaiting.length > 0) {
+      const [{ step_id, reason, retry_approval }] = run.awaiting;
+      if (reason === 'recovery') rules[step_id] = retry_approval?.approvers ?? 'anyone';
+      run = run.answer(step_id, reason === 'recovery' ? 'skip' : 'approve');
+    }
+    expect(rules).toEqual({ before: 'anyone', between: ['dba'], drop: ['dba'], after: 'anyone' });
+  });
+});
+
 const broken = (id, more = {}) => shell(id, `${note(id)}; seq 30; test -e "mended-{{ run.id }}"`, more);
-const { api, core, dir, finish } = await runtimeWith({
+const lossy = defineExecutor({
+  type: 'lossy',
+  description: 'Loses its link in each attempt.',
+  keys: z.object({}),
+  targets: ['local'],
+  execute: () => Promise.reject(new StepError('interrupted', 'The link dropped.')),
+});
+const PLAYBOOKS = {
+  'gated-loss': {
+    steps: [
+      approval('dba', { approvers: ['dba'], allow_self: false }),
+      { id: 'drop', type: 'lossy', target: 'local', destructive: true },
+    ],
+  },
   locked: { lock: 'held', steps: [broken('a', ask)] },
   parent: { steps: [call('child', { timeout: '1h' })] },
   asks: { steps: [call('child', ask)] },
@@ -155,11 +227,15 @@ const { api, core, dir, finish } = await runtimeWith({
       broken('drop', { destructive: true, ...ask }),
     ],
   },
+  'gated-call': {
+    steps: [approval('dba', { approvers: ['dba'] }), call('child', { destructive: true, ...ask })],
+  },
   manual: {
     steps: [{ id: 'dns', type: 'manual', instructions: 'Flip **it**.' }, broken('a')],
     outputs: [{ name: 'dns', value: '{{ outputs.dns }}' }],
   },
-});
+};
+const { api, core, dir, finish } = await runtimeWith(PLAYBOOKS, { stepTypes: createStepTypes([lossy]) });
 const mend = (runId) => writeFile(join(dir, `mended-${runId}`), '');
 const asking = (runId, fields, after = 0) =>
   eventLike(api, runId, { event: 'awaiting_input', ...fields }, after);
@@ -215,6 +291,42 @@ test('only someone who could have approved a destructive step may retry it', asy
     await expect(other.answer(runId, retry)).rejects.toMatchObject({ code: 'forbidden' });
   await mend(runId);
   await dba.answer(runId, retry);
+  expect((await finish(runId)).state).toBe('completed');
+});
+
+test('or resume it after an interruption, as the console is told', async () => {
+  const starter = { name: 'starter', role: 'operator', groups: ['dba'] } as const;
+  const dba = core.as({ name: 'second', role: 'operator', groups: ['dba'] });
+  const runId = await start(core.as(starter), 'gated-loss');
+  await asking(runId, { step_id: 'dba' });
+  await dba.answer(runId, { step_id: 'dba', value: 'approve' });
+  const { id, prompt_id, retry_approval } = await asking(runId, { reason: 'recovery' });
+  expect(retry_approval).toEqual({ approvers: ['dba'], allow_self: false });
+  const resume = { step_id: 'drop', value: 'resume' };
+  for (const other of [starter, { name: 'root', role: 'admin' } as const]) {
+    const { code, message } = await core
+      .as(other)
+      .answer(runId, resume)
+      .catch((error) => error);
+    expect([code, message]).toEqual(['forbidden', expect.stringContaining('may resume the step')]);
+    const { questions } = await core.forConsole(other).runAccess(runId);
+    expect(questions[prompt_id]).toMatchObject({ any: undefined, choices: { resume: message } });
+  }
+  await dba.answer(runId, resume);
+  await asking(runId, { reason: 'recovery' }, id);
+  await api.answer(runId, { step_id: 'drop', value: 'skip' });
+  expect(await finish(runId)).toMatchObject({ state: 'completed', steps: [{}, { attempt: 2 }] });
+});
+
+test('or retry a step of a destructive sub-run', async () => {
+  const dba = core.as({ name: 'second', role: 'operator', groups: ['dba'] });
+  const runId = await start(api, 'gated-call');
+  await asking(runId, { step_id: 'dba' });
+  await dba.answer(runId, { step_id: 'dba', value: 'approve' });
+  const { step_id, retry_approval } = await asking(runId, { reason: 'failure' });
+  expect(retry_approval).toEqual({ approvers: ['dba'], allow_self: true });
+  await expect(api.answer(runId, { step_id, value: 'retry' })).rejects.toMatchObject({ code: 'forbidden' });
+  await api.answer(runId, { step_id, value: 'skip' });
   expect((await finish(runId)).state).toBe('completed');
 });
 

@@ -28,7 +28,11 @@ const stepTypes = createStepTypes([
 export const work = (id: string, more: object = {}) => ({ id, type: 'work', target: 'local', ...more });
 
 /** A run with no Postgres and a clock of its own, in the shape that the API gives. It stops at a question or at its end. */
-export function runInMemory(runtime: object, inputs = {}, { isGuided = false, isPaused = false } = {}) {
+export function runInMemory(
+  runtime: object,
+  inputs = {},
+  { isGuided = false, isPaused = false, restoredAt = undefined } = {},
+) {
   const { playbook, diagnostics } = parseSource(
     { file: 'flow.yaml', text: playbookText('flow', runtime) },
     { stepTypes },
@@ -43,7 +47,7 @@ export function runInMemory(runtime: object, inputs = {}, { isGuided = false, is
       ledger.push(...decision.launches.flatMap(({ resolved }) => resolved.config.note ?? []));
       return decision;
     }
-  })({ ...facts, isGuided, run: { id: 'run', url: '', actor: 'operator' } });
+  })({ ...facts, isGuided, restoredAt, run: { id: 'run', url: '', actor: 'operator' } });
   run.isPaused = isPaused;
 
   function goOn() {

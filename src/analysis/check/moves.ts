@@ -1,5 +1,5 @@
 import type { Attempt } from '../../machines/effects.js';
-import type { Choice } from '../../machines/operator-questions.js';
+import { maySkip, type Choice } from '../../machines/operator-questions.js';
 import { isTurn, placeAt, type Place } from '../../machines/outline.js';
 import type { RunContext } from '../../machines/run-machine.js';
 import { usualFailures } from '../../protocol/define-step-type.js';
@@ -148,12 +148,15 @@ export function movesAt(
     return [...inOrder.map((choice): Move => ({ type: 'choose', choice, about })), { type: stop }, ...lag];
   }
   const doesNoWork = resultKeyOf(written.type) !== undefined || onlyWaits(written.type);
+  const recoveries = (['resume', 'skip', 'abort'] as const).filter(
+    (choice) => choice !== 'skip' || maySkip(pending.place),
+  );
   const types: Exclude<Move['type'], 'fail' | 'choose' | 'call'>[] = [
     'succeed',
     ...(isApproval(written) || isManual(written.type) ? (['reject'] as const) : []),
     ...timeouts,
     stop,
-    ...(pending.asked || doesNoWork ? [] : (['resume', 'skip', 'abort'] as const)),
+    ...(pending.asked || doesNoWork ? [] : recoveries),
   ];
   // A turn's failure is that of the step around it, whose `on_error` may name codes.
   const agent = isTurn(pending.place) ? pending.place.parent?.step : undefined;

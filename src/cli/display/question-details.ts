@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import type { Prompt } from '../../protocol/events.js';
+import { repeatingChoice, type Prompt, type RetryApproval } from '../../protocol/events.js';
 import { callToApprove } from '../../protocol/investigation.js';
 import type { ScriptValue } from '../../protocol/page.js';
 import { reportText } from './report.js';
@@ -27,7 +27,7 @@ export function detailLines(prompt: Prompt): string[] {
       : []),
     ...(confirm?.values ?? []).map(valueLine),
     ...(confirm?.cautions ?? []).map((text) => styleText('yellow', `! ${plainLine(text)}`)),
-    ...(retry_approval ? [retryRule(retry_approval)] : []),
+    ...(retry_approval ? [retryRule(retry_approval, repeatingChoice(prompt))] : []),
     ...answers.map(answerText),
   ];
 }
@@ -52,7 +52,7 @@ function valueLine({ written, value, is_needed }: ScriptValue): string {
   return `${plainLine(written)} ${value === undefined ? dim(state) : `${dim('is')} ${plainLine(value)}`}`;
 }
 
-function retryRule({ approvers, allow_self }: NonNullable<Prompt['retry_approval']>): string {
+function retryRule({ approvers, allow_self }: RetryApproval, choice: string): string {
   const who = approvers.length > 0 ? `a member of ${plainLine(approvers.join(', '))}` : 'someone';
-  return `The step is destructive, so only ${who}${allow_self ? '' : ' who did not start the run'} may retry it.`;
+  return `This step could repeat destructive work, so only ${who}${allow_self ? '' : ' who did not start the run'} may ${choice} it.`;
 }

@@ -1,6 +1,6 @@
 import type { AnswerRequest } from '../../protocol/api.js';
 import { ApiError } from '../../protocol/errors.js';
-import { isRuntimeQuestion, type Prompt } from '../../protocol/events.js';
+import { isRuntimeQuestion, repeatingChoice, type Prompt } from '../../protocol/events.js';
 import { callToApprove } from '../../protocol/investigation.js';
 import { nameOfPlaceholder } from '../../protocol/page.js';
 import { namesOfStep } from '../../protocol/step-path.js';
@@ -153,8 +153,9 @@ export class Answerer {
       }
       screen.note(`The answer to ${step_id} was refused: ${error.message}`);
       if (error.code === 'invalid_answer' || error.code === 'too_large') return 'unfit';
-      // Someone who may not retry or edit a step may still skip it, or abort.
-      const isOneChoice = (retry_approval && typed.value === 'retry') || typed.script !== undefined;
+      // Someone who may not retry, resume or edit a step may still skip it, or abort.
+      const isOneChoice =
+        (retry_approval && typed.value === repeatingChoice(prompt)) || typed.script !== undefined;
       return error.code === 'forbidden' && isOneChoice ? 'unfit' : 'open';
     }
   }

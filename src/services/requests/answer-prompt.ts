@@ -39,14 +39,14 @@ import type { Actor, Party } from '../../protocol/actor.js';
 import type { AnswerRequest } from '../../protocol/api.js';
 import { artifactsIn } from '../../protocol/artifact.js';
 import { ApiError } from '../../protocol/errors.js';
-import { abortCancels, isRuntimeQuestion } from '../../protocol/events.js';
+import { abortCancels, isRuntimeQuestion, repeatingChoice } from '../../protocol/events.js';
 import { requireRunId, runNotFound } from '../../protocol/identifiers.js';
 import { stringifyJson } from '../../protocol/json.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { hasEnded } from '../../protocol/states.js';
 import { splitStepId } from '../../protocol/step-path.js';
 import type { Reply } from '../../protocol/step-type.js';
-import { requireMayAnswer, requireMayOperate, requireMayRetry } from '../../security/permissions.js';
+import { requireMayAnswer, requireMayOperate, requireMayRepeat } from '../../security/permissions.js';
 import { mayBeSame, type Aliases } from '../../security/same-person.js';
 import { takesFiles } from '../../spec/short-forms.js';
 import { checkSecret, checkValue } from '../../spec/value-schema.js';
@@ -229,7 +229,7 @@ export function requireMayReply(
   const isActor = (party: Party | undefined): boolean =>
     Boolean(aliases && party && mayBeSame(aliases, party));
   requireMayAnswer(actor, { reason: prompt.reason, approval, isInitiator: isActor(initiator) });
-  if (value === 'retry') requireMayRetry(actor, prompt, isActor(initiator));
+  if (value === repeatingChoice(prompt)) requireMayRepeat(actor, prompt, isActor(initiator));
   // Someone who has approved may still think again and reject.
   const earlier = value === 'approve' ? replies.find(isActor) : undefined;
   if (earlier) throw alreadyApproved(actor, earlier);

@@ -18,7 +18,7 @@ import type { ReaderServices } from './services.js';
 import { requireMayStart } from './start-run.js';
 
 /** The answers that have rules of their own. */
-const GUARDED_CHOICES = ['approve', 'retry'];
+const GUARDED_CHOICES = ['approve', 'retry', 'resume'];
 
 type Check = (actor: Actor) => unknown;
 

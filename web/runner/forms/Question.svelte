@@ -4,7 +4,7 @@
   import type { AnswerRequest, PlaybookApi } from '#protocol/api';
   import type { QuestionAccess } from '#protocol/console';
   import { ApiError } from '#protocol/errors';
-  import type { Prompt } from '#protocol/events';
+  import { repeatingChoice, type Prompt } from '#protocol/events';
   import { callToApprove } from '#protocol/investigation';
   import { untrack, type Snippet } from 'svelte';
   import Answers from '../Answers.svelte';
@@ -95,6 +95,7 @@
   const question = withoutEscapes(asked);
   const choices = untrack(() => choicesIn(prompt));
   const call = callToApprove({ reason, next_step });
+  const repeat = repeatingChoice({ reason });
   const heading = confirm && next_step?.type === 'manual' ? HEADINGS.manual : HEADINGS[reason];
   const text = reason === 'manual' ? question : (confirm?.prose ?? '');
   const prose = $derived(beyondPage(confirm || around ? withoutComments(text) : text, around));
@@ -179,11 +180,11 @@
   {@render children()}
   {#if retry_approval}
     <p>
-      <strong class="fault">This step is destructive.</strong>
+      <strong class="fault">This step could repeat destructive work.</strong>
       {#if retry_approval.approvers.length > 0}
-        Only members of {retry_approval.approvers.join(', ')} may retry it.
+        Only members of {retry_approval.approvers.join(', ')} may {repeat} it.
       {/if}
-      {#if !retry_approval.allow_self}Whoever started the run may not retry it.{/if}
+      {#if !retry_approval.allow_self}Whoever started the run may not {repeat} it.{/if}
     </p>
   {/if}
   {#if call}
