@@ -2,6 +2,7 @@ import { Router } from '@koa/router';
 import type Koa from 'koa';
 import type { Logger } from 'pino';
 import { isDeadlock, isOutage } from '../persistence/connection/faults.js';
+import { lostDeadlock } from '../persistence/transaction.js';
 import { API_PREFIX } from '../protocol/api.js';
 import { ApiError, messageOf } from '../protocol/errors.js';
 import type { Core } from '../services/core.js';
@@ -141,10 +142,7 @@ async function faultOf(
   const request = { method: ctx.method, path: ctx.path };
   if (isDeadlock(error)) {
     logger.warn({ ...request, err: error }, 'request lost a deadlock');
-    return new ApiError(
-      'unavailable',
-      'The request met another one in the database, and was not carried out. Try again.',
-    );
+    return lostDeadlock(error);
   }
   const isDatabaseDown = isOutage(error);
   if (isDatabaseDown) logger.warn({ ...request, reason: messageOf(error) }, 'request met a database outage');

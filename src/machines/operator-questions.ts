@@ -10,8 +10,7 @@ import { holdsApproval, type Procedure, type Step } from '../spec/playbook.js';
 import type { Rule } from '../spec/rules.js';
 import { nameOfStep } from '../spec/scope.js';
 import { holdsBlock, isTurn, stepsAfter, type Place } from './outline.js';
-import { restoreApprovalAt, retryApprovalAt } from './retry-approval.js';
-import type { RunFacts } from './run-facts.js';
+import { restoreApprovalAt, retryApprovalAt, type ApprovalFacts } from './retry-approval.js';
 
 export type Choice = 'resume' | 'retry' | 'continue' | 'step' | 'undo' | 'override' | ConfirmChoice;
 
@@ -27,7 +26,11 @@ export const RESTARTS = {
   shutDown: 'The worker was shut down before the step ended',
 } as const;
 
-export function recoveryQuestion(facts: RunFacts, place: Place, failure: Failure | null): OperatorQuestion {
+export function recoveryQuestion(
+  facts: ApprovalFacts,
+  place: Place,
+  failure: Failure | null,
+): OperatorQuestion {
   const text = wordingOf(place, failure?.message ?? RESTARTS.died);
   const question = questionAbout(facts.procedure, place, 'recovery', text, {
     resume: 'Runs the step again from its beginning.',
@@ -37,7 +40,7 @@ export function recoveryQuestion(facts: RunFacts, place: Place, failure: Failure
   return withRetryApproval(question, retryApprovalAt(facts, place));
 }
 
-export function restoreQuestion(facts: RunFacts, place: Place): OperatorQuestion {
+export function restoreQuestion(facts: ApprovalFacts, place: Place): OperatorQuestion {
   const text =
     `The database has been restored, so step ${place.path} and later ones may have run since the backup was taken. ` +
     'If it has run, skip it, and the next step asks too. Resume runs it, and the run then goes on by itself. ' +
@@ -67,7 +70,7 @@ export function abortAt({ inUndo, inFinally }: Place): string {
 }
 
 export function failureQuestion(
-  facts: RunFacts,
+  facts: ApprovalFacts,
   place: Place,
   { error, lastLines }: { error: Failure; lastLines: readonly string[] },
 ): OperatorQuestion {

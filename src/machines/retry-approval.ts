@@ -1,14 +1,17 @@
 // An approval is for one go at the work that it guards. An answer that would repeat that work takes someone who could have given it.
 import type { RetryApproval } from '../protocol/events.js';
 import type { ApprovalRules } from '../protocol/step-type.js';
-import { allSteps, changesNothing, type Step } from '../spec/playbook.js';
+import { allSteps, changesNothing, type Procedure, type Step } from '../spec/playbook.js';
 import { stepsAfter, type Place } from './outline.js';
-import type { RunFacts } from './run-facts.js';
 
-type Facts = Pick<RunFacts, 'procedure' | 'parent'>;
+/** The part of a run's facts that says which approvals guard its steps. */
+export interface ApprovalFacts {
+  readonly procedure: Procedure;
+  readonly parent?: { readonly retryApproval?: RetryApproval | undefined };
+}
 
 /** Who may have this step run again. Undefined if any operator may. */
-export function retryApprovalAt(facts: Facts, place: Place): RetryApproval | undefined {
+export function retryApprovalAt(facts: ApprovalFacts, place: Place): RetryApproval | undefined {
   const { step } = place;
   const steps = [step, ...(step.group ? allSteps(step.group) : [])];
   const own = givenBefore(steps).at(-1) ?? steps.findLast((each) => each.approvedUnder)?.approvedUnder;
@@ -17,7 +20,7 @@ export function retryApprovalAt(facts: Facts, place: Place): RetryApproval | und
 }
 
 /** After a restore, `resume` also lets the later steps run unasked, and any of them may have run since the backup. */
-export function restoreApprovalAt(facts: Facts, place: Place): RetryApproval | undefined {
+export function restoreApprovalAt(facts: ApprovalFacts, place: Place): RetryApproval | undefined {
   const own = retryApprovalAt(facts, place);
   if (own) return own;
   for (let at: Place | undefined = place; at; at = at.parent) {
@@ -37,7 +40,7 @@ function givenBefore(steps: readonly Step[]): ApprovalRules[] {
 }
 
 /** The steps of a destructive group or sub-run do its work. What takes a step back does not. */
-function inheritedAt(facts: Facts, { undoes, parent }: Place): RetryApproval | undefined {
+function inheritedAt(facts: ApprovalFacts, { undoes, parent }: Place): RetryApproval | undefined {
   if (undoes) return undefined;
   if (!parent) return facts.parent?.retryApproval;
   return parent.step.approvedUnder ? asShown(parent.step.approvedUnder) : inheritedAt(facts, parent);

@@ -2,7 +2,9 @@
 import { sql } from 'kysely';
 import type { Logger } from 'pino';
 import { appendAudit } from './access/audit.js';
-import type { Db } from './database.js';
+import { anyOf, type Db } from './database.js';
+import { inTransaction } from './transaction.js';
+import { lockWorkersAndRuns } from './workers/workers.js';
 
 /** True after a detectable restore, until `recordRestore` has handled it. No run is claimed meanwhile. */
 export const IS_RESTORED = sql<boolean>`playbook_is_restored()`;
@@ -30,16 +32,16 @@ export function recordRestore(
   actor: string,
   isNeeded: (transaction: Db) => Promise<boolean> = async () => true,
 ): Promise<number | undefined> {
-  return db.transaction().execute(async (transaction) => {
+  return inTransaction(db, async (transaction) => {
     await sql`lock table playbook_origin in exclusive mode`.execute(transaction);
     if (!(await isNeeded(transaction))) return undefined;
-    await sql`select from playbook_workers order by id for update`.execute(transaction);
+    const workers = transaction.selectFrom('playbook_workers').select('id').orderBy('id').forNoKeyUpdate();
+    const workerIds = (await workers.execute()).map(({ id }) => id);
+    const unfinished = await lockWorkersAndRuns(transaction, workerIds, sql`finished_at is null`);
     const { numAffectedRows } = await sql`
       update playbook_runs set epoch = epoch + ${EPOCH_LEAP}, worker_id = null,
         wake_at = case when worker_id is null then wake_at else now() end
-      where id in (select id from playbook_runs where finished_at is null order by id for no key update)`.execute(
-      transaction,
-    );
+      where id = ${anyOf(unfinished, 'uuid')}`.execute(transaction);
     await transaction.deleteFrom('playbook_workers').execute();
     // The ticks since the backup may have run, so none of them is caught up.
     await sql`update playbook_schedules set reached_at = greatest(reached_at, now())`.execute(transaction);

@@ -5,6 +5,7 @@ import { hashOf } from '../security/credentials.js';
 import type { Readership } from '../spec/readership.js';
 import { isOnPageOfAny, readershipId, readershipsInsert } from './access/readerships.js';
 import { cursorAfter, inFuture, NOW, type Db } from './database.js';
+import { inTransaction } from './transaction.js';
 import { enqueueNotice, type Notice } from './workers/queue.js';
 
 const ROWS_PER_BATCH = 2_000;
@@ -21,7 +22,7 @@ export interface NewRefusal extends Omit<Refusal, 'refused_at'> {
 /** False if this cause is in the series already. */
 export function insertRefusalUnlessRepeat(db: Db, refusal: NewRefusal): Promise<boolean> {
   const { series, playbook, trigger, error, keepMs, notices } = refusal;
-  return db.transaction().execute(async (transaction) => {
+  return inTransaction(db, async (transaction) => {
     // Without this lock, two replicas could each decide that the series is due a notification.
     await sql`select pg_advisory_xact_lock(hashtextextended(${`refusal ${series}`}, 0))`.execute(transaction);
     await readershipsInsert([refusal.readership]).execute(transaction);

@@ -17,6 +17,7 @@ import {
 } from '../persistence/access/tokens.js';
 import type { Db } from '../persistence/database.js';
 import type { PassKind } from '../persistence/tables.js';
+import { inTransaction } from '../persistence/transaction.js';
 import type { Actor } from '../protocol/actor.js';
 import type { JsonObject } from '../protocol/json.js';
 import { hashOf, isSameSecret, newCredential, TOKEN_PREFIX } from '../security/credentials.js';
@@ -83,7 +84,7 @@ export class Identities {
     if (!isPersonName(actor.name)) return undefined;
     const { id, name } =
       (await findPersonOf(this.#db, account, actor.name)) ??
-      (await this.#db.transaction().execute((transaction) => savePerson(transaction, account, actor.name)));
+      (await inTransaction(this.#db, (transaction) => savePerson(transaction, account, actor.name)));
     return { ...actor, name, person: { id, via: 'proxy' } };
   }
 
@@ -99,7 +100,7 @@ export class Identities {
   }
 
   issue(kind: PassKind, identity: Identity, runId: string | null = null): Promise<IssuedPass> {
-    return this.#db.transaction().execute((transaction) => issuePass(transaction, kind, identity, { runId }));
+    return inTransaction(this.#db, (transaction) => issuePass(transaction, kind, identity, { runId }));
   }
 
   async end(token: string): Promise<void> {

@@ -5,7 +5,7 @@ import { afterEach, expect, test } from 'vitest';
 import { inventoryOf, pinnedHosts } from '../../src/actors/pinned-inventory.js';
 import { createStepTypes } from '../../src/executors/registry.js';
 import { openDatabase } from '../../src/persistence/open-database.js';
-import { insertInventory } from '../../src/persistence/runs/inventories.js';
+import { insertInventories } from '../../src/persistence/runs/inventories.js';
 import { openCore } from '../../src/services/core.js';
 import { loadProject } from '../../src/spec/project.js';
 import { VAULT_KEY } from '../support/core.js';
@@ -185,7 +185,7 @@ test("a run keeps its hosts' addresses, and logs in with today's keys where the 
       }),
     ),
   );
-  await insertInventory(db, pinned);
+  await insertInventories(db, [pinned]);
   const today = new Map(
     Object.entries({
       same: host('one', 'new', []),

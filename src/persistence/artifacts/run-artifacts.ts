@@ -87,11 +87,15 @@ export async function holdMadeIfOwned(
   return true;
 }
 
-/** Lets go of the files of a root run and its sub-runs. Those that no other run holds are discarded. */
-export async function releaseArtifacts(db: Db, rootRunId: string): Promise<void> {
+/**
+ * Lets go of the files of root runs and their sub-runs. Those that no other run holds are discarded. Call it once in a
+ * transaction, so that all the files are locked in one order.
+ */
+export async function releaseArtifacts(db: Db, rootRunIds: readonly string[]): Promise<void> {
+  if (rootRunIds.length === 0) return;
   const released = await db
     .deleteFrom('playbook_run_artifacts')
-    .where('root_run_id', '=', rootRunId)
+    .where('root_run_id', '=', anyOf(rootRunIds, 'uuid'))
     .returning('artifact_id')
     .execute();
   await discardArtifacts(

@@ -50,9 +50,10 @@ export function expireEventsOnce(
         .set({ has_events: false })
         .where('id', '=', id)
         .execute();
-      await releaseArtifacts(transaction, id);
       done.logs++;
     }
+    const emptied = runs.slice(0, done.logs).map(({ id }) => id);
+    await releaseArtifacts(transaction, emptied);
     return done;
   });
 }

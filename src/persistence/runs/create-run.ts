@@ -10,11 +10,12 @@ import { holdArtifacts, type Holding } from '../artifacts/run-artifacts.js';
 import { isOutage } from '../connection/faults.js';
 import type { Db } from '../database.js';
 import { grouped } from '../grouped.js';
+import { inTransaction } from '../transaction.js';
 import type { Vault } from '../vault/vault.js';
 import type { Home } from '../workers/placement.js';
 import { auditEntryOfOverride, insertOverride, type FreezeOverride } from './freezes.js';
 import { insertRuns, type NewRun, type Origin } from './insert-run.js';
-import { insertInventory, type Inventory } from './inventories.js';
+import { insertInventories, type Inventory } from './inventories.js';
 import { readLatestRerun } from './load-run.js';
 import { insertSignatures } from './signatures.js';
 
@@ -86,7 +87,7 @@ export async function createRunUnlessRepeat(db: Db, vault: Vault, run: NewRootRu
       if (isOutage(error)) throw error;
     }
   }
-  return db.transaction().execute(async (transaction) => {
+  return inTransaction(db, async (transaction) => {
     const earlier = idempotency && (await findRepeated(transaction, idempotency));
     if (earlier) return earlier;
     await run.admit?.(transaction);
@@ -98,7 +99,10 @@ export async function createRunUnlessRepeat(db: Db, vault: Vault, run: NewRootRu
 }
 
 async function createRuns(db: Db, vault: Vault, runs: readonly NewRootRun[]): Promise<void> {
-  for (const inventory of new Set(runs.map((run) => run.inventory))) await insertInventory(db, inventory);
+  await insertInventories(
+    db,
+    runs.map((run) => run.inventory),
+  );
   await insertRuns(
     db,
     vault,

@@ -9,8 +9,14 @@ export type Inventory = Selectable<Tables['playbook_inventories']>;
 /** An inventory with nothing in it needs no row. */
 export const NO_HOSTS = '';
 
+/** In order, so that two groups of starts with the same new inventories cannot deadlock. */
+export async function insertInventories(db: Db, inventories: readonly Inventory[]): Promise<void> {
+  const byHash = new Map(inventories.map((inventory) => [inventory.hash, inventory]));
+  for (const hash of [...byHash.keys()].sort()) await insertInventory(db, byHash.get(hash) as Inventory);
+}
+
 /** Checks before inserting, since an inventory may hold thousands of hosts and is nearly always stored already. */
-export async function insertInventory(db: Db, inventory: Inventory): Promise<void> {
+async function insertInventory(db: Db, inventory: Inventory): Promise<void> {
   const { hash, hosts, groups, vars, limit_pattern, limit_aliases } = inventory;
   if (hash === NO_HOSTS) return;
   const stored = db.selectFrom('playbook_inventories').select('hash').where('hash', '=', hash);

@@ -1,6 +1,7 @@
 import type { Selectable } from 'kysely';
 import type { Db } from '../database.js';
 import type { Tables } from '../tables.js';
+import { inTransaction } from '../transaction.js';
 
 export const LOCKED_COLUMNS = [
   'id',
@@ -49,13 +50,13 @@ export async function lockWithRoot(db: Db, runId: string): Promise<{ run?: Locke
   return { run: runs.find(({ id }) => id === runId), root: runs.find(({ id }) => id === found?.root_run_id) };
 }
 
-/** Runs `act` in a transaction that holds the run's lock. `run` is absent if there is no such run. */
+/** Runs `act` with `inTransaction`, under the run's lock. `run` is absent if there is no such run. */
 export function withLockedRun<Result>(
   db: Db,
   runId: string,
   act: (transaction: Db, run: LockedRun | undefined) => Promise<Result>,
 ): Promise<Result> {
-  return db
-    .transaction()
-    .execute(async (transaction) => act(transaction, (await lockRuns(transaction, [runId]))[0]));
+  return inTransaction(db, async (transaction) =>
+    act(transaction, (await lockRuns(transaction, [runId]))[0]),
+  );
 }

@@ -1,5 +1,5 @@
 import type * as GraphileWorker from 'graphile-worker';
-import { sql } from 'kysely';
+import { sql, type RawBuilder } from 'kysely';
 import type { Logger } from 'pino';
 import { messageOf } from '../../protocol/errors.js';
 import { parseJson, stringifyJson, type JsonObject } from '../../protocol/json.js';
@@ -49,14 +49,22 @@ export async function callForWorker(
 ): Promise<void> {
   const queued = runs.flatMap(({ id, is_named }) => (is_named ? [] : id));
   if (queued.length > 0) {
-    // The key makes a single run's job replace that run's earlier job. A duplicate job is harmless.
-    const key = queued.length === 1 ? queued[0] : null;
+    const key = queued.length === 1 ? keyUnlessLocked(queued[0] as string) : null;
     await sql`
       select from ${sql.id(SCHEMA)}.add_job(
         ${WAKE_TASK}, ${JSON.stringify({ runIds: queued })}, run_at => ${at}, job_key => ${key}
       )`.execute(db);
   }
   for (const { id, home_host } of runs) if (home_host !== null && at === null) await sendHint(db, 'due', id);
+}
+
+/**
+ * The key makes a run's job replace its earlier one. But the queue deletes finished jobs in batches, in an order of its
+ * own, so to wait for that job's row could deadlock. If the row is locked the new job gets no key: a duplicate is harmless.
+ */
+function keyUnlessLocked(runId: string): RawBuilder<string | null> {
+  const earlier = sql`select from ${sql.id(SCHEMA)}._private_jobs where key = ${runId}`;
+  return sql`(select ${runId}::text where not exists (${earlier}) or exists (${earlier} for update skip locked))`;
 }
 
 /** A notification for a hook. It is stored in the queue until it is sent, so its shape must stay compatible. */

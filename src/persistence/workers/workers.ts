@@ -1,5 +1,5 @@
-import { sql } from 'kysely';
-import { NOW, type Db } from '../database.js';
+import { sql, type RawBuilder } from 'kysely';
+import { anyOf, NOW, type Db } from '../database.js';
 import { HOME_OF_WORKER, SILENT, type Home } from './placement.js';
 import { callForWorker } from './queue.js';
 
@@ -97,25 +97,45 @@ export function retireWorker(
     const worker = transaction.selectFrom('playbook_workers').select('id').where('id', '=', id);
     const locked = worker.forNoKeyUpdate().$if(onlyIfSilent, (query) => query.where(SILENT).skipLocked());
     if (!(await locked.executeTakeFirst())) return [];
-    const owned = transaction
-      .selectFrom('playbook_runs')
-      .select('id')
-      .where('worker_id', '=', id)
-      .orderBy('id')
-      .forNoKeyUpdate();
-    // A request that holds a run may check its foreign key to the worker. So the lock that stops those checks, and with
-    // them any new claim, is taken only once the runs are held. The other order can deadlock.
-    await owned.execute();
-    await worker.forUpdate().execute();
+    const owned = await lockWorkersAndRuns(transaction, [id], sql`worker_id = ${id}`);
     const runs = await transaction
       .updateTable('playbook_runs')
       .set({ worker_id: null, epoch: sql`epoch + 1`, wake_at: NOW })
       .set(hasDied ? DEATH : {})
-      .where('id', 'in', owned)
+      .where('id', '=', anyOf(owned, 'uuid'))
       .returning(['id', 'home_host', 'is_named'])
       .execute();
     await transaction.deleteFrom('playbook_workers').where('id', '=', id).execute();
     for (const run of runs) await callForWorker(transaction, [run]);
     return runs.map((run) => run.id);
   });
+}
+
+/**
+ * Locks the runs that meet the condition, which must include all that these workers own, and returns their ids. It also
+ * keeps the workers from claiming more. The caller holds their rows `for no key update`.
+ *
+ * A request that holds a run may check its foreign key to the worker. So no run is waited for under the lock that stops
+ * those checks. If one was claimed just before that lock was taken, all are let go and taken again.
+ */
+export async function lockWorkersAndRuns(
+  transaction: Db,
+  workerIds: readonly string[],
+  condition: RawBuilder<boolean>,
+): Promise<string[]> {
+  const runs = transaction.selectFrom('playbook_runs').select('id');
+  const workers = anyOf(workerIds, 'uuid');
+  await sql`savepoint runs`.execute(transaction);
+  for (;;) {
+    const held = await runs.where(condition).orderBy('id').forNoKeyUpdate().execute();
+    await sql`select from playbook_workers where id = ${workers} order by id for update`.execute(transaction);
+    const ids = new Set(held.map(({ id }) => id));
+    const owned = await runs.where('worker_id', '=', workers).execute();
+    if (owned.every(({ id }) => ids.has(id))) {
+      // Later rows must get the transaction's own id, by which a restore is told.
+      await sql`release savepoint runs`.execute(transaction);
+      return [...ids];
+    }
+    await sql`rollback to savepoint runs`.execute(transaction);
+  }
 }

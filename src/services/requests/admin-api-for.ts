@@ -10,6 +10,7 @@ import {
 } from '../../persistence/access/tokens.js';
 import type { Db } from '../../persistence/database.js';
 import type { Store } from '../../persistence/store.js';
+import { inTransaction } from '../../persistence/transaction.js';
 import { findSecrets, listSecrets, removeSecret } from '../../persistence/vault/named-secrets.js';
 import { ROLES, type Actor } from '../../protocol/actor.js';
 import type { AdminApi, TokenRequest } from '../../protocol/admin-api.js';
@@ -60,7 +61,7 @@ async function createToken(db: Db, admin: Actor, request: TokenRequest): ReturnT
         refuse('The expiry is a duration such as 12h or 90d, of ten years at most.'));
 
   const token = newCredential(TOKEN_PREFIX);
-  return db.transaction().execute(async (transaction) => {
+  return inTransaction(db, async (transaction) => {
     const summary = await insertToken(
       transaction,
       { name, role, groups, hash: hashOf(token), created_by: admin.name },
@@ -73,7 +74,7 @@ async function createToken(db: Db, admin: Actor, request: TokenRequest): ReturnT
 }
 
 function revoke(db: Db, admin: Actor, nameOrId: string): ReturnType<AdminApi['revokeTokens']> {
-  return db.transaction().execute(async (transaction) => {
+  return inTransaction(db, async (transaction) => {
     const people = isPersonName(nameOrId) ? await findPeopleNamed(transaction, nameOrId) : [];
     if (people.length > 1) {
       const choices = people.map(({ name, subject }) => `${name} (${subject})`).join(', ');
@@ -111,7 +112,7 @@ async function setSecret(
       `The value is larger than the limit of ${LIMITS.secretBytes / 2 ** 20} MiB.`,
     );
   await requireVaultKey(store);
-  return store.db.transaction().execute(async (transaction) => {
+  return inTransaction(store.db, async (transaction) => {
     const [old] = await findSecrets(transaction, [name]);
     if (!(await store.vault.setSecret(transaction, name, value))) {
       refuse(
@@ -126,7 +127,7 @@ async function setSecret(
 
 async function deleteSecret(db: Db, admin: Actor, name: string): Promise<void> {
   requireSecretName(name);
-  await db.transaction().execute(async (transaction) => {
+  await inTransaction(db, async (transaction) => {
     if (!(await removeSecret(transaction, name)))
       throw new ApiError(
         'not_found',

@@ -35,6 +35,7 @@ import {
   type Question,
 } from '../../persistence/runs/prompts.js';
 import { findInSubruns } from '../../persistence/runs/steps.js';
+import { retryOnDeadlock } from '../../persistence/transaction.js';
 import type { Actor, Party } from '../../protocol/actor.js';
 import type { AnswerRequest } from '../../protocol/api.js';
 import { artifactsIn } from '../../protocol/artifact.js';
@@ -77,11 +78,13 @@ export async function answerPrompt(
       const step_id = `${found.subrunId}/${found.ownId}`;
       return answerUnderLock(services, actor, addressed, { ...request, step_id }, { claim, shown });
     });
-  if (!server) return answerInRows();
+  if (!server) return retryOnDeadlock(answerInRows);
   // What the worker remembers may be out of date, so only the rows can refuse an answer.
   const check = (warm: WarmRun): Promise<Answer | undefined> =>
     answerFromMemory(services, actor, warm, request).catch(() => undefined);
-  if (shown || !(await server.answerIfWarm(addressed, check))) await server.withDirectClaim(answerInRows);
+  if (!shown && (await server.answerIfWarm(addressed, check))) return;
+  // A claim is rolled back with its transaction, so each try makes its own.
+  await retryOnDeadlock(() => server.withDirectClaim(answerInRows));
 }
 
 /** Accepts an answer under the run's row lock, so of two at once the second finds the prompt closed. */
@@ -140,7 +143,7 @@ async function answerUnderLock(
       step_id: prompt.step_id,
       prompt_id: prompt.prompt_id,
     };
-    await answerUnderLock(services, actor, other, same).catch((error: unknown) => {
+    await retryOnDeadlock(() => answerUnderLock(services, actor, other, same)).catch((error: unknown) => {
       if (!(error instanceof ApiError)) throw error;
     });
   }

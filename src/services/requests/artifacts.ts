@@ -13,6 +13,7 @@ import {
 } from '../../persistence/artifacts/run-artifacts.js';
 import type { Db } from '../../persistence/database.js';
 import type { Lineage } from '../../persistence/runs/lineage.js';
+import { inTransaction } from '../../persistence/transaction.js';
 import type { Actor } from '../../protocol/actor.js';
 import {
   ARTIFACT_NAME_RULE,
@@ -89,7 +90,7 @@ export async function readArtifact(
     run_id: lineage.at(-1),
     detail: { artifact, size },
   };
-  await db.transaction().execute((trx) => appendAudit(trx, { actor: actor.name, ...entry }));
+  await inTransaction(db, (trx) => appendAudit(trx, { actor: actor.name, ...entry }));
   return { artifact, name, size, sha256, content: ReadableStream.from(content) };
 }
 

@@ -1,4 +1,5 @@
 import { appendAudit } from '../../persistence/access/audit.js';
+import { inTransaction } from '../../persistence/transaction.js';
 import { pauseUnlessRepeat, resumeIfPaused } from '../../persistence/trigger-state.js';
 import type { Actor } from '../../protocol/actor.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -24,7 +25,7 @@ export async function pauseTrigger(
   const { actor, playbook, id } = request;
   const subject = requireTrigger(request);
   const until = request.until === undefined ? null : parseFutureTime('until', request.until);
-  await services.db.transaction().execute(async (transaction) => {
+  await inTransaction(services.db, async (transaction) => {
     if (!(await pauseUnlessRepeat(transaction, triggerKey(services, subject), actor.name, until))) return;
     const detail = { playbook: playbook.ref, trigger: id, ...(until && { until: until.toISOString() }) };
     await appendAudit(transaction, { actor: actor.name, action: 'trigger.paused', detail });
@@ -39,7 +40,7 @@ export async function resumeTrigger(
 ): Promise<TriggerStatus> {
   const { actor, playbook, id } = request;
   const subject = requireTrigger(request);
-  await services.db.transaction().execute(async (transaction) => {
+  await inTransaction(services.db, async (transaction) => {
     if (!(await resumeIfPaused(transaction, triggerKey(services, subject)))) return;
     const detail = { playbook: playbook.ref, trigger: id };
     await appendAudit(transaction, { actor: actor.name, action: 'trigger.resumed', detail });

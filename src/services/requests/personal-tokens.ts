@@ -1,6 +1,7 @@
 import { appendAudit, type NewAuditEntry } from '../../persistence/access/audit.js';
 import type { Person } from '../../persistence/access/people.js';
 import { insertToken, listTokens, revokeTokensOf } from '../../persistence/access/tokens.js';
+import { inTransaction } from '../../persistence/transaction.js';
 import { ROLES, type Actor } from '../../protocol/actor.js';
 import type { TokenSummary } from '../../protocol/admin-api.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -20,7 +21,7 @@ export function personalTokenApiFor(actor: Actor, services: Services): PersonalT
     createPersonalToken: (request) => create(services, actor, request),
     listPersonalTokens: async () => ({ tokens: await listTokens(db, requirePerson(actor)) }),
     revokePersonalToken: (id) =>
-      db.transaction().execute(async (transaction) => {
+      inTransaction(db, async (transaction) => {
         const [token] = await revokeTokensOf(transaction, requirePerson(actor), id);
         // The message does not quote the argument, in case the caller passed the token itself.
         if (!token)
@@ -77,7 +78,7 @@ async function create(
   const lifeMs = lifeOf(request.expires, oidc);
 
   const token = newCredential(TOKEN_PREFIX);
-  return db.transaction().execute(async (transaction) => {
+  return inTransaction(db, async (transaction) => {
     const { name } = actor;
     const row = { name, role, groups: [], hash: hashOf(token), created_by: name, owner_id: id, label };
     const summary = await insertToken(transaction, row, lifeMs);

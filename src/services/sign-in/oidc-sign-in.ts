@@ -1,6 +1,7 @@
 import { appendAudit } from '../../persistence/access/audit.js';
 import { findPersonOf, savePerson, type Account } from '../../persistence/access/people.js';
 import { deletePassesOf, revokeTokensOf } from '../../persistence/access/tokens.js';
+import { inTransaction } from '../../persistence/transaction.js';
 import { SecretStoreError } from '../../persistence/vault/secret-command.js';
 import type { Db } from '../../persistence/database.js';
 import { messageOf } from '../../protocol/errors.js';
@@ -47,7 +48,7 @@ export class OidcSignIn {
     }
     const name = nameIn(claims, settings);
     const standing = { role: roleOfGroups(groups, project.auth), groups };
-    return db.transaction().execute(async (transaction) => {
+    return inTransaction(db, async (transaction) => {
       const person = await savePerson(transaction, account, name, standing);
       return issuePass(transaction, 'session', identityOfPerson(person), {
         detail: { ...account, ...standing },
@@ -117,7 +118,7 @@ function isGroupName(group: unknown): group is string {
 async function shutOut(db: Db, account: Account): Promise<void> {
   const person = await findPersonOf(db, account);
   if (!person) return;
-  await db.transaction().execute(async (transaction) => {
+  await inTransaction(db, async (transaction) => {
     const sessions = await deletePassesOf(transaction, person);
     const tokens = await revokeTokensOf(transaction, person);
     const entries = revocationEntries('the runtime', tokens, sessions > 0 ? person : undefined);
