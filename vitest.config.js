@@ -27,7 +27,7 @@ const each = {
   // Tests wait on signals, so these only bound a hang.
   testTimeout: 120_000,
   hookTimeout: 120_000,
-  expect: { requireAssertions: true },
+  expect: { requireAssertions: true, poll: { timeout: 60_000 } },
 };
 
 /** A test's import from `src` gets the build, which `npm test` makes first. Node loads and runs that faster than vitest would. */

@@ -1,7 +1,8 @@
-import { generateKeyPairSync } from 'node:crypto';
+import { generateKeyPair } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { promisify } from 'node:util';
 import Provider from 'oidc-provider';
 import { afterAll, onTestFinished, vi } from 'vitest';
 
@@ -10,8 +11,9 @@ export const CLIENT_SECRET = 'a-client-secret_with.marks';
 const LOGIN_FORM = `<!doctype html><title>Provider</title><link rel="icon" href="data:,">
   <form method="post"><label>Account <input name="account"></label><button>Continue</button></form>`;
 
-export function newSigningKey() {
-  const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+/** It can take seconds. If this process stood still for them, it would reuse connections that had been closed as idle. */
+export async function newSigningKey() {
+  const { privateKey } = await promisify(generateKeyPair)('rsa', { modulusLength: 2048 });
   return { ...privateKey.export({ format: 'jwk' }), kid: 'only' };
 }
 
@@ -25,7 +27,7 @@ export async function startProvider(redirectUri: string) {
   const accounts: Record<string, object> = {};
   const provider = new Provider(issuer, {
     clients: [{ client_id: 'playbooks', client_secret: CLIENT_SECRET, redirect_uris: [redirectUri] }],
-    jwks: { keys: [newSigningKey()] },
+    jwks: { keys: [await newSigningKey()] },
     cookies: { keys: ['for-tests'] },
     claims: { profile: ['preferred_username', 'groups'], email: ['email', 'email_verified'] },
     pkce: { required: () => true },

@@ -107,7 +107,7 @@ describe('a sign-in', () => {
   });
 
   test("is refused if the ID token is not signed with the provider's key", async () => {
-    const { kty, n, e, kid } = newSigningKey();
+    const { kty, n, e, kid } = await newSigningKey();
     provider.intercept('/jwks', (ctx) => void (ctx.body = { keys: [{ kty, n, e, kid }] }));
     expect(refusalAt((await signIn('plain')).place)).toBe('invalid_response');
     await logged('signature verification failed');

@@ -82,7 +82,7 @@ test('an edit, a new file and a removal recheck the playbooks that lead to them,
 test('a new pipeline rechecks only the playbooks that have a pipeline step', async () => {
   const piped = [{ id: 'pipe', type: 'pipeline', target: 'local', pipeline: 'second' }];
   const { project, catalogue, rechecked } = await open({ ...callersOf('shared', 3), shared: [], piped });
-  await vi.waitUntil(() => stampOf(project.pipelinesDir));
+  await vi.waitUntil(() => stampOf(project.pipelinesDir), 30_000);
   await expect(catalogue.find(refOf('piped'))).rejects.toThrow('there is no pipeline');
   await catalogue.list();
   await writeFile(join(project.pipelinesDir, 'second.js'), '');

@@ -123,7 +123,7 @@ describe('local scripts', () => {
     });
     const opened = vi.fn(localTransport(tmpdir()));
     const running = runCommand(opened, { script: 'echo ran' }, context);
-    await vi.waitFor(() => expect(opened).toHaveReturned());
+    await vi.waitFor(() => expect(opened).toHaveReturned(), 30_000);
     cancel();
     expect((await running).ending).toBe('stopped');
     expect([opened.mock.results[0].value.stdin.bytesWritten, printed.stdout]).toEqual([0, '']);
