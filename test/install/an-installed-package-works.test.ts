@@ -9,7 +9,7 @@ import { createProject } from '../support/project.js';
 import { copyProductionPackages, ROOT } from './packages.js';
 
 const SHIPPED =
-  /^(dist\/.*\.(js|d\.ts)|dist\/bin\/LICENSES\.md|(dist\/console|web\/runner|migrations|schemas|ops|docs)\/.*|package\.json|(README|CHANGELOG)\.md)$/;
+  /^(dist\/.*\.(js|d\.ts)|dist\/bin\/LICENSES\.md|(dist\/console|web\/runner|migrations|schemas|ops|docs|playbooks|pipelines)\/.*|package\.json|(README|CHANGELOG)\.md)$/;
 
 /** With the developer's own npm settings, since a build from git takes its tools from the cache that `npm ci` filled. */
 async function npm(cwd: string, ...args: string[]) {
@@ -63,6 +63,9 @@ test.each(Object.keys(SOURCES))(
     const server = await spawnServer({ cli, cwd });
     onTestFinished(() => server.kill());
     expect((await server.api.listRuns()).runs).toMatchObject([{ state: 'completed' }]);
+    // The package's examples are no part of the project.
+    expect(existsSync(join(cwd, 'node_modules/playbook-runtime/playbooks/host-health.yaml'))).toBe(true);
+    expect((await server.api.listPlaybooks()).playbooks).toMatchObject([{ id: 'hello' }]);
     const [script] = /\/assets\/[^"]+\.js/.exec(await (await fetch(server.url)).text());
     expect((await fetch(server.url + script)).headers.get('content-type')).toMatch(/javascript/);
 

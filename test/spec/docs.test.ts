@@ -24,6 +24,14 @@ const docs = readdirSync(urlOf('docs'), { recursive: true, encoding: 'utf8' }).f
   name.endsWith('.md'),
 );
 const pages = ['README.md', 'CONTRIBUTING.md', ...docs.map((name) => `docs/${name}`)];
+
+/** Whether `npm pack` takes this file or folder. It takes these two whatever "files" says. */
+function isShipped(url: URL) {
+  const entries = ['README.md', 'package.json', ...JSON.parse(read('package.json')).files];
+  const covers = (entry: string) => `${url.pathname}/`.startsWith(`${urlOf(entry).pathname}/`);
+  return entries.some(covers) && !entries.some((entry) => entry.startsWith('!') && covers(entry.slice(1)));
+}
+
 const playbooks = pages.flatMap((page) =>
   Array.from(read(page).matchAll(/```yaml\n(kind: (?!experiment).*?)```/gs), ([, text]) => [page, text]),
 );
@@ -103,7 +111,8 @@ it.each(['pages.md', 'how-to/automate-a-runbook.md'])('has a valid Markdown play
 
 it('lists every page in the index', () => {
   const index = read('docs/README.md');
-  expect(docs.filter((name) => name !== 'README.md' && !index.includes(`](${name})`))).toEqual([]);
+  const entryOf = (name: string) => (isShipped(urlOf(`docs/${name}`)) ? `](${name})` : `\`docs/${name}\``);
+  expect(docs.filter((name) => name !== 'README.md' && !index.includes(entryOf(name)))).toEqual([]);
 });
 
 it.each(['run', 'worker', 'driver'])(
@@ -114,7 +123,7 @@ it.each(['run', 'worker', 'driver'])(
   },
 );
 
-it.each(pages)('links only to files and headings that exist, in %s', (page) => {
+it.each([...pages, 'CHANGELOG.md'])('links only to files and headings that its reader has, in %s', (page) => {
   const anchorsIn = (url: URL) =>
     Array.from(
       readFileSync(url, 'utf8').matchAll(/^#+ (.*)/gm),
@@ -127,6 +136,7 @@ it.each(pages)('links only to files and headings that exist, in %s', (page) => {
   const broken = Array.from(read(page).matchAll(/\]\((?!https?:)([^)]+)\)/g), ([, link]) => link).filter(
     (link) => {
       const url = new URL(link, urlOf(page));
+      if (isShipped(urlOf(page)) && !isShipped(url)) return true;
       return !existsSync(url) || (url.hash !== '' && !anchorsIn(url).includes(url.hash));
     },
   );
