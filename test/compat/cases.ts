@@ -1,20 +1,10 @@
 import { agent, NAME, reader, tool } from '../agent/agent.js';
-import {
-  approval,
-  call,
-  group,
-  note,
-  playbookText,
-  projectFiles,
-  prompt,
-  set,
-  shell,
-} from '../support/runs.js';
+import { approval, call, group, note, prompt, set, shell } from '../support/runs.js';
 
 /** Long enough to outlast the recording, and over by the time that a test opens it. */
-const PAUSE = '40s';
+const PAUSE = '10m';
 /** The longest duration that there is. */
-const FOR_EVER = '3650d';
+export const FOR_EVER = '3650d';
 
 export const VAULT_SECRET = 'kept-in-the-vault';
 
@@ -26,7 +16,7 @@ const hang = shell('hang', `${REOPENED} || { echo hanging; sleep 300; }; ${note(
 const shaky = (more?: object) => shell('shaky', `${REOPENED}; ${note('shaky')}`, more);
 const undoable = (id: string, undo = note(`undo ${id} {{ result.stdout }}`)) =>
   shell(id, `echo did-${id}`, { undo: { run: undo } });
-const ASKS = { event: 'awaiting_input' };
+export const ASKS = { event: 'awaiting_input' };
 const ENDS = { event: 'run_completed' };
 
 /**
@@ -35,7 +25,8 @@ const ENDS = { event: 'run_completed' };
  * - `steps` (or a whole `runtime`, and its `page`), `inputs` and the rest of its `request` are the run. With `rerunOf`
  *   it is instead a rerun of that case.
  * - `until` is the event at which it is left, and `first` the answers that it is given before that.
- * - `answers` finish it later. It then ends as `state`, and the steps that ran since wrote `ledger`.
+ * - `last` answers and `cancelLast` come when no server is left to read them.
+ * - `answers` finish it later. It then ends as `state`, with the fields of `shows`, and the steps that ran since wrote `ledger`.
  */
 export const CASES = {
   completed: {
@@ -301,6 +292,69 @@ export const CASES = {
     answers: [['approve-mend[0]', 'approve']],
     ledger: ['mend disk', 'after triage'],
   },
+  'loop-undo': {
+    steps: [
+      { ...undoable('each', note('undo {{ item }}')), for_each: ['a', 'b'] },
+      prompt('name'),
+      shell('fail', 'exit 1'),
+    ],
+    until: ASKS,
+    answers: [['name', 'x']],
+    state: 'failed',
+    ledger: ['undo b', 'undo a'],
+  },
+  'by-hand': {
+    steps: [
+      shell('hand', note('hand'), { confirm: true }),
+      shell('shrug', 'exit 1', { on_error: 'continue' }),
+      prompt('name'),
+      after('{{ steps.hand.state }} {{ steps.shrug.state }}'),
+    ],
+    request: { traceparent: `00-${'1'.repeat(32)}-${'2'.repeat(16)}-01` },
+    first: [['hand', 'done']],
+    until: { ...ASKS, step_id: 'name' },
+    answers: [['name', 'x']],
+    ledger: ['after completed failed:exit_code'],
+  },
+  expiring: {
+    steps: [
+      before,
+      prompt('name', { timeout: PAUSE, on_error: 'continue' }),
+      after('{{ steps.name.state }}'),
+    ],
+    until: ASKS,
+    ledger: ['after failed:timeout'],
+  },
+  abandoned: {
+    runtime: { steps: [prompt('name')], finally: [prompt('tidy')] },
+    cancel: { after: ASKS },
+    abandon: { after: { ...ASKS, step_id: 'tidy' } },
+    until: ENDS,
+    state: 'cancelled',
+  },
+  'unread-cancel': {
+    runtime: { steps: [prompt('name')], finally: [after('{{ run.outcome }}')] },
+    until: ASKS,
+    cancelLast: true,
+    state: 'cancelled',
+    ledger: ['after cancelled'],
+  },
+  'call-with-inputs': {
+    steps: [call('echo', { with: { word: 'given' } }), after('{{ outputs.call.word }}')],
+    until: ASKS,
+    answers: [['name', 'x']],
+    ledger: ['after given'],
+  },
+  'broken-rule': {
+    runtime: {
+      rules: [{ after: 'before', always: 'after' }],
+      steps: [before, approval('ok'), after()],
+    },
+    until: ASKS,
+    answers: [['ok', 'reject']],
+    state: 'failed',
+    shows: { left_undone: [{}] },
+  },
 };
 
 /** The model of the case `model-call`: it looks, mends, and then says how many results it has been given. */
@@ -311,34 +365,6 @@ export function turnFor({ messages }) {
     { name: 'mend', input: { name: 'disk' } },
   ].slice(results, results + 1);
   return calls.length > 0 ? { calls, thinks: 3 } : { text: `${results} results` };
-}
-
-const CHILD = { steps: [prompt('name')], outputs: [{ name: 'name', value: '{{ outputs.name }}' }] };
-const SCHEDULE = { triggers: [{ id: 'leap', type: 'cron', schedule: '0 0 29 2 *' }] };
-
-const WEB = { address: '127.0.0.1', user: 'nobody', groups: ['web'] };
-const FREEZE = { name: 'always', from: '2020-01-01', to: '2999-01-01', timezone: 'UTC' };
-
-/** The project. Its config changes between the moments, so that a run shows which one it goes by. */
-export function filesOf(moment: 'before the freeze' | 'in the freeze' | 'reopened') {
-  const runtimes = Object.entries(CASES)
-    .filter(([, { rerunOf }]) => !rerunOf)
-    .map(([name, { steps, runtime }]) => [name, { timeout: FOR_EVER, steps, ...runtime }]);
-  const { 'playbooks/page.yaml': frontMatter, ...files } = projectFiles(
-    { child: CHILD, ...Object.fromEntries(runtimes) },
-    {
-      runtime: { event_retention: FOR_EVER, lease: '5s' },
-      hosts: { 'web-1': WEB, 'web-2': WEB },
-      vars: { site: moment === 'reopened' ? 'changed' : 'as-recorded' },
-      freeze_windows: moment === 'in the freeze' ? [FREEZE] : [],
-    },
-  );
-  return {
-    ...files,
-    'playbooks/page.md': `---\n${frontMatter}---\n\n${CASES.page.page}\n`,
-    'playbooks/scheduled.yaml': playbookText('scheduled', { steps: [set('one', 1)] }, SCHEDULE),
-    ...(moment === 'reopened' && { reopened: '' }),
-  };
 }
 
 /** Gives each answer when its question is open. A sub-run's question is known by the end of its id. */
