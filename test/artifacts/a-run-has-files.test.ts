@@ -106,7 +106,9 @@ test.each([0, 1, MIB, 2 * MIB + 1])(
 test('the database holds it only sealed, and a chunk that was changed or moved does not open', async () => {
   const { run_id, outputs } = await run('make', { script: 'yes plain-words | head -c 3000000 || :' });
   const chunks = `playbook_artifact_chunks where artifact_seq = (select seq from playbook_artifacts where id = $1)`;
-  const rows = await query(databaseUrl, `select sealed from ${chunks}`, [outputs.file.artifact]);
+  const rows = await query(databaseUrl, `select sealed from ${chunks} order by number`, [
+    outputs.file.artifact,
+  ]);
   expect(rows.map(({ sealed }) => sealed.includes('plain-words'))).toEqual([false, false, false]);
 
   const moved = chunks.replace(' where', ` set sealed = $2 where number = 1 and`);
