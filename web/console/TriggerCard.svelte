@@ -6,9 +6,9 @@
   import Badge from '../runner/Badge.svelte';
   import { Action } from '../runner/forms/action.svelte';
   import { clockTime, valueText } from '../runner/words';
-  import { Access } from './access.svelte';
+  import { Polled } from '../runner/polled.svelte';
   import { hrefOf } from './address-filters';
-  import { api } from './server';
+  import { api, runnerApi } from './server';
 
   interface Props {
     trigger: TriggerStatus;
@@ -18,7 +18,9 @@
   let { trigger, onchanged }: Props = $props();
   const { playbook, id, type, paused, poll, last_run: run, last_refusal: refusal } = $derived(trigger);
   const action = new Action();
-  const access = new Access<PlaybookAccess>(() => `/playbooks/${playbook}`, { isLive: false });
+  const access = new Polled(() => runnerApi.get<PlaybookAccess>(`/playbooks/${playbook}/access`), {
+    isLive: false,
+  });
   let until = $state('');
 
   function toggle(event: SubmitEvent): void {

@@ -5,17 +5,19 @@
   import StartForm from '../../runner/forms/StartForm.svelte';
   import { withoutComments } from '../../runner/markdown';
   import Markdown from '../../runner/Markdown.svelte';
-  import { Access } from '../access.svelte';
+  import { Polled } from '../../runner/polled.svelte';
   import Loaded from '../Loaded.svelte';
   import PlanPreview from '../PlanPreview.svelte';
   import PlaybookFlow from '../playbook/PlaybookFlow.svelte';
   import PlaybookRuns from '../playbook/PlaybookRuns.svelte';
   import Refusals from '../Refusals.svelte';
   import { navigate } from '../router.svelte';
-  import { api } from '../server';
+  import { api, runnerApi } from '../server';
 
   let { ref }: { ref: string } = $props();
-  const access = new Access<PlaybookAccess>(() => `/playbooks/${encodeURIComponent(ref)}`);
+  const access = new Polled(() =>
+    runnerApi.get<PlaybookAccess>(`/playbooks/${encodeURIComponent(ref)}/access`),
+  );
   let edited = $state.raw<PlaybookDetail>();
 </script>
 

@@ -85,9 +85,10 @@ A playbook's success rate and durations, as a bar for each day and as a table.
   {#if total.median_ms !== null}
     <div class="stack tight">
       <p class="figure">
-        <strong>{figureDuration(total.median_ms)}</strong> median
+        <strong>{figureDuration(total.median_ms)}</strong> median duration
         <span class="soft small">95% within {figureDuration(total.p95_ms)}, shown paler</span>
       </p>
+      <p class="soft small">From start to end, including any time spent waiting for people.</p>
       {@render chart('Durations by day', figureDuration(longest), durations)}
     </div>
   {/if}
@@ -126,14 +127,15 @@ A playbook's success rate and durations, as a bar for each day and as a table.
 {/if}
 
 <style>
+  .figure {
+    display: flex;
+    flex-wrap: wrap;
+    gap: 0 6px;
+    align-items: baseline;
+  }
   .figure strong {
-    margin-right: 2px;
     font-size: 22px;
     line-height: 1.2;
-  }
-  .figure span {
-    display: inline-block;
-    margin-left: 8px;
   }
   .chart {
     display: grid;

@@ -57,6 +57,8 @@ export function foldSteps(steps: readonly FlowStep[]): FlowPart[] {
   return [...parts.slice(0, head), parts.slice(head, -1).flat(), ...parts.slice(-1)];
 }
 
-function isPlain({ asks, destructive, loop, calls, steps }: FlowStep): boolean {
-  return asks !== 'approval' && !destructive && !loop && !calls && steps.length === 0;
+function isPlain({ asks, destructive, loop, calls, steps, undo }: FlowStep): boolean {
+  const isDestructive =
+    destructive || (undo !== undefined && stepsIn([undo]).some((each) => each.destructive));
+  return asks !== 'approval' && !isDestructive && !loop && !calls && steps.length === 0;
 }
