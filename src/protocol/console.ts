@@ -111,6 +111,11 @@ export interface RunAccess {
   readonly questions: Readonly<Record<string, QuestionAccess>>;
   /** Absent too if the actor may not read it. */
   readonly latest_rerun?: { readonly run_id: string; readonly state: RunState } | undefined;
+  /**
+   * The failed steps that `on_error` tolerated, which no event tells. Those whose group, loop or sub-run completed are
+   * left out. Absent unless the run has an open question about a failure, or has ended without completing.
+   */
+  readonly tolerated_steps?: readonly string[] | undefined;
 }
 
 /** The guide of the playbook as a run pinned it. Null if that has none, or if its body is the run's page. */

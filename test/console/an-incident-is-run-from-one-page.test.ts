@@ -29,6 +29,7 @@ const { api, as, url, tokens, cwd, request } = await serveTeam(
       rollout: ROLLOUT,
       fleet: {
         steps: [
+          shell('warm', 'false', { on_error: 'continue' }),
           group('roll', [set('drain', 1), shell('check', CHECK), set('undrain', 1)], {
             for_each: HOSTS,
             concurrency: 12,
@@ -102,6 +103,7 @@ test('a failure deep in a sub-run is at the top, beside its guide and its retry,
 
   const failed = region('What failed');
   await textOf(failed).toMatch(/2 steps failed.*check for web-\d+ exit code 7 .*run: seq .*probe 30/);
+  await textOf(region('Steps')).toContain('warm tolerated');
   await failed.getByRole('button', { name: 'for web-11' }).click();
   await textOf(failed.getByRole('group', { name: 'Last lines' })).toContain('web-11 refused');
   expect(await failed.getByRole('link').getAttribute('href')).toBe(`/runs/${steps.at(-1).subrun_id}`);
@@ -201,6 +203,8 @@ test('every deadline is shown, a secret is not, and a sub-run and a lock holder 
   await page.evaluate(() => dispatchEvent(new Event('focus')));
   await page.getByRole('alert').waitFor({ state: 'detached' });
   await page.getByText('Statechart').click();
+  // A few headers and notes do not fill the pane that a long log gets.
+  expect((await page.getByRole('log').boundingBox()).height).toBeLessThan(320);
   await expectSound(page, 'incident-deadlines');
   await api.cancel(waiter);
   await api.cancel(runId);
@@ -234,6 +238,7 @@ test('a question fits a phone with what it sets off and the last output, and nob
   await textOf(held).toMatch(
     /exit code 3 run: echo wiping \\u202e; seq 20; exit 3 .*19 20.*Retry.*Abort.*the run/,
   );
+  expect((await held.innerText()).match(/\bwipe\b/g)).toHaveLength(1);
   await expectToFit(held);
   await expectSound(page, 'incident-held');
 

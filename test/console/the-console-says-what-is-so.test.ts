@@ -88,7 +88,7 @@ test('a rerun that someone may not read is neither linked nor found by a short i
   expect(await read(`/runs/${first}/access`, 'bob')).toMatchObject({ latest_rerun: { run_id } });
   await expect
     .poll(() => read(`/runs/${first}/access`, 'ada'), { timeout: 30_000 })
-    .toEqual({ questions: {} });
+    .toEqual({ questions: {}, tolerated_steps: [] });
   expect(await read(`/run-ids/${run_id.slice(0, 8)}`, 'bob')).toEqual({ run_id });
   for (const id of [run_id.slice(0, 8), 'not-hex'])
     expect(await read(`/run-ids/${id}`, 'ada')).toMatchObject({ status: 404 });

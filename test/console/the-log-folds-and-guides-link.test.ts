@@ -86,7 +86,7 @@ test('the log follows parallel steps, folds, searches, and links to a line', asy
   await ended(api, runId);
   await page.reload();
   await log.getByRole('button', { name: /^Failed.* check/, expanded: true }).waitFor();
-  await log.getByRole('button', { name: /push\[0\] web-1 300 lines/, expanded: false }).waitFor();
+  await log.getByRole('button', { name: /push\[0\] for web-1 300 lines/, expanded: false }).waitFor();
   await press('Times');
   await expectSound(page, 'log-failed');
 
@@ -133,7 +133,7 @@ test('the log follows parallel steps, folds, searches, and links to a line', asy
 
   await search.fill('');
   await press('Interleave');
-  await log.locator('.line', { hasText: 'push[1] web-2 web-2 sent 79' }).waitFor();
+  await log.locator('.line', { hasText: 'push[1] for web-2 web-2 sent 79' }).waitFor();
 
   const [saved] = await Promise.all([
     page.waitForEvent('download'),

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { spansOf } from '../../web/runner/log/ansi.js';
 import { defaultsFor } from '../../web/runner/log/folds.js';
-import { hostOf } from '../../web/runner/log/labels.js';
 import { Layout, ROW, Ruler } from '../../web/runner/log/layout.js';
 import { fragmentOf, LogIndex, placeOfFragment } from '../../web/runner/log/log-index.js';
 import { matcherOf, termsOf } from '../../web/runner/log/search.js';
 import { shownText } from '../../web/runner/run-log.js';
+import { labelOf } from '../../web/runner/step-place.js';
 import { StepTree } from '../../web/runner/step-tree.js';
 
 const range = (count, from = 0) => Array.from({ length: count }, (_, at) => from + at);
@@ -105,7 +105,7 @@ describe('sections', () => {
   const steps = new StepTree();
   steps.put({ id: 'each', state: 'running', count: 2 });
   steps.put({ id: 'each[0]', state: 'running', item: 'web-1', target: 'host:web-1' });
-  steps.put({ id: 'each[1]', state: 'running', item: 'eu', target: 'host:db-2' });
+  steps.put({ id: 'each[1]', state: 'running', item: '\x1b[1meu\nwest', target: 'host:db-2' });
   const lines = [
     ['each', 'start', 1],
     ['each[0]', 'start', 2],
@@ -132,7 +132,10 @@ describe('sections', () => {
       ['each', 7],
     ]);
     expect([2, 3, 4, 6].map((place) => index.numberOf(place))).toEqual([undefined, 1, 1, 3]);
-    expect([hostOf(steps, 'each[0]'), hostOf(steps, 'each[1]')]).toEqual(['web-1', 'eu · db-2']);
+    expect(['each[0]', 'each[1]'].map((id) => labelOf(id, steps))).toEqual([
+      'each[0] on web-1',
+      'each[1] for eu west, on db-2',
+    ]);
   });
 
   test('a link names its line by the event, however much of the log has loaded', () => {

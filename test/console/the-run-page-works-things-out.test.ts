@@ -1,17 +1,19 @@
 import { expect, test } from 'vitest';
 import { toExecute, withKeptFolded } from '../../web/console/rerun-plan.js';
 import { withControlMarks } from '../../web/runner/control-marks.js';
-import { culpritsOfRun } from '../../web/runner/failure/failures.js';
-import { gridOf, loopToShow } from '../../web/runner/loops/loop-grid.js';
+import { culpritsWithin } from '../../web/runner/failure/failures.js';
+import { gridOf, loopToShow, stateOfEmptyCell } from '../../web/runner/loops/loop-grid.js';
 import { shareWarnings } from '../../web/runner/rule-warnings.js';
 import { placeOf } from '../../web/runner/step-place.js';
 import { statusOf } from '../../web/runner/step-status.js';
 import { StepTree } from '../../web/runner/step-tree.js';
+import { axisOf } from '../../web/runner/timeline/axis.js';
 import { barsOf } from '../../web/runner/timeline/bars.js';
 import { TimeLedger } from '../../web/runner/timeline/time-ledger.js';
 import { plainValueText } from '../../web/runner/words.js';
 
 const FAILED = 'failed:exit_code';
+const second = (count: number) => new Date(1000 * count).toISOString();
 
 function treeOf(...steps: [id: string, state: string, more?: object][]) {
   const tree = new StepTree();
@@ -31,17 +33,21 @@ test('the culprits are the innermost failures that nothing tolerated, and failed
     ['probe', FAILED],
     ['soft', 'completed'],
     ['soft/try', FAILED],
-    ['snap', 'completed', { finishedAt: '1' }],
+    ['skipped', 'skipped'],
+    ['skipped/try', FAILED],
+    ['snap', 'completed', { finishedAt: second(1) }],
     ['roll', FAILED],
     ['roll[0]', FAILED, { item: 'eu', subrunId: 'old' }],
     ['old/push', FAILED],
     ['roll[0]', FAILED, { item: 'eu', subrunId: 'new' }],
-    ['new/push', FAILED, { target: 'host:web-3' }],
+    ['new/warm', FAILED],
+    ['new/push', FAILED, { target: 'host:web-3', finishedAt: second(2) }],
     ['new/beside', 'failed:cancelled'],
-    ['snap/undo', FAILED, { startedAt: '2' }],
-    ['tidy', FAILED],
+    ['snap/undo', FAILED, { startedAt: second(3), finishedAt: second(4) }],
+    ['tidy', FAILED, { finishedAt: second(5) }],
   );
-  const culprits = culpritsOfRun(tree, { code: 'exit_code', message: 'Step roll[0] failed: no.' });
+  expect(culpritsWithin(tree, '', undefined)).toEqual([]);
+  const culprits = culpritsWithin(tree, '', new Set(['probe', 'new/warm']));
   expect(culprits.map(({ id }) => id)).toEqual(['new/push', 'snap/undo', 'tidy']);
   expect(placeOf(culprits[0], tree)).toBe('for eu, on web-3');
   expect(placeOf({ id: 'roll', type: 'for_each', target: 'host:{{ item }}' }, tree)).toBe('');
@@ -49,9 +55,7 @@ test('the culprits are the innermost failures that nothing tolerated, and failed
 
 test('a cancelled run is not blamed on a failure that it had tolerated', () => {
   const tree = treeOf(['probe', FAILED], ['roll', 'failed:cancelled'], ['tidy', FAILED]);
-  expect(culpritsOfRun(tree, { code: 'cancelled', message: 'Cancelled.' }).map(({ id }) => id)).toEqual([
-    'tidy',
-  ]);
+  expect(culpritsWithin(tree, '', new Set(['probe'])).map(({ id }) => id)).toEqual(['tidy']);
 });
 
 test('a group is not shown at work while all that is live in it waits for an answer', () => {
@@ -70,7 +74,7 @@ test('a group is not shown at work while all that is live in it waits for an ans
 test('a grid lists failed items first, keeps the order of steps, and names an item by its host if it must', () => {
   const item = { type: 'group' };
   const tree = treeOf(
-    ['roll', 'running', { count: 5 }],
+    ['roll', 'running', { count: 6 }],
     ['roll[0]', 'completed', { ...item, item: 'web-1' }],
     ['roll[0]/a', 'completed', { name: 'Stop web-1' }],
     ['roll[0]/c', 'completed', { name: 'Check' }],
@@ -79,15 +83,25 @@ test('a grid lists failed items first, keeps the order of steps, and names an it
     ['roll[1]/b', 'awaiting_input', { prompt: { reason: 'failure' } }],
     ['roll[2]', 'running', item],
     ['roll[2]/a', 'running'],
-    ['roll[2]/a[0]', 'running'],
+    ['roll[2]/a[0]', FAILED],
+    ['roll[2]/a[1]', 'running'],
+    ['roll[3]', 'completed', item],
+    ['roll[3]/a', FAILED],
   );
   const { rows, columns, notStarted } = gridOf(tree, loopToShow(tree, tree.loops()));
   expect(rows.map(({ label, standing }) => `${label} ${standing}`)).toEqual([
     'web-2 failed',
     '[2] running',
+    '[3] done with failures',
     'web-1 done',
   ]);
   expect([columns.map(({ name }) => name), notStarted]).toEqual([['a', 'b', 'Check'], 2]);
+  const ended = { finishedAt: second(1) };
+  expect([
+    stateOfEmptyCell(ended, true),
+    stateOfEmptyCell(ended, false),
+    stateOfEmptyCell({ ...ended, kept: true }, true),
+  ]).toEqual(['not_reached', 'not_loaded', 'kept']);
 });
 
 test('each moment counts once, and a group is not work while it waits for a person', () => {
@@ -103,6 +117,34 @@ test('each moment counts once, and a group is not work while it waits for a pers
   );
   expect(ledger.totals(115)).toEqual({ delay: 5, work: 10, people: 100, other: 0 });
   expect(ledger.spansOf('g')).toEqual([{ activity: 'around', from: 5 }]);
+  expect(ledger.waits(115)).toEqual([
+    { from: 0, to: 5 },
+    { from: 15, to: 115 },
+  ]);
+
+  const calling = treeOf(['call', 'running', { subrunId: 'sub' }]);
+  const locked = ledgerOf(
+    calling,
+    [0, 'step_started', 'call'],
+    [0, 'awaiting_lock', undefined, { run_id: 'sub' }],
+  );
+  expect(locked.totals(50)).toMatchObject({ work: 0, delay: 50 });
+});
+
+test('the axis shortens long waits and keeps the rest to scale', () => {
+  const extent = { from: 0, to: 3_609_000 };
+  const waits = [
+    { from: 1_000, to: 2_000 },
+    { from: 3_000, to: 3_603_000 },
+  ];
+  const { breaks, positionOf } = axisOf(extent, waits);
+  expect(breaks).toMatchObject([waits[1]]);
+  expect(
+    [0, 1_000, 3_000, 1_803_000, 3_603_000, 3_609_000].map((at) => Math.round(100 * positionOf(at))),
+  ).toEqual([0, 10, 30, 35, 40, 100]);
+
+  const polls = Array.from({ length: 500 }, (_, at) => ({ from: 7_000 * at, to: 7_000 * at + 6_999 }));
+  for (const each of [[], [extent], polls]) expect(axisOf(extent, each).positionOf(extent.to / 2)).toBe(0.5);
 });
 
 test('a timeline of thousands of items and polls is bounded, and keeps the failed and the slow', () => {

@@ -5,6 +5,7 @@
 
   const MARKS: Record<string, string> = {
     completed: 'm5 8.2 2 2 4-4.4',
+    kept: 'm5 8.2 2 2 4-4.4',
     failed: 'm5.7 5.7 4.6 4.6m0-4.6-4.6 4.6',
     cancelled: 'M6.2 6.2h3.6v3.6H6.2z',
     cancelling: 'M6.2 6.2h3.6v3.6H6.2z',
@@ -75,6 +76,7 @@
   .running {
     color: var(--blue);
   }
+  .not_loaded circle,
   .not_reached circle,
   .pending circle {
     stroke-dasharray: 1.5 3.2;

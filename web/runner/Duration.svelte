@@ -1,17 +1,11 @@
 <script lang="ts">
-  import { elapsed } from '#client/elapsed';
+  import { durationText } from '#client/elapsed';
+  import { currentTime } from './clock';
 
   let { from, to }: { from: string; to?: string | null | undefined } = $props();
-  let now = $state(new Date().toISOString());
-
-  $effect(() => {
-    if (to) return;
-    const ticker = setInterval(() => (now = new Date().toISOString()), 1000);
-    return () => clearInterval(ticker);
-  });
 </script>
 
-<span>{elapsed(from, to ?? now)}</span>
+<span>{durationText((to ? Date.parse(to) : currentTime()) - Date.parse(from))}</span>
 
 <style>
   span {

@@ -79,7 +79,8 @@ A run's title and state, and the buttons that pause, export, stop or repeat it.
       </span>
     </div>
     <p class="soft">
-      <code>{detail.playbook}</code> · by {detail.actor} · {localTime(detail.created_at)}
+      <code>{detail.playbook}</code> · by {detail.actor} ·
+      <time datetime={detail.created_at}>{localTime(detail.created_at)}</time>
       {#if detail.parent_run_id}· called by <RunLink runId={detail.parent_run_id} />{/if}
       {#if detail.limit}· limited to <code>{detail.limit}</code>{/if}
       {#if startedAt}· <Duration from={startedAt} to={view.finishedAt ?? latest?.finished_at} />{/if}
@@ -116,6 +117,9 @@ A run's title and state, and the buttons that pause, export, stop or repeat it.
 {#if fault}<p class="notice bad lines" role="alert">{fault}</p>{/if}
 
 <style>
+  time {
+    white-space: nowrap;
+  }
   .title {
     min-width: min(100%, 280px);
   }

@@ -14,6 +14,7 @@ One run, with what matters most at its top: why it failed, what it asks, or what
   import { setConsequenceReader } from './consequences/forecast.svelte';
   import DeadlineNote from './deadlines/DeadlineNote.svelte';
   import InProgress from './deadlines/InProgress.svelte';
+  import { withoutStepName } from './failure/failures';
   import HeldFailure from './failure/HeldFailure.svelte';
   import RunFailure from './failure/RunFailure.svelte';
   import Files from './Files.svelte';
@@ -113,6 +114,7 @@ One run, with what matters most at its top: why it failed, what it asks, or what
     { gapMs: DEADLINES_GAP_MS },
   );
   const access = $derived(accessNow.current);
+  const tolerated = $derived(access?.tolerated_steps && new Set(access.tolerated_steps));
   const deadlines = $derived(isOver ? [] : (deadlinesNow.current?.deadlines ?? []));
   const isLoaded = $derived(accessNow.isSettled && pinned !== undefined);
   const fault = $derived(gone ?? $session.fault);
@@ -123,6 +125,7 @@ One run, with what matters most at its top: why it failed, what it asks, or what
   setRunContext({
     linksRuns: untrack(() => linksRuns),
     guard,
+    toleratedSteps: () => tolerated,
     showStep(id) {
       [selected, showsList] = [id, true];
       void tick().then(() => runWork?.reveal());
@@ -175,7 +178,7 @@ One run, with what matters most at its top: why it failed, what it asks, or what
   {const expiry = $derived(deadlines.find((each) => each.kind === 'answer' && each.step_id === step_id))}
   <Question
     {api}
-    {prompt}
+    prompt={withoutStepName(prompt)}
     readOnly={readOnly || access?.questions[prompt_id]?.any !== undefined}
     access={access?.questions[prompt_id]}
     {groups}

@@ -6,6 +6,7 @@
   import { SvelteMap } from 'svelte/reactivity';
   import Badge from './Badge.svelte';
   import Duration from './Duration.svelte';
+  import { getRunContext } from './run-context';
   import { presentOf, type RunSession } from './run-session';
   import RunLink from './RunLink.svelte';
   import { itemTextOf } from './step-place';
@@ -27,6 +28,7 @@
   const OPEN_UP_TO = 8;
 
   let { session, parent = '', selected = $bindable(), actions }: Props = $props();
+  const { toleratedSteps } = getRunContext();
   let limit = $state(PAGE);
   const opened = new SvelteMap<string, boolean>();
   const revision = $derived($session.revision);
@@ -92,6 +94,7 @@
       step.args !== undefined && argumentsText(step.args).slice(0, 80),
       step.attempt > 1 && `attempt ${step.attempt}`,
       note,
+      toleratedSteps()?.has(step.id) && 'tolerated',
     ])}
     <li>
       <div class={['step', { selected: selected === step.id }]}>

@@ -136,12 +136,10 @@ A run's log: its search, its switches, and the pane of lines.
     </div>
     {#if !$session.isExpired}
       <div class="group switches">
-        {#if log.sectionCount > 1}
-          {#if !log.isByTime && !log.listsMatches}
-            <button class="plain chip" onclick={() => log.foldAll(log.isAllOpen ? 'folded' : 'open')}>
-              {log.isAllOpen ? 'Fold all' : 'Unfold all'}
-            </button>
-          {/if}
+        {#if log.sectionCount > 1 && !log.isByTime && !log.listsMatches}
+          <button class="plain chip" onclick={() => log.foldAll(log.isAllOpen ? 'folded' : 'open')}>
+            {log.isAllOpen ? 'Fold all' : 'Unfold all'}
+          </button>
         {/if}
         {#if log.sectionCount > 1 || log.isByTime}
           <button

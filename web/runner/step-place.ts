@@ -9,8 +9,11 @@ export function hostOf({ target }: StepView): string | undefined {
   return target?.startsWith('host:') ? target.slice('host:'.length) : undefined;
 }
 
+/** A loop's element as one short line. */
 export function itemTextOf({ item }: StepView): string | undefined {
-  return item === undefined ? undefined : plainValueText(item).slice(0, LONGEST_ITEM);
+  if (item === undefined) return undefined;
+  const text = plainValueText(item).replace(/\s+/g, ' ');
+  return text.length > LONGEST_ITEM ? `${text.slice(0, LONGEST_ITEM)}…` : text;
 }
 
 /** Where a step runs and for which items of the loops around it, as in "on web-3" or "for eu, on web-3". */
@@ -25,4 +28,10 @@ export function placeOf(step: StepView, tree: StepTree): string {
     if (item && item !== host) items.unshift(item);
   }
   return [items.length > 0 && `for ${items.join(' / ')}`, host && `on ${host}`].filter(Boolean).join(', ');
+}
+
+/** A step's path and place, as in "push[2] on web-3". */
+export function labelOf(id: string, tree: StepTree): string {
+  const step = tree.get(id);
+  return `${tree.nameOf(id)} ${step ? placeOf(step, tree) : ''}`.trim();
 }

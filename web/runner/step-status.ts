@@ -1,13 +1,13 @@
 import type { StepView } from '#client/run-view';
-import type { StepTree } from './step-tree';
+import { isHeld, type StepTree } from './step-tree';
 import { ageText } from './words';
 
 /** The state that a step's mark shows, and the words beside it. */
 export function statusOf(step: StepView, steps: StepTree): { state: string; note: string } {
   const { id, state, prompt, error, wait } = step;
   if (prompt?.reason === 'paused') return { state: 'paused', note: 'next' };
-  if (error && (prompt?.reason === 'failure' || prompt?.reason === 'recovery')) {
-    const what = prompt.reason === 'failure' ? 'failed' : 'interrupted';
+  if (error && isHeld(step)) {
+    const what = prompt?.reason === 'failure' ? 'failed' : 'interrupted';
     return { state: `failed:${error.code}`, note: `${what}, waiting for an answer` };
   }
   if (steps.isUndone(id)) return { state: 'undone', note: 'undone' };

@@ -29,10 +29,8 @@ export class StepTree {
     // A model's calls have an index too.
     if (step.id.endsWith(']') && step.id.startsWith(`${parent}[`)) this.#loops.add(parent);
     if (step.subrunId) this.#callers.set(step.subrunId, step.id);
-    // A model is told when a call fails, and that is part of its work.
-    const hasFailed = step.state.startsWith('failed') && step.state !== 'failed:cancelled' && !step.part;
-    if (hasFailed !== this.#failed.has(step.id) || step.subrunId) this.#failureCounts = undefined;
-    if (hasFailed) this.#failed.add(step.id);
+    if (hasFailed(step) !== this.#failed.has(step.id) || step.subrunId) this.#failureCounts = undefined;
+    if (hasFailed(step)) this.#failed.add(step.id);
     else this.#failed.delete(step.id);
 
     // A group may have a step that is merely called "undo", but that one begins before the group ends.
@@ -109,11 +107,6 @@ export class StepTree {
     return this.#steps.values();
   }
 
-  /** It has failed, and was not merely cancelled. */
-  hasFailed(id: string): boolean {
-    return this.#failed.has(id);
-  }
-
   isLoop(id: string): boolean {
     return this.#loops.has(id);
   }
@@ -180,6 +173,18 @@ export class StepTree {
     }
     return this.#steps.get(runPrefix + path);
   }
+}
+
+/** It was not merely cancelled. Nor is it a model's call, since the model is told of that failure as part of its work. */
+export function hasFailed(step: StepView | undefined): boolean {
+  return (
+    step !== undefined && step.state.startsWith('failed') && step.state !== 'failed:cancelled' && !step.part
+  );
+}
+
+/** It has failed or was interrupted, and waits for someone to say how to go on. */
+export function isHeld(step: StepView | undefined): boolean {
+  return step?.prompt?.reason === 'failure' || step?.prompt?.reason === 'recovery';
 }
 
 /** Nobody needs to look at it. */

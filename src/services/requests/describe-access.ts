@@ -1,6 +1,7 @@
 // Tells the console what not to offer. There are no rules here: each answer comes from calling the check that the
 // request itself would meet, and keeping the words of its refusal.
 import { readAliases } from '../../persistence/access/people.js';
+import type { Db } from '../../persistence/database.js';
 import { readLatestRerun, readRerunSubject } from '../../persistence/runs/load-run.js';
 import { peekAtRun, type LockedRun } from '../../persistence/runs/locked-run.js';
 import { readAwaitingWithRules, readInitiator } from '../../persistence/runs/prompts.js';
@@ -39,12 +40,16 @@ export async function runAccess(services: ReaderServices, actor: Actor, runId: s
   const { db, reader } = services;
   const run = await peekAtRun(db, requireRunId(runId));
   if (!run) throw runNotFound(runId);
-  if (!hasEnded(run.state))
+  if (!hasEnded(run.state)) {
+    const questions = await readAwaitingWithRules(db, run.lineage);
+    const holdsFailure = questions.some(({ prompt }) => ['failure', 'recovery'].includes(prompt.reason));
     return {
       stop: await refusalOf(actor, (who) => requireMayCancel(who, run)),
       abandon: await refusalOf(actor, (who) => requireMayCancel(who, run, { abandon: true })),
-      questions: await questionsAccess(services, actor, run),
+      questions: await questionsAccess(services, actor, run, questions),
+      tolerated_steps: holdsFailure ? await readToleratedSteps(db, run.id) : undefined,
     };
+  }
 
   const [subject, latest] = await Promise.all([readRerunSubject(db, run.id), readLatestRerun(db, run.id)]);
   const rerun = await refusalOf(actor, async (who) => {
@@ -58,15 +63,38 @@ export async function runAccess(services: ReaderServices, actor: Actor, runId: s
     rerun,
     questions: {},
     latest_rerun: isShown ? { run_id: latest.id, state: latest.state } : undefined,
+    tolerated_steps: run.state === 'completed' ? undefined : await readToleratedSteps(db, run.id),
   };
+}
+
+/** By their ids in this run's events. It reads one level of sub-runs at a time, and none that has completed. */
+async function readToleratedSteps(db: Db, runId: string): Promise<string[]> {
+  const ids: string[] = [];
+  for (let runIds = [runId]; runIds.length > 0;) {
+    const rows = await db
+      .selectFrom('playbook_run_steps as step')
+      .leftJoin('playbook_run_steps as owner', (join) =>
+        join.onRef('owner.run_id', '=', 'step.run_id').onRef('owner.position', '=', 'step.owner'),
+      )
+      .select(['step.run_id', 'step.step_id', 'step.tolerated', 'step.subrun_id'])
+      .where((is) => is('step.run_id', '=', is.fn.any(is.val(runIds))))
+      .where((is) => is('step.tolerated', '=', true).or('step.subrun_id', 'is not', null))
+      .where('step.state', '!=', 'completed')
+      .where('owner.state', 'is distinct from', 'completed')
+      .execute();
+    for (const { run_id, step_id, tolerated } of rows)
+      if (tolerated) ids.push(run_id === runId ? step_id : `${run_id}/${step_id}`);
+    runIds = rows.flatMap(({ tolerated, subrun_id }) => (tolerated ? [] : (subrun_id ?? [])));
+  }
+  return ids;
 }
 
 async function questionsAccess(
   { db }: ReaderServices,
   actor: Actor,
   { lineage }: LockedRun,
+  questions: Awaited<ReturnType<typeof readAwaitingWithRules>>,
 ): Promise<RunAccess['questions']> {
-  const questions = await readAwaitingWithRules(db, lineage);
   if (questions.length === 0) return {};
   const [initiator, aliases] = await Promise.all([readInitiator(db, lineage), readAliases(db, actor)]);
   const access: Record<string, QuestionAccess> = {};

@@ -9,12 +9,12 @@ Why an ended run did not complete, with the steps that are to blame.
   import { withoutEscapes } from '../run-log';
   import type { RunSession } from '../run-session';
   import FailureList from './FailureList.svelte';
-  import { culpritsOfRun } from './failures';
+  import { culpritsWithin } from './failures';
 
   let { session, error, hasFailed }: { session: RunSession; error: Failure; hasFailed: boolean } = $props();
-  const { linksRuns } = getRunContext();
+  const { linksRuns, toleratedSteps } = getRunContext();
   const { present: tree, revision } = $derived($session);
-  const steps = $derived(revision > 0 ? culpritsOfRun(tree, error) : []);
+  const steps = $derived(revision > 0 ? culpritsWithin(tree, '', toleratedSteps()) : []);
   const message = $derived(withoutEscapes(error.message));
   // The facts of a lone culprit have its message, or else its exit code.
   const isSaidAlready = $derived(

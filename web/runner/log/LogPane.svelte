@@ -8,8 +8,8 @@ The scrolling part of the log. It draws only the rows in view, and keeps its pla
   import AnsiLine from '../AnsiLine.svelte';
   import type { LogLine } from '../run-log';
   import type { RunSession } from '../run-session';
+  import { labelOf } from '../step-place';
   import { clockTime } from '../words';
-  import { labelOf } from './labels';
   import { Layout, ROW, Ruler, type Anchor, type Block } from './layout';
   import { fragmentOf } from './log-index';
   import type { LogView } from './log-view.svelte';
@@ -52,10 +52,12 @@ The scrolling part of the log. It draws only the rows in view, and keeps its pla
   const ruler = $derived.by(() => {
     const [room, hasLabels] = [columns, log.isByTime];
     if (room === undefined) return new Ruler(session.lines);
-    return new Ruler(session.lines, room, (step) => (hasLabels ? `${labelOf(session.steps, step)} ` : ''));
+    return new Ruler(session.lines, room, (step) => (hasLabels ? `${labelOf(step, session.steps)} ` : ''));
   });
   const layout = $derived(new Layout(log.blocks, ruler, headerHeight));
 
+  /** The pane has room for all of a short log, so that a fold or a search does not move the page below it. */
+  const unfoldedHeight = $derived(log.sectionCount * headerHeight + log.lineCount * ROW + END_PADDING);
   /** How far down the rows the top of the view can be, and then where it is. */
   const furthest = $derived(Math.max(0, layout.height + END_PADDING - height));
   const scale = $derived(Math.max(1, furthest / TALLEST));
@@ -189,6 +191,7 @@ The scrolling part of the log. It draws only the rows in view, and keeps its pla
   style:--number="{numberColumns}ch"
   style:--time="{TIME_COLUMNS}ch"
   style:--width="{width}px"
+  style:--unfolded="{unfoldedHeight}px"
 >
   <span class="measure" bind:offsetWidth={hundredColumns}></span>
   {#if pinned}
@@ -214,10 +217,10 @@ The scrolling part of the log. It draws only the rows in view, and keeps its pla
     bind:clientHeight={height}
     {onscroll}
   >
-    {#if rows.length === 0 && layout.height === 0}
+    {#if layout.height === 0}
       <p class="none">{@render empty()}</p>
     {:else}
-      <div class="extent" style:height="{furthest > 0 ? furthest / scale + height : layout.height}px">
+      <div class="extent" style:height="{scale > 1 ? TALLEST + height : layout.height + END_PADDING}px">
         <div class="rows" style:translate="0 {offset / scale - offset + (rows[0]?.top ?? 0)}px">
           {#each rows as row (row.key)}
             {#if row.kind === 'header'}
@@ -237,7 +240,7 @@ The scrolling part of the log. It draws only the rows in view, and keeps its pla
               >
                 {@render gutter(place)}<span class="text" style:width={columns && `${columns + 0.5}ch`}>
                   {#if log.isByTime}<span class="source">
-                      {`${labelOf(session.steps, line.step)} `}
+                      {`${labelOf(line.step, session.steps)} `}
                     </span>{/if}<AnsiLine text={line.text} search={log.search} />
                 </span>{#if log.listsMatches && place !== undefined}<button
                     class="plain context"
@@ -272,7 +275,9 @@ The scrolling part of the log. It draws only the rows in view, and keeps its pla
     width: var(--width);
   }
   .pane {
-    height: var(--log-height, clamp(320px, 58vh, 720px));
+    --tallest: clamp(320px, 58vh, 720px);
+    min-height: min(var(--unfolded), var(--tallest));
+    max-height: var(--tallest);
     overflow: auto;
     overflow-anchor: none;
     outline-offset: -2px;
@@ -376,7 +381,7 @@ The scrolling part of the log. It draws only the rows in view, and keeps its pla
     color: #ff8d92;
   }
   .none {
-    padding: 48px 16px;
+    padding: 16px;
     text-align: center;
   }
 </style>

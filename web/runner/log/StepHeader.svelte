@@ -7,8 +7,8 @@ The line above a step's output, which says whose it is and folds it.
   import Badge from '../Badge.svelte';
   import Duration from '../Duration.svelte';
   import type { RunSession } from '../run-session';
+  import { placeOf } from '../step-place';
   import { statusOf } from '../step-status';
-  import { hostOf } from './labels';
   import type { Block } from './layout';
   import type { LogView } from './log-view.svelte';
 
@@ -32,22 +32,22 @@ The line above a step's output, which says whose it is and folds it.
       step && step.attempt > 1 && `attempt ${step.attempt}`,
     ].filter(Boolean),
   );
-  const host = $derived(step && hostOf(session.steps, block.step));
+  const place = $derived(step && placeOf(session.steps.get(block.step) ?? step, session.steps));
   const count = $derived(block.places.length);
   const isEmpty = $derived(count + block.unfinished.length === 0);
-  const folds = $derived(!isEmpty && !log.listsMatches);
+  const canFold = $derived(!isEmpty && !log.listsMatches);
   const isOpen = $derived(block.fold !== 'folded');
 </script>
 
 {#snippet content()}
-  <svg class={['arrow', { open: isOpen, absent: !folds }]} viewBox="0 0 16 16" aria-hidden="true">
+  <svg class={['arrow', { open: isOpen, absent: !canFold }]} viewBox="0 0 16 16" aria-hidden="true">
     <path d="m6 4 4 4-4 4" />
   </svg>
   {#if state}<Badge {state} iconOnly />{/if}
   <span class="what">
     <b>{step?.name ?? path}</b>
     <span class="about">
-      {#if host}<span class="host">{host}</span>{/if}
+      {#if place}<span class="place">{place}</span>{/if}
       {facts.join(' · ')}
     </span>
   </span>
@@ -63,7 +63,7 @@ The line above a step's output, which says whose it is and folds it.
   </span>
 {/snippet}
 
-{#if folds}
+{#if canFold}
   <button class={['plain header', { narrow: isNarrow }]} aria-expanded={isOpen} onclick={ontoggle}>
     {@render content()}
   </button>
@@ -136,7 +136,7 @@ The line above a step's output, which says whose it is and folds it.
   .about {
     text-align: left;
   }
-  .host {
+  .place {
     margin-right: 4px;
     color: #adc8ff;
   }

@@ -22,7 +22,7 @@ export class LogView {
   #search = $state('');
   #isInContext = $state(false);
   /** The filters grow in place. This is replaced each time that they have looked further. */
-  #found = $state.raw<readonly number[]>([]);
+  #foundCounts = $state.raw<readonly number[]>([]);
   #isByTime = $state(false);
 
   /** Where the top of the pane is. Without it, the pane follows the output. */
@@ -65,7 +65,7 @@ export class LogView {
   readonly #inOrderOfTime = $derived(this.#isByTime ? this.#filterOf(() => true) : undefined);
   /** The matches in the order in which the log shows them. */
   readonly #matchLists = $derived.by((): { step: string; places: Places }[] => {
-    void this.#found;
+    void this.#foundCounts;
     const matches = this.#matches;
     if (!matches) return [];
     if (this.#isByTime) return [{ step: '', places: matches.found }];
@@ -91,13 +91,16 @@ export class LogView {
     if (this.listsMatches) return this.#matchLists.map((list) => ({ ...list, unfinished: [], fold: 'open' }));
     const unfinished = this.#unfinishedLines();
     if (this.#inOrderOfTime) {
-      void this.#found;
+      void this.#foundCounts;
       return [{ step: '', places: this.#inOrderOfTime.found, unfinished, fold: 'open' }];
     }
+    const unfinishedByStep = new Map<string, LineContent[]>();
+    for (const line of unfinished)
+      if (!unfinishedByStep.get(line.step)?.push(line)) unfinishedByStep.set(line.step, [line]);
     return this.#sections.map(({ step, places }, at) => ({
       step,
       places,
-      unfinished: unfinished.filter((line) => line.step === step),
+      unfinished: unfinishedByStep.get(step) ?? [],
       fold:
         this.#chosen.get(step) ??
         this.#chosenForAll ??
@@ -232,7 +235,7 @@ export class LogView {
       const hasMore = filters.filter((filter) => !filter.advance(this.#session.lines, count)).length > 0;
       if (hasMore) timer = setTimeout(look);
       this.isSearching = hasMore;
-      this.#found = filters.map(({ found }) => found.length);
+      this.#foundCounts = filters.map(({ found }) => found.length);
     };
     look();
     return () => clearTimeout(timer);

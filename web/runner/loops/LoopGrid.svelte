@@ -11,7 +11,7 @@ The grid is one stop for Tab, and the arrow keys move within it.
   import type { RunSession } from '../run-session';
   import { statusOf } from '../step-status';
   import { wordsFor } from '../words';
-  import { cellOf, gridOf, STANDINGS, type Row } from './loop-grid';
+  import { cellOf, gridOf, STANDINGS, stateOfEmptyCell, type Row } from './loop-grid';
 
   const ROWS_PER_PAGE = 8;
   const TILES_PER_PAGE = 36;
@@ -32,7 +32,7 @@ The grid is one stop for Tab, and the arrow keys move within it.
   /** The cell that Tab comes to. Column 0 is the item itself. */
   let cursor = $state({ row: 0, column: 0 });
 
-  const { present: tree, revision } = $derived($session);
+  const { present: tree, revision, knowsEveryStep } = $derived($session);
   const grid = $derived((void revision, gridOf(tree, loop)));
   const { columns, counts, notStarted } = $derived(grid);
   const wanted = $derived(filter.trim().toLowerCase());
@@ -90,9 +90,7 @@ The grid is one stop for Tab, and the arrow keys move within it.
 
 {#snippet cell({ label, item }: Row, step: StepView | undefined, at: number, column: number)}
   {const { state, note } = $derived(
-    step && revision > 0
-      ? statusOf(step, tree)
-      : { state: item.finishedAt ? 'not_reached' : 'pending', note: '' },
+    step && revision > 0 ? statusOf(step, tree) : { state: stateOfEmptyCell(item, knowsEveryStep), note: '' },
   )}
   {const words = $derived(
     `${[label, columns[column - 1]?.name].filter(Boolean).join(', ')}: ${wordsFor(state)}${note && `, ${note}`}`,

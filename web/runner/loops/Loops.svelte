@@ -5,6 +5,7 @@ The run's loops, one at a time, as a grid. It follows the selected step into ano
 <script lang="ts">
   import { untrack } from 'svelte';
   import type { RunSession } from '../run-session';
+  import { placeOf } from '../step-place';
   import { loopAround, loopToShow } from './loop-grid';
   import LoopGrid from './LoopGrid.svelte';
 
@@ -20,13 +21,10 @@ The run's loops, one at a time, as a grid. It follows the selected step into ano
   const offered = $derived(loops.filter((each, at) => at < MOST_OFFERED || each === loop));
 
   $effect(() => {
+    // A cell may be an inner loop, and a press on it must not take the grid away.
     if (selected === pickedInGrid) return;
-    const around = untrack(() =>
-      loopAround(
-        tree,
-        untrack(() => selected),
-      ),
-    );
+    pickedInGrid = undefined;
+    const around = untrack(() => loopAround(tree, selected));
     if (around) chosen = around;
   });
 </script>
@@ -40,7 +38,10 @@ The run's loops, one at a time, as a grid. It follows the selected step into ano
           value={loop.id}
           onchange={(event) => (chosen = event.currentTarget.value)}
         >
-          {#each offered as { id, name } (id)}<option value={id}>{name ?? tree.nameOf(id)}</option>{/each}
+          {#each offered as each (each.id)}<option value={each.id}>
+              {each.name ?? tree.nameOf(each.id)}
+              {placeOf(each, tree)}
+            </option>{/each}
         </select>
       {:else}
         <h2>{loop.name ?? tree.nameOf(loop.id)}</h2>

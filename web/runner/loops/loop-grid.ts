@@ -2,10 +2,18 @@
 import type { StepView } from '#client/run-view';
 import { lastPartOf } from '#protocol/step-path';
 import { hostOf, itemTextOf } from '../step-place';
-import type { StepTree } from '../step-tree';
+import { hasFailed, isHeld, isQuiet, type StepTree } from '../step-tree';
 
 /** In the order in which rows are listed. */
-export const STANDINGS = ['failed', 'waiting', 'running', 'stopped', 'done'] as const;
+export const STANDINGS = [
+  'failed',
+  'waiting',
+  'running',
+  'stopped',
+  'done with failures',
+  'undone',
+  'done',
+] as const;
 export type Standing = (typeof STANDINGS)[number];
 
 export interface Row {
@@ -24,7 +32,7 @@ export interface LoopGrid {
 }
 
 export function gridOf(tree: StepTree, loop: StepView): LoopGrid {
-  const counts = { failed: 0, waiting: 0, running: 0, stopped: 0, done: 0 };
+  const counts = Object.fromEntries(STANDINGS.map((standing) => [standing, 0])) as Record<Standing, number>;
   const columns: string[] = [];
   const names = new Map<string, string>();
   const rows = itemsOf(tree, loop).map((item): Row => {
@@ -55,12 +63,19 @@ export function cellOf(tree: StepTree, item: StepView, key: string): StepView | 
   return tree.get(`${item.subrunId ?? item.id}/${key}`);
 }
 
+/** What a cell with no step shows. A rerun tells nothing of the steps within an item that it has kept. */
+export function stateOfEmptyCell(item: StepView, knowsEveryStep: boolean): string {
+  if (item.kept) return 'kept';
+  if (!knowsEveryStep) return 'not_loaded';
+  return item.finishedAt ? 'not_reached' : 'pending';
+}
+
 /** The loop that most needs looking at: one that is live, else one with a failure, else the latest. Never an inner one. */
 export function loopToShow(tree: StepTree, loops: readonly StepView[]): StepView | undefined {
   const outermost = loops.filter(({ id }) => loopAround(tree, tree.parentOf(id)) === undefined);
   return (
     outermost.findLast((loop) => !loop.finishedAt) ??
-    outermost.findLast((loop) => standingOf(tree, loop) === 'failed') ??
+    outermost.findLast((loop) => hasFailed(loop) || tree.toleratedWithin(loop.id) > 0) ??
     outermost.at(-1)
   );
 }
@@ -89,10 +104,16 @@ function addColumns(columns: string[], names: Map<string, string>, steps: readon
 
 function standingOf(tree: StepTree, step: StepView): Standing {
   const { id, state, prompt } = step;
-  if (tree.hasFailed(id) || tree.toleratedWithin(id) > 0) return 'failed';
-  if (prompt) return prompt.reason === 'failure' || prompt.reason === 'recovery' ? 'failed' : 'waiting';
+  if (hasFailed(step) || isHeld(step)) return 'failed';
+  if (prompt) return 'waiting';
   if (state === 'failed:cancelled') return 'stopped';
-  if (state === 'completed' || state === 'skipped') return 'done';
-  const inner = tree.childrenOf(id).map((child) => standingOf(tree, tree.get(child)!));
+  if (tree.isUndone(id)) return 'undone';
+  if (isQuiet(step)) return tree.toleratedWithin(id) > 0 ? 'done with failures' : 'done';
+  // A step within it that has failed and is not held may have been tolerated, so that decides nothing yet.
+  const inner = tree
+    .childrenOf(id)
+    .map((child) => tree.get(child)!)
+    .filter((child) => child.prompt || child.state === 'running')
+    .map((child) => standingOf(tree, child));
   return (['failed', 'waiting'] as const).find((standing) => inner.includes(standing)) ?? 'running';
 }

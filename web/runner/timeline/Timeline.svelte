@@ -1,6 +1,7 @@
 <!--
 @component
-Where the run's time went. Folded, it gives the totals. Open, it has a bar for each step on one axis.
+Where the run's time went. Folded, it gives the totals. Open, it has a bar for each step on one axis, on which long
+waits are shortened.
 -->
 <script lang="ts">
   import { durationText } from '#client/elapsed';
@@ -13,12 +14,15 @@ Where the run's time went. Folded, it gives the totals. Open, it has a bar for e
   import { presentOf, type RunSession } from '../run-session';
   import { itemTextOf } from '../step-place';
   import { statusOf } from '../step-status';
+  import { axisOf } from './axis';
   import { barsOf, spansFromRow } from './bars';
   import { LOCK, type Span } from './time-ledger';
 
   const PAGE = 40;
   const MOST_BARS = 400;
   const DEEPEST_INDENT = 5;
+  /** With more shortened waits their lengths would overlap, and are given only below the bars. */
+  const MOST_LABELS = 4;
   const TICKS = [0, 0.25, 0.5, 0.75, 1];
   const ACTIVITIES = [
     ['work', 'work'],
@@ -51,7 +55,12 @@ Where the run's time went. Folded, it gives the totals. Open, it has a bar for e
   const length = $derived(Math.max(1, to - from));
   const spansOf = (id: string): readonly Span[] =>
     isCurrent ? session.ledger.spansOf(id) : spansFromRow(tree, tree.get(id));
-  const percent = (ms: number): string => `${(100 * ms) / length}%`;
+  // A step's row has only its latest attempt, so without the events nothing tells that the run only waited.
+  const { breaks, positionOf } = $derived(
+    axisOf({ from, to }, isOpen && isCurrent && revision > 0 ? session.ledger.waits(now) : []),
+  );
+  const ticks = $derived(breaks.length > 0 ? [0, 1] : TICKS);
+  const percent = (share: number): string => `${100 * share}%`;
 </script>
 
 <details class="card" bind:open={isOpen}>
@@ -80,44 +89,64 @@ Where the run's time went. Folded, it gives the totals. Open, it has a bar for e
         <div class="line soft small" aria-hidden="true">
           <span></span>
           <span class="axis">
-            {#each TICKS as tick (tick)}<span>{tick ? durationText(tick * length) : 0}</span>{/each}
+            {#each ticks as tick (tick)}<span>{tick ? durationText(tick * length) : 0}</span>{/each}
           </span>
         </div>
       {:else}
         <p class="soft">No step has run.</p>
       {/if}
-      <ol>
-        {#each bars as { id, depth, ms, peopleMs, spans } (id)}
-          {const step = $derived((void revision, tree.get(id)))}
-          <li>
-            <button class="plain line" disabled={!step} onclick={() => showStep(id)}>
-              <span class="name" style:padding-left="{12 * Math.min(depth, DEEPEST_INDENT)}px">
-                {#if step}
-                  <Badge state={statusOf(step, tree).state} iconOnly />
-                  <span>
-                    {step.name ?? lastPartOf(id)} <span class="soft small">{itemTextOf(step) ?? ''}</span>
-                  </span>
-                {:else}{NOT_STEPS.get(id)}{/if}
-              </span>
-              <span class="track">
-                {#each spans as span, at (at)}
-                  {const spent = $derived((span.to ?? to) - span.from)}
-                  <i
-                    class={span.activity}
-                    title="{durationText(spent)} from {new Date(span.from).toLocaleTimeString()}"
-                    style:left={percent(span.from - from)}
-                    style:width={percent(spent)}
-                  ></i>
-                {/each}
-              </span>
-              <span class="soft small length">{durationText(ms)}</span>
-              {#if peopleMs > 0}<span class="unseen">
-                  of which {durationText(peopleMs)} waiting for people
-                </span>{/if}
-            </button>
-          </li>
-        {/each}
-      </ol>
+      <div class={['chart', { broken: breaks.length > 0 }]}>
+        <ol>
+          {#each bars as { id, depth, ms, peopleMs, spans } (id)}
+            {const step = $derived((void revision, tree.get(id)))}
+            <li>
+              <button class="plain line" disabled={!step} onclick={() => showStep(id)}>
+                <span class="name" style:padding-left="{12 * Math.min(depth, DEEPEST_INDENT)}px">
+                  {#if step}
+                    <Badge state={statusOf(step, tree).state} iconOnly />
+                    <span>
+                      {step.name ?? lastPartOf(id)} <span class="soft small">{itemTextOf(step) ?? ''}</span>
+                    </span>
+                  {:else}{NOT_STEPS.get(id)}{/if}
+                </span>
+                <span class="track">
+                  {#each spans as span, at (at)}
+                    <i
+                      class={span.activity}
+                      title="{durationText(span.to - span.from)} from {new Date(
+                        span.from,
+                      ).toLocaleTimeString()}"
+                      style:left={percent(positionOf(span.from))}
+                      style:width={percent(positionOf(span.to) - positionOf(span.from))}
+                    ></i>
+                  {/each}
+                </span>
+                <span class="soft small length">{durationText(ms)}</span>
+                {#if peopleMs > 0}<span class="unseen">
+                    of which {durationText(peopleMs)} waiting for people
+                  </span>{/if}
+              </button>
+            </li>
+          {/each}
+        </ol>
+        {#if bars.length > 0 && breaks.length > 0}
+          <div class="line breaks soft small" aria-hidden="true">
+            <div>
+              {#each breaks as each (each.from)}
+                <span class="break" style:left={percent(each.left)} style:width={percent(each.width)}>
+                  {#if breaks.length <= MOST_LABELS}<span>{durationText(each.to - each.from)}</span>{/if}
+                </span>
+              {/each}
+            </div>
+          </div>
+        {/if}
+      </div>
+      {#if bars.length > 0 && breaks.length > 0}
+        <p class="soft small">
+          <i class="break"></i>Shortened, since the run only waited:
+          {breaks.map((each) => durationText(each.to - each.from)).join(', ')}. The rest is to scale.
+        </p>
+      {/if}
       {#if hidden > 0}
         <p class="row soft small">
           {hidden.toLocaleString()} more {hidden === 1 ? 'step is' : 'steps are'} left out. Failed, live and long
@@ -143,7 +172,8 @@ Where the run's time went. Folded, it gives the totals. Open, it has a bar for e
     margin-left: 12px;
     white-space: nowrap;
   }
-  .total i {
+  .total i,
+  i.break {
     display: inline-block;
     width: 14px;
     height: 9px;
@@ -208,6 +238,41 @@ Where the run's time went. Folded, it gives the totals. Open, it has a bar for e
     border-radius: 2px;
     translate: 0 -50%;
   }
+  .chart {
+    position: relative;
+  }
+  .broken .track {
+    border-left: 1px solid var(--line);
+    background: none;
+  }
+  .breaks {
+    position: absolute;
+    inset: 0;
+    align-items: stretch;
+    pointer-events: none;
+  }
+  .breaks > div {
+    position: relative;
+    grid-column: 2;
+  }
+  .break {
+    border-inline: 1px dashed var(--edge);
+    background: color-mix(in srgb, var(--edge) 14%, transparent);
+  }
+  .breaks .break {
+    display: flex;
+    position: absolute;
+    inset-block: 0;
+    justify-content: center;
+  }
+  .break span {
+    position: absolute;
+    top: 100%;
+    white-space: nowrap;
+  }
+  .chart:has(.break span) {
+    margin-bottom: 1lh;
+  }
   /* Each has a pattern of its own, for those who cannot tell the colours apart. */
   .work {
     background: var(--blue);
@@ -227,8 +292,12 @@ Where the run's time went. Folded, it gives the totals. Open, it has a bar for e
     background: var(--edge);
   }
   @container (max-width: 560px) {
-    .axis span:nth-child(even) {
+    .axis span:nth-child(even):not(:last-child),
+    .break span {
       visibility: hidden;
+    }
+    .chart:has(.break span) {
+      margin-bottom: 0;
     }
   }
 </style>

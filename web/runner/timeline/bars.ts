@@ -1,12 +1,14 @@
 // Chooses the rows of a timeline, so that it has a bounded size however large the run is.
 import type { StepView } from '#client/run-view';
 import { RERUN_QUESTION_ID } from '#protocol/events';
-import type { StepTree } from '../step-tree';
-import { LOCK, type Activity, type Span } from './time-ledger';
+import { hasFailed, type StepTree } from '../step-tree';
+import { LOCK, type Activity, type Span, type Stretch } from './time-ledger';
 
 /** A step that has polled for hours has more spans than the bar has pixels. */
 const MOST_SPANS = 80;
 const ASKING_TYPES = new Set(['prompt', 'prompt_secret', 'approval', 'manual']);
+
+type EndedSpan = Span & Stretch;
 
 export interface Bar {
   readonly id: string;
@@ -14,7 +16,7 @@ export interface Bar {
   readonly ms: number;
   /** How much of that it waited for a person. */
   readonly peopleMs: number;
-  readonly spans: readonly Required<Span>[];
+  readonly spans: readonly EndedSpan[];
 }
 
 /** The steps in the order of the tree. Past `limit` it keeps failed, live and long ones, and those around them. */
@@ -28,7 +30,12 @@ export function barsOf(
     const spans = spansOf(id);
     const [first, last] = [spans[0], spans.at(-1)];
     if (first && last)
-      all.push({ id, depth, ms: (last.to ?? now) - first.from, isUrgent: !last.to || tree.hasFailed(id) });
+      all.push({
+        id,
+        depth,
+        ms: (last.to ?? now) - first.from,
+        isUrgent: !last.to || hasFailed(tree.get(id)),
+      });
     for (const child of tree.childrenOf(id)) visit(child, depth + 1);
   };
   for (const id of [LOCK, RERUN_QUESTION_ID, ...tree.childrenOf('')]) visit(id, 0);
@@ -64,7 +71,7 @@ function timeOn(activity: Activity, spans: readonly Span[]): number {
 }
 
 /** Joins neighbours, each run of which takes the activity that it spent most time on. */
-function thinned(spans: readonly Required<Span>[]): Required<Span>[] {
+function thinned(spans: readonly EndedSpan[]): EndedSpan[] {
   const size = Math.ceil(spans.length / MOST_SPANS);
   return Array.from({ length: Math.ceil(spans.length / size) }, (_, at) => {
     const joined = spans.slice(at * size, (at + 1) * size);

@@ -14,6 +14,12 @@ export interface Span {
   to?: number | undefined;
 }
 
+/** A stretch of time, in milliseconds since the epoch. */
+export interface Stretch {
+  readonly from: number;
+  readonly to: number;
+}
+
 /** Each moment counts once, as the first of these that applies. `other` is time between steps, or without a worker. */
 export type Totals = Record<'work' | 'people' | 'delay' | 'other', number>;
 
@@ -25,6 +31,9 @@ export class TimeLedger {
   readonly #open = new Map<string, Span>();
   readonly #counts = { work: 0, people: 0, delay: 0, around: 0 };
   readonly #totals: Totals = { work: 0, people: 0, delay: 0, other: 0 };
+  readonly #waits: Stretch[] = [];
+  /** When a step was last at work. */
+  #workedUntil = 0;
   #start: number | undefined;
   #latest = 0;
   #hasEnded = false;
@@ -32,11 +41,17 @@ export class TimeLedger {
   /** `parentOf` gives the step around a step. */
   take(event: RunEvent, parentOf: (id: string) => string): void {
     const now = Math.max(Date.parse(event.ts), this.#latest);
-    if (this.#start === undefined) this.#start = this.#latest = now;
+    if (this.#start === undefined) this.#start = this.#latest = this.#workedUntil = now;
     this.#totals[this.#prevailing()] += now - this.#latest;
+    if (this.#counts.work > 0 && now > this.#latest) {
+      if (this.#latest > this.#workedUntil) this.#waits.push({ from: this.#workedUntil, to: this.#latest });
+      this.#workedUntil = now;
+    }
     this.#latest = now;
     switch (event.event) {
       case 'awaiting_lock':
+        // The step that called a sub-run is not at work while that waits.
+        this.#markAround(parentOf(`${event.run_id}/${LOCK}`));
         return this.#begin(LOCK, 'delay');
       case 'step_started':
       case 'awaiting_input':
@@ -64,6 +79,13 @@ export class TimeLedger {
   /** From the first event to the last, or to `now` if the run is live. */
   extent(now: number): { from: number; to: number } {
     return { from: this.#start ?? now, to: this.#hasEnded ? this.#latest : Math.max(now, this.#latest) };
+  }
+
+  /** The stretches in which no step was at work, in order. */
+  waits(now: number): Stretch[] {
+    const to = this.#counts.work > 0 ? this.#latest : this.extent(now).to;
+    const isOpen = this.#start !== undefined && to > this.#workedUntil;
+    return isOpen ? [...this.#waits, { from: this.#workedUntil, to }] : [...this.#waits];
   }
 
   totals(now: number): Totals {
