@@ -260,7 +260,10 @@ test('without a page the question has its prose, and Enter does not send values 
   const answers = [];
   page.on('request', (request) => request.method() === 'POST' && answers.push(request.postDataJSON().values));
   await page.getByLabel('<word>').fill('early');
-  await pressEnter(page, 'Fill in and run');
+  // The button is ready, so only the form itself keeps Enter from sending. `pressEnter` would wait for it to be taken.
+  await painted(page);
+  await page.getByRole('button', { name: 'Fill in and run', disabled: false }).waitFor();
+  await page.keyboard.press('Enter');
   await page.getByLabel('<word>').fill('meant');
   await press(button('Fill in and run'));
   await page.getByRole('log').getByText('meant').waitFor();

@@ -52,11 +52,14 @@ One run in a list: its state, who started it, and when.
   {:else}
     {#if run.state !== 'completed'}<span aria-hidden="true">{wordsFor(state)} ·</span>{/if}
     {#if run.started_at}<Duration from={run.started_at} to={run.finished_at} /> ·{/if}
-    {localTime(run.created_at)}
+    <time datetime={run.created_at}>{localTime(run.created_at)}</time>
   {/if}
 </span>
 
 <style>
+  time {
+    white-space: nowrap;
+  }
   .about {
     display: inline-block;
   }
