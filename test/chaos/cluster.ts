@@ -47,6 +47,9 @@ export async function startCluster(runtime: object) {
       await waitUntilGone(pid);
     },
     startPostgres: () => ensurePrivatePostgres(dataDir),
+    /** What Postgres logged of each. The loser is repeated, so nothing else shows them. */
+    deadlocks: () =>
+      readFileSync(join(dataDir, 'postgres.log'), 'utf8').match(/deadlock detected[^]*?HINT:/g) ?? [],
     /** Steps and launchers are known by the folder that they work in. Idle launchers are left out. It takes Linux's /proc. */
     stepProcesses() {
       const servers = replicas.map((replica) => replica.current().pid);

@@ -45,6 +45,7 @@ export async function gatherEvidence(cluster: Cluster, errands: Errand[]) {
       union all select 'an open prompt', run_id from playbook_prompts where state = 'open'
       union all select 'an owner', id from playbook_runs where worker_id is not null`),
     modelFaults: cluster.model.faults,
+    deadlocks: cluster.deadlocks(),
     processes: cluster.stepProcesses(),
     crashes: cluster.replicas.flatMap((replica) => replica.crashes),
   };

@@ -19,7 +19,7 @@ test(`seed ${seed}: ${faults} faults over ${runs} runs`, async (context) => {
     faults: dealFaults(seed, faults),
     onFault: (index, ended) => (index + 1) % 10 === 0 && console.log(`${index + 1} faults, ${ended} runs`),
   });
-  console.log(figures);
+  console.log(figures, ...evidence.deadlocks);
   for (const [claim, found] of Object.entries(breaches))
     console.log([`${claim}: ${found.length}`, ...found.slice(0, 5)].join('\n  '));
   if (Object.keys(breaches).length > 0) {

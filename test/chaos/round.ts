@@ -113,7 +113,7 @@ async function load(cluster: Cluster, round: Round & { leaseMs: number }) {
 
 function figuresOf(
   { replicas }: Cluster,
-  { errands, runs, ledger, events }: Evidence,
+  { errands, runs, ledger, events, deadlocks }: Evidence,
   faults: readonly Fault[],
   ms: number,
 ) {
@@ -132,6 +132,7 @@ function figuresOf(
     faults: tally(faults),
     lostAcknowledgements: sum(replicas, ({ proxy }) => proxy.counts.lostAcknowledgements),
     lostNotifications: sum(replicas, ({ proxy }) => proxy.counts.lostNotifications),
+    deadlocks: deadlocks.length,
     runs: errands.length,
     subRuns: runs.length - errands.length,
     endings: tally(runs.filter((run) => run.id === run.root_run_id).map(({ state }) => state)),

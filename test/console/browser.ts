@@ -12,6 +12,7 @@ const LOOKS = [
   ['light', DESKTOP],
   ['dark', { width: 375, height: 760 }],
 ] as const;
+const MOST_PRESSES = 5;
 
 let launching;
 
@@ -64,7 +65,7 @@ export async function signIn(page, token: string, path = '/') {
  * would press again, and so does this.
  */
 async function untilTaken(page, act: () => Promise<unknown>) {
-  for (;;) {
+  for (let presses = 0; presses < MOST_PRESSES; presses++) {
     const watch = await page.evaluateHandle(() => {
       const seen = {};
       const note = (event) =>
@@ -75,6 +76,7 @@ async function untilTaken(page, act: () => Promise<unknown>) {
     await act();
     if (await watch.evaluate(({ event, readyButton }) => readyButton && !event.defaultPrevented)) return;
   }
+  throw new Error(`The page took none of ${MOST_PRESSES} presses.`);
 }
 
 /** Clicks a button that has a reading pause. */

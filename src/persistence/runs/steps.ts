@@ -112,3 +112,28 @@ export async function readReportRows(db: Db, runId: string): Promise<ReportRow[]
     ...row,
   }));
 }
+
+/**
+ * The failed steps that `on_error` tolerated, by their ids in this run's events. Those in a group, loop or sub-run that
+ * has completed are left out.
+ */
+export async function readToleratedSteps(db: Db, runId: string): Promise<string[]> {
+  const ids: string[] = [];
+  for (let runIds = [runId]; runIds.length > 0;) {
+    const rows = await db
+      .selectFrom('playbook_run_steps as step')
+      .leftJoin('playbook_run_steps as owner', (join) =>
+        join.onRef('owner.run_id', '=', 'step.run_id').onRef('owner.position', '=', 'step.owner'),
+      )
+      .select(['step.run_id', 'step.step_id', 'step.tolerated', 'step.subrun_id'])
+      .where((is) => is('step.run_id', '=', is.fn.any(is.val(runIds))))
+      .where((is) => is('step.tolerated', '=', true).or('step.subrun_id', 'is not', null))
+      .where('step.state', '!=', 'completed')
+      .where('owner.state', 'is distinct from', 'completed')
+      .execute();
+    for (const { run_id, step_id, tolerated } of rows)
+      if (tolerated) ids.push(run_id === runId ? step_id : `${run_id}/${step_id}`);
+    runIds = rows.flatMap(({ tolerated, subrun_id }) => (tolerated ? [] : (subrun_id ?? [])));
+  }
+  return ids;
+}

@@ -1,10 +1,10 @@
 // Tells the console what not to offer. There are no rules here: each answer comes from calling the check that the
 // request itself would meet, and keeping the words of its refusal.
 import { readAliases } from '../../persistence/access/people.js';
-import type { Db } from '../../persistence/database.js';
 import { readLatestRerun, readRerunSubject } from '../../persistence/runs/load-run.js';
 import { peekAtRun, type LockedRun } from '../../persistence/runs/locked-run.js';
 import { readAwaitingWithRules, readInitiator } from '../../persistence/runs/prompts.js';
+import { readToleratedSteps } from '../../persistence/runs/steps.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { PlaybookAccess, QuestionAccess, Refusal, RunAccess } from '../../protocol/console.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -65,28 +65,6 @@ export async function runAccess(services: ReaderServices, actor: Actor, runId: s
     latest_rerun: isShown ? { run_id: latest.id, state: latest.state } : undefined,
     tolerated_steps: run.state === 'completed' ? undefined : await readToleratedSteps(db, run.id),
   };
-}
-
-/** By their ids in this run's events. It reads one level of sub-runs at a time, and none that has completed. */
-async function readToleratedSteps(db: Db, runId: string): Promise<string[]> {
-  const ids: string[] = [];
-  for (let runIds = [runId]; runIds.length > 0;) {
-    const rows = await db
-      .selectFrom('playbook_run_steps as step')
-      .leftJoin('playbook_run_steps as owner', (join) =>
-        join.onRef('owner.run_id', '=', 'step.run_id').onRef('owner.position', '=', 'step.owner'),
-      )
-      .select(['step.run_id', 'step.step_id', 'step.tolerated', 'step.subrun_id'])
-      .where((is) => is('step.run_id', '=', is.fn.any(is.val(runIds))))
-      .where((is) => is('step.tolerated', '=', true).or('step.subrun_id', 'is not', null))
-      .where('step.state', '!=', 'completed')
-      .where('owner.state', 'is distinct from', 'completed')
-      .execute();
-    for (const { run_id, step_id, tolerated } of rows)
-      if (tolerated) ids.push(run_id === runId ? step_id : `${run_id}/${step_id}`);
-    runIds = rows.flatMap(({ tolerated, subrun_id }) => (tolerated ? [] : (subrun_id ?? [])));
-  }
-  return ids;
 }
 
 async function questionsAccess(
