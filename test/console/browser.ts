@@ -106,7 +106,7 @@ export async function expectSound(page, name: string) {
         fullPage: true,
       });
     const found = await page.evaluate(async () => ({
-      violations: (await axe.run()).violations.map(
+      violations: (await axe.run({ resultTypes: ['violations'] })).violations.map(
         ({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`,
       ),
       overflow: document.documentElement.scrollWidth - innerWidth,

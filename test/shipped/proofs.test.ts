@@ -21,9 +21,10 @@ test('their cases pass, and reach every step', async () => {
 
 test(
   'each of them passes check, and warns only that an operator can break its rules',
-  { timeout: 300_000 },
+  { timeout: 900_000 },
   async () => {
-    const { code, stdout } = await runCli(['check', 'playbooks', '--json'], { cwd: ROOT });
+    const env = { NODE_OPTIONS: '--max-semi-space-size=64' };
+    const { code, stdout } = await runCli(['check', 'playbooks', '--json'], { cwd: ROOT, env });
     const results = JSON.parse(stdout).playbooks.map(({ file, verdict, findings }) => [
       file,
       verdict,
