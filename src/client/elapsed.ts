@@ -3,6 +3,11 @@ export function elapsed(from: string, to?: string | null): string {
   return durationText((to ? Date.parse(to) : Date.now()) - Date.parse(from));
 }
 
+/** What goes before a step's duration. An interrupted step ends when that is noticed, which may be long after its work stopped. */
+export function durationBound({ error }: { readonly error?: { readonly code: string } | null }): string {
+  return error?.code === 'interrupted' ? 'up to ' : '';
+}
+
 /** A length in milliseconds, as in `3m05s`. One that is negative, since two clocks differ, is shown as none. */
 export function durationText(length: number): string {
   const ms = Math.max(0, Math.floor(length));

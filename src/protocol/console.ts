@@ -113,7 +113,7 @@ export interface RunAccess {
   readonly latest_rerun?: { readonly run_id: string; readonly state: RunState } | undefined;
   /**
    * The failed steps that `on_error` tolerated, which no event tells. Those whose group, loop or sub-run completed are
-   * left out. Absent unless the run has an open question about a failure, or has ended without completing.
+   * left out. Absent unless the run has an open question about a failure, or has ended.
    */
   readonly tolerated_steps?: readonly string[] | undefined;
 }

@@ -175,7 +175,7 @@ test('the recovery question names what would miss a skipped step', () => {
     shell('c', 'echo {{ outputs.a.stdout }}', { when: 'has(outputs.a)' }),
   ];
   const { runtime } = valid(playbookText('x', { steps, report: '{{ outputs.a.stdout }}' }));
-  expect(recoveryQuestion(runtime, placeAt(runtime, '0')).question).toMatch(
+  expect(recoveryQuestion({ procedure: runtime }, placeAt(runtime, '0')).question).toMatch(
     /will miss its output: b, the run's outputs or report\.$/,
   );
 });

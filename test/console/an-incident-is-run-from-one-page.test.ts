@@ -82,8 +82,7 @@ async function visit(context, runId: string, who = 'ada') {
   };
 }
 
-const textOf = (locator) =>
-  expect.poll(async () => (await locator.innerText()).replace(/\s+/g, ' '), { timeout: 20_000 });
+const textOf = (locator) => expect.poll(async () => (await locator.innerText()).replace(/\s+/g, ' '));
 
 const CONTROLS =
   'button, .button, summary, select, textarea, nav a, input:not([type=checkbox]), label:has([type=checkbox])';
@@ -240,6 +239,11 @@ test('a question fits a phone with what it sets off and the last output, and nob
   );
   expect((await held.innerText()).match(/\bwipe\b/g)).toHaveLength(1);
   await expectToFit(held);
+  const lastLines = held.getByRole('group', { name: 'Last lines' });
+  const cue = () => lastLines.evaluate((pane) => getComputedStyle(pane, '::after').content);
+  expect(await cue()).toBe('none');
+  await lastLines.evaluate((pane) => pane.scrollTo(0, 0));
+  await expect.poll(cue).toContain('Scroll for the rest');
   await expectSound(page, 'incident-held');
 
   const outsider = await visit(context, runId);

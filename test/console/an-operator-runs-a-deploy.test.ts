@@ -72,6 +72,11 @@ test(
     await page.getByText('Reconnecting').waitFor();
     server = await spawnServer({ ...options, port: Number(new URL(server.url).port) });
     await page.getByText('was interrupted by a restart').waitFor();
+    await page
+      .getByRole('region', { name: 'Steps' })
+      .getByText(/^up to \d/)
+      .waitFor();
+    await page.getByText('until an interruption was noticed').waitFor();
     await expectSound(page, 'recovery');
     await press('Resume');
 

@@ -35,7 +35,11 @@ const FILES = projectFiles({
   forgetful: {
     rules,
     inputs: [{ name: 'back', schema: { type: 'boolean' }, default: false }],
-    steps: [shell('drain', 'true'), shell('undrain', 'true', { when: 'inputs.back' })],
+    steps: [
+      shell('drain', 'true'),
+      shell('undrain', 'true', { when: 'inputs.back' }),
+      shell('warm', 'false', { on_error: 'continue' }),
+    ],
   },
 });
 const { api, url, tokens } = await serveTeam(FILES, { ada: ['operator'] });
@@ -200,6 +204,7 @@ test('the plan of a start and of a rerun has the rules, and warns of those that 
   await plan.getByText(LEFT).waitFor();
   expect(await plan.innerText()).toMatch(expected);
   await page.goto(`/runs/${(await ended(api, await start(api, 'forgetful'))).run_id}`);
+  await page.getByRole('region', { name: 'Steps' }).getByRole('button', { name: 'warm tolerated' }).waitFor();
   await press(page.getByRole('button', { name: 'Run again', exact: true }));
   expect(await plan.innerText()).toMatch(expected);
   await expectSound(page, 'plan-rules');

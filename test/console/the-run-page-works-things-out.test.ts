@@ -115,7 +115,7 @@ test('each moment counts once, and a group is not work while it waits for a pers
     [15, 'step_completed', 'g/work'],
     [40, 'input_received', 'g/ok', { approvals_needed: 1 }],
   );
-  expect(ledger.totals(115)).toEqual({ delay: 5, work: 10, people: 100, other: 0 });
+  expect(ledger.totals(115)).toEqual({ delay: 5, work: 10, people: 100, unknown: 0, other: 0 });
   expect(ledger.spansOf('g')).toEqual([{ activity: 'around', from: 5 }]);
   expect(ledger.waits(115)).toEqual([
     { from: 0, to: 5 },
@@ -129,6 +129,30 @@ test('each moment counts once, and a group is not work while it waits for a pers
     [0, 'awaiting_lock', undefined, { run_id: 'sub' }],
   );
   expect(locked.totals(50)).toMatchObject({ work: 0, delay: 50 });
+});
+
+test('the silence before an interruption was noticed is not work, unless another step lived through it', () => {
+  const begun = [
+    [0, 'step_started', 'a'],
+    [0, 'step_started', 'b'],
+    [10, 'stdout', 'a'],
+    [300, 'step_completed', 'a', { state: 'failed:interrupted' }],
+  ];
+  const one = ledgerOf(new StepTree(), ...begun);
+  const both = ledgerOf(new StepTree(), ...begun, [
+    300,
+    'step_completed',
+    'b',
+    { state: 'failed:interrupted' },
+  ]);
+  expect([one.totals(300), both.totals(300)]).toMatchObject([
+    { work: 300, unknown: 0 },
+    { work: 10, unknown: 290 },
+  ]);
+  expect(one.spansOf('a')).toEqual([
+    { activity: 'work', from: 0, to: 10 },
+    { activity: 'unknown', from: 10, to: 300 },
+  ]);
 });
 
 test('the axis shortens long waits and keeps the rest to scale', () => {

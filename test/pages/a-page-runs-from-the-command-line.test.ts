@@ -78,6 +78,7 @@ test('the page runs against a real server, survives kill -9, and exports as a po
     'done by hand',
     'They agree.',
     'The step was interrupted',
+    'Outcome, after up to ',
     'vacuumdb --full --table audit_log',
     `PGDATABASE=${database}`,
     'If nothing can go',

@@ -2,10 +2,10 @@
   import { durationText } from '#client/elapsed';
   import { currentTime } from './clock';
 
-  let { from, to }: { from: string; to?: string | null | undefined } = $props();
+  let { from, to, bound = '' }: { from: string; to?: string | null | undefined; bound?: string } = $props();
 </script>
 
-<span>{durationText((to ? Date.parse(to) : currentTime()) - Date.parse(from))}</span>
+<span>{bound}{durationText((to ? Date.parse(to) : currentTime()) - Date.parse(from))}</span>
 
 <style>
   span {

@@ -18,14 +18,33 @@ A command or some output, as text. A long one scrolls, so that it does not push 
 
   let { label, command = {}, lines, isWhole = false }: Props = $props();
 
-  function showEnd(pane: HTMLElement): void {
+  /** The pane's padding, which holds nothing to read. */
+  const PADDING_PX = 8;
+  let hasMoreBelow = $state(false);
+
+  function lookBelow({ scrollHeight, clientHeight, scrollTop }: HTMLElement): void {
+    hasMoreBelow = scrollHeight - clientHeight - scrollTop > PADDING_PX;
+  }
+
+  function watch(pane: HTMLElement): () => void {
+    void command;
     if (lines) pane.scrollTop = pane.scrollHeight;
+    const size = new ResizeObserver(() => lookBelow(pane));
+    size.observe(pane);
+    return () => size.disconnect();
   }
 </script>
 
 {#if lines?.length || Object.keys(command).length > 0}
   <!-- svelte-ignore a11y_no_noninteractive_tabindex (a pane that scrolls must take the keyboard) -->
-  <div class={{ whole: isWhole }} role="group" aria-label={label} tabindex="0" {@attach showEnd}>
+  <div
+    class={{ whole: isWhole, more: hasMoreBelow }}
+    role="group"
+    aria-label={label}
+    tabindex="0"
+    onscroll={({ currentTarget }) => lookBelow(currentTarget)}
+    {@attach watch}
+  >
     {#each keysToShow(command) as [key, text] (key)}<pre><span class="soft">{key}:</span> <Verbatim
           {text}
         /></pre>{/each}
@@ -47,6 +66,19 @@ A command or some output, as text. A long one scrolls, so that it does not push 
     div {
       max-height: 98px;
     }
+  }
+  /* A phone shows no scrollbar, and the hidden line may be the one that deletes. The margins keep this from adding height. */
+  .more::after {
+    content: 'Scroll for the rest ▾';
+    display: block;
+    position: sticky;
+    bottom: -8px;
+    margin: -10px -10px -8px;
+    padding-inline: 10px;
+    font-size: 12px;
+    line-height: 18px;
+    text-align: right;
+    background: var(--line);
   }
   .whole {
     max-height: none;

@@ -1,4 +1,5 @@
 <script lang="ts">
+  import { durationBound } from '#client/elapsed';
   import { argumentsText } from '#protocol/investigation';
   import { hasEnded } from '#protocol/states';
   import { lastPartOf } from '#protocol/step-path';
@@ -112,7 +113,7 @@
             </span>
           </span>
           {#if step.startedAt}<span class="soft small">
-              <Duration from={step.startedAt} to={step.finishedAt} />
+              <Duration from={step.startedAt} to={step.finishedAt} bound={durationBound(step)} />
             </span>{/if}
         </button>
         {#if size > 0}

@@ -7,7 +7,7 @@ export interface RunContext {
   readonly linksRuns: boolean;
   /** For a part that has a client of its own. */
   readonly guard: RunGuard;
-  /** The ids of the steps whose failures `on_error` tolerated. The server tells them once the run holds a failure or has ended badly. */
+  /** The ids of the steps whose failures `on_error` tolerated. The server tells them once the run holds a failure or has ended. */
   toleratedSteps(): ReadonlySet<string> | undefined;
   /** Selects a step, and brings its record and output into view. */
   showStep(id: string): void;

@@ -27,6 +27,7 @@ import { table } from '../display/table.js';
 import {
   bold,
   dim,
+  durationBound,
   elapsed,
   inColourOf,
   indented,
@@ -185,7 +186,7 @@ function rowOf(step: StepDetail, run: RunDetail): string[] {
       (step.attempt > 1 ? dim(` (attempt ${step.attempt})`) : '') +
       (truncatedFieldsOf(step.outputs) ? dim(' (output truncated)') : ''),
     step.started_at ? localTime(step.started_at).replace(firstDay, '') : '-',
-    step.started_at ? elapsed(step.started_at, step.finished_at) : '-',
+    step.started_at ? durationBound(step) + elapsed(step.started_at, step.finished_at) : '-',
     plainLine(step.error?.message ?? (step.subrun_id ? `sub-run ${step.subrun_id}` : '')),
   ];
 }

@@ -24,6 +24,7 @@ import {
   bold,
   counted,
   dim,
+  durationBound,
   elapsed,
   inColourOf,
   indented,
@@ -194,7 +195,9 @@ function holdsOthers({ subrunId, count, made }: StepView): boolean {
 
 function stepEnding(view: RunView, step: StepView): string {
   const title = step.startedAt ? '' : `${stepTitle(view, step)}\n`;
-  const time = step.startedAt ? dim(` in ${elapsed(step.startedAt, step.finishedAt)}`) : '';
+  const time = step.startedAt
+    ? dim(` in ${durationBound(step)}${elapsed(step.startedAt, step.finishedAt)}`)
+    : '';
   const outcome = outcomeOf(step);
   const overlappedOthers =
     workingSteps(view) > 0 || (view.ended?.earlier?.step.finishedAt ?? '') > (step.startedAt ?? '');

@@ -7,7 +7,7 @@ import { stringifyJson, type Json, type JsonObject } from '../../protocol/json.j
 import { hasEnded, type RunState, type StepState } from '../../protocol/states.js';
 import { plainLine, plainText } from './safe-text.js';
 
-export { elapsed } from '../../client/elapsed.js';
+export { durationBound, elapsed } from '../../client/elapsed.js';
 
 export const dim = (text: string): string => styleText('dim', text);
 export const bold = (text: string): string => styleText('bold', text);

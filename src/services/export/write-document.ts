@@ -10,7 +10,7 @@ import { WHY_LEFT } from '../../protocol/why-left.js';
 import { formatDuration } from '../../spec/duration.js';
 import { code, cut, fenced, table, text } from '../../util/markdown.js';
 import { splitReport } from '../../util/split-report.js';
-import { errorOf, FEW, LONGEST, subjectOf, type Attempt, type RunRecord } from './run-record.js';
+import { errorOf, FEW, LONGEST, outcomeOf, subjectOf, type Attempt, type RunRecord } from './run-record.js';
 
 const MOST_LISTED = 200;
 const LONGEST_BLOCK = 64 * 1024;
@@ -194,7 +194,8 @@ function turnBlocks({ said, calls, tokens }: NonNullable<Attempt['turn']>): stri
 
 function attemptBlocks(attempt: Attempt): string[] {
   const { step, name, description, startedAt, endedAt, error, command, lastLines, lineCount } = attempt;
-  const time = endedAt ? `, after ${timeBetween(startedAt, endedAt)}` : '';
+  const bound = attempt.outcome.startsWith(outcomeOf('failed:interrupted')) ? 'up to ' : '';
+  const time = endedAt ? `, after ${bound}${timeBetween(startedAt, endedAt)}` : '';
   const extent = lineCount > lastLines.length ? `, the last ${lastLines.length} of ${lineCount} lines` : '';
   return [
     `### ${stepCell(step, name)}${attempt.attempt > 1 ? `, attempt ${attempt.attempt}` : ''}`,

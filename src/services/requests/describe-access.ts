@@ -63,7 +63,7 @@ export async function runAccess(services: ReaderServices, actor: Actor, runId: s
     rerun,
     questions: {},
     latest_rerun: isShown ? { run_id: latest.id, state: latest.state } : undefined,
-    tolerated_steps: run.state === 'completed' ? undefined : await readToleratedSteps(db, run.id),
+    tolerated_steps: await readToleratedSteps(db, run.id),
   };
 }
 

@@ -3,6 +3,7 @@
 The line above a step's output, which says whose it is and folds it.
 -->
 <script lang="ts">
+  import { durationBound } from '#client/elapsed';
   import { argumentsText } from '#protocol/investigation';
   import Badge from '../Badge.svelte';
   import Duration from '../Duration.svelte';
@@ -58,7 +59,11 @@ The line above a step's output, which says whose it is and folds it.
       {:else if isEmpty}no output{/if}
     </span>
     <span class="took">
-      {#if step?.startedAt}<Duration from={step.startedAt} to={step.finishedAt} />{/if}
+      {#if step?.startedAt}<Duration
+          from={step.startedAt}
+          to={step.finishedAt}
+          bound={durationBound(step)}
+        />{/if}
     </span>
   </span>
 {/snippet}

@@ -3,6 +3,7 @@
 One step in its place on a page: the block as it is written, and then what the run has made of it.
 -->
 <script lang="ts">
+  import { durationBound } from '#client/elapsed';
   import type { Deadline } from '#protocol/console';
   import type { Snippet } from 'svelte';
   import Answers from '../Answers.svelte';
@@ -86,7 +87,7 @@ One step in its place on a page: the block as it is written, and then what the r
       </span>
     </span>
     {#if hasRun && step?.startedAt}<span class="soft">
-        <Duration from={step.startedAt} to={step.finishedAt} />
+        <Duration from={step.startedAt} to={step.finishedAt} bound={durationBound(step)} />
       </span>{/if}
     {#if step}<button class="plain details" aria-label="Details of {id}" onclick={ondetails}>
         Details

@@ -28,6 +28,7 @@ waits are shortened.
     ['work', 'work'],
     ['people', 'waiting for people'],
     ['delay', 'sleeps, retries and locks'],
+    ['unknown', 'until an interruption was noticed'],
     ['other', 'between steps'],
   ] as const;
   const NOT_STEPS = new Map([
@@ -283,6 +284,9 @@ waits are shortened.
   }
   .delay {
     box-shadow: inset 0 0 0 1px var(--edge);
+  }
+  .unknown {
+    background: repeating-linear-gradient(90deg, var(--edge) 0 1px, transparent 0 4px);
   }
   .other {
     border: 1px dotted var(--edge);

@@ -3,9 +3,10 @@ import type { RunEvent } from '#protocol/events';
 
 /**
  * What time is spent on: executing, waiting for a person, or a delay such as a sleep, a pause between attempts or a
- * lock. A group, loop or sub-run is only `around` the steps that spend it.
+ * lock. A group, loop or sub-run is only `around` the steps that spend it. What an interrupted step did in the silence
+ * before that was noticed is `unknown`.
  */
-export type Activity = 'work' | 'people' | 'delay' | 'around';
+export type Activity = 'work' | 'people' | 'delay' | 'around' | 'unknown';
 
 export interface Span {
   activity: Activity;
@@ -21,7 +22,7 @@ export interface Stretch {
 }
 
 /** Each moment counts once, as the first of these that applies. `other` is time between steps, or without a worker. */
-export type Totals = Record<'work' | 'people' | 'delay' | 'other', number>;
+export type Totals = Record<'work' | 'people' | 'delay' | 'unknown' | 'other', number>;
 
 /** The id under which the wait for a lock is kept. No step can have it. */
 export const LOCK = '@lock';
@@ -29,25 +30,27 @@ export const LOCK = '@lock';
 export class TimeLedger {
   readonly #spans = new Map<string, Span[]>();
   readonly #open = new Map<string, Span>();
-  readonly #counts = { work: 0, people: 0, delay: 0, around: 0 };
-  readonly #totals: Totals = { work: 0, people: 0, delay: 0, other: 0 };
+  readonly #counts = { work: 0, people: 0, delay: 0, around: 0, unknown: 0 };
+  readonly #totals: Totals = { work: 0, people: 0, delay: 0, unknown: 0, other: 0 };
   readonly #waits: Stretch[] = [];
   /** When a step was last at work. */
   #workedUntil = 0;
   #start: number | undefined;
   #latest = 0;
+  /** The time of the last event before `#latest`. */
+  #previous = 0;
   #hasEnded = false;
 
   /** `parentOf` gives the step around a step. */
   take(event: RunEvent, parentOf: (id: string) => string): void {
     const now = Math.max(Date.parse(event.ts), this.#latest);
-    if (this.#start === undefined) this.#start = this.#latest = this.#workedUntil = now;
+    if (this.#start === undefined) this.#start = this.#latest = this.#previous = this.#workedUntil = now;
     this.#totals[this.#prevailing()] += now - this.#latest;
     if (this.#counts.work > 0 && now > this.#latest) {
       if (this.#latest > this.#workedUntil) this.#waits.push({ from: this.#workedUntil, to: this.#latest });
       this.#workedUntil = now;
     }
-    this.#latest = now;
+    if (now > this.#latest) [this.#previous, this.#latest] = [this.#latest, now];
     switch (event.event) {
       case 'awaiting_lock':
         // The step that called a sub-run is not at work while that waits.
@@ -63,6 +66,9 @@ export class TimeLedger {
       case 'input_received':
         return event.approvals_needed ? undefined : this.#end(event.step_id);
       case 'step_completed':
+        return event.state === 'failed:interrupted'
+          ? this.#interrupt(event.step_id)
+          : this.#end(event.step_id);
       case 'step_postponed':
       case 'input_withdrawn':
         return this.#end(event.step_id);
@@ -112,6 +118,18 @@ export class TimeLedger {
     span.to = this.#latest;
     this.#counts[span.activity]--;
     this.#open.delete(id);
+  }
+
+  /** The silence that has just ended was counted as work. It stays so only if another step lived through it. */
+  #interrupt(id: string): void {
+    const [span, from, to] = [this.#open.get(id), this.#previous, this.#latest];
+    this.#end(id);
+    if (span?.activity !== 'work' || span.from > from) return;
+    span.to = from;
+    this.#spans.get(id)?.push({ activity: 'unknown', from, to });
+    if (this.#counts.work > 0) return;
+    this.#totals.work -= to - from;
+    this.#totals.unknown += to - from;
   }
 
   /** A step turns out to be around others when the first of them begins. */
