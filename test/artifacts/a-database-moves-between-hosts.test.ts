@@ -67,9 +67,7 @@ test('a dump goes from one host to another byte for byte, though the server is k
     await writeFile(join(home, 'go'), '');
     await server.api.answer(runId, { step_id, value: 'resume' });
   }
-  await expect
-    .poll(() => query(own.url, 'select from playbook_artifact_chunks'), { timeout: 60_000 })
-    .not.toHaveLength(0);
+  await expect.poll(() => query(own.url, 'select from playbook_artifact_chunks')).not.toHaveLength(0);
   await killAndResume('dump', old, 0);
   await eventLike(server.api, runId, { event: 'stdout', step_id: 'between' });
   await killAndResume('between', fresh, 1);

@@ -217,9 +217,9 @@ test('an upload is refused by its length at once, and one that is cut leaves not
   const rows = () => query(databaseUrl, `select from playbook_artifacts where name = 'half'`);
   const half = open('half', 2 * BYTES.length);
   half.write(BYTES);
-  await expect.poll(rows, { timeout: 60_000 }).toHaveLength(1);
+  await expect.poll(rows).toHaveLength(1);
   half.destroy();
-  await expect.poll(rows, { timeout: 60_000 }).toHaveLength(0);
+  await expect.poll(rows).toHaveLength(0);
   expect((await request('POST', '/artifacts?name=../x', { as: 'ann', body: '' })).status).toBe(400);
 });
 

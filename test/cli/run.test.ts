@@ -108,7 +108,7 @@ test('a reader that stalls holds up no step, and still gets every line', async (
   });
   const run = start('run', 'demo.yaml');
   run.child.stdout.pause();
-  await expect.poll(() => existsSync(join(cwd, 'ended')), { timeout: 45_000 }).toBe(true);
+  await expect.poll(() => existsSync(join(cwd, 'ended'))).toBe(true);
   run.child.stdout.resume();
   expect(await run.exitCode()).toBe(0);
   const numbers = run.output().match(/^\d+$/gm)!;

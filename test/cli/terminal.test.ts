@@ -129,7 +129,7 @@ test('a terminal that is stopped with Ctrl-S holds up no step', async (context) 
   await terminal.waitFor('loud running');
   await terminal.press('C-s');
   await writeFile(join(here.cwd, 'go'), '');
-  await expect.poll(() => existsSync(join(here.cwd, 'ended')), { timeout: 45_000 }).toBe(true);
+  await expect.poll(() => existsSync(join(here.cwd, 'ended'))).toBe(true);
   await terminal.press('C-q');
   expect(await terminal.exitCode()).toBe(0);
   expect(await terminal.text()).toContain('│ 19999\n  │ 20000\n');
@@ -167,7 +167,7 @@ test('a second Ctrl-C leaves without waiting for a step that ignores TERM', asyn
   const terminal = await openTerminal(context, ['run', 'demo.yaml'], here);
   await terminal.waitFor('│ begun');
   const pressed = () => terminal.press('C-c').then(terminal.text);
-  await expect.poll(pressed, { interval: 300, timeout: 45_000 }).toContain('Left without waiting');
+  await expect.poll(pressed, { interval: 300 }).toContain('Left without waiting');
   expect(await terminal.exitCode()).toBe(130);
   expect(await terminal.text()).not.toContain('Run cancelled');
 });

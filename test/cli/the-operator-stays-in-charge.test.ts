@@ -103,7 +103,7 @@ test('a detached run is guided, and once it is paused it asks before its next st
   const steps = [shell('slow', `touch began; ${untilFile('go')}`), shell('next', 'echo next')];
   const { cli, cwd, show } = await project({ 'demo.yaml': playbook(steps) });
   const runId = (await cli('run', 'demo.yaml', '--detach', '--guided')).stdout.trim();
-  await expect.poll(() => existsSync(join(cwd, 'began')), { timeout: 45_000 }).toBe(true);
+  await expect.poll(() => existsSync(join(cwd, 'began'))).toBe(true);
   expect(await cli('pause', runId)).toMatchObject({
     code: 0,
     stderr: expect.stringContaining('Pausing run'),

@@ -129,7 +129,7 @@ describe('watch', () => {
     const { api } = await serve(core, { viewers: new Viewers({ stallMs: 200 }) });
     const ids = [];
     for await (const { id } of api.watch('run')) {
-      if (ids.push(id) === 1) await expect.poll(() => dropped, { timeout: 30_000 }).toBe(true);
+      if (ids.push(id) === 1) await expect.poll(() => dropped).toBe(true);
     }
     expect(ids).toEqual(Array.from({ length: total }, (_, index) => index + 1));
   });

@@ -57,7 +57,7 @@ async function visit(context, runId: string, prepare = async (_page) => {}) {
 
 const stepsOn = (page) => page.getByRole('region', { name: 'Steps' });
 const textOf = (locator) => async () => (await locator.innerText()).replace(/\s+/g, ' ');
-const eventually = (read) => expect.poll(read, { timeout: 15_000 });
+const eventually = (read) => expect.poll(read);
 
 /** Holds the requests that match until the function that it returns is called. */
 async function holdBack(page, pattern: RegExp) {

@@ -126,7 +126,7 @@ const isInView = (locator) =>
     const { top, bottom } = element.getBoundingClientRect();
     return top >= 0 && bottom <= innerHeight;
   });
-const comesIntoView = (locator) => expect.poll(() => isInView(locator), { timeout: 30_000 }).toBe(true);
+const comesIntoView = (locator) => expect.poll(() => isInView(locator)).toBe(true);
 
 test('a page is started, filled in, edited, skipped and done by hand, and then reads as what happened', async (context) => {
   const { page, step, button } = await visit(context, '/playbooks/service_runbook:space');

@@ -121,9 +121,7 @@ test("the history's filters are in its address, with dates in the viewer's zone"
   const cdp = await page.context().newCDPSession(page);
   await cdp.send('Emulation.setTimezoneOverride', { timezoneId: 'Asia/Tokyo' });
   const expectListed = (...runIds) =>
-    expect
-      .poll(() => page.locator('main li code').allInnerTexts(), { timeout: 30_000 })
-      .toEqual(runIds.map(short));
+    expect.poll(() => page.locator('main li code').allInnerTexts()).toEqual(runIds.map(short));
 
   await page.getByLabel('Search').fill('web-1 DEPL');
   await expectListed(rerun, failed);
@@ -131,7 +129,7 @@ test("the history's filters are in its address, with dates in the viewer's zone"
   await page.getByLabel('To', { exact: true }).fill('2021-03-02');
   await page.getByLabel('Started by').fill('ada');
   await expect
-    .poll(() => Object.fromEntries(new URL(page.url()).searchParams), { timeout: 30_000 })
+    .poll(() => Object.fromEntries(new URL(page.url()).searchParams))
     .toEqual({ search: 'web-1 DEPL', actor: 'ada', since: '2021-03-02', until: '2021-03-02' });
   await page.reload();
   await expectListed(failed);
@@ -168,7 +166,7 @@ test('an admin pages through the audit log, and follows an entry to its run', as
   await page.getByLabel('Action').selectOption('run.started');
   await page.getByLabel('Person').fill('bob');
   await expect
-    .poll(() => page.getByRole('listitem').allInnerTexts(), { timeout: 30_000 })
+    .poll(() => page.getByRole('listitem').allInnerTexts())
     .toEqual([expect.stringContaining(`rerun_of run ${short(failed)}`)]);
   await page.getByRole('link', { name: `run ${short(rerun)}` }).click();
   await page.waitForURL(`**/runs/${rerun}`);

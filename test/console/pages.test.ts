@@ -123,7 +123,7 @@ test('a failed run is found by its filter, replayed on its statechart, and run a
   await page.getByText(run_id.slice(0, 8)).waitFor();
   await expectSound(page, 'runs');
   await page.getByLabel('State').selectOption('failed');
-  await expect.poll(() => page.getByRole('listitem').count(), { timeout: 30_000 }).toBe(1);
+  await expect.poll(() => page.getByRole('listitem').count()).toBe(1);
   await page.getByRole('listitem').click();
 
   await page.getByText('Statechart').click();

@@ -87,7 +87,7 @@ test('a rerun that someone may not read is neither linked nor found by a short i
     (await request('GET', `${route.endsWith('/access') ? '' : '/'}/internal${route}`, { as: who })).json();
   expect(await read(`/runs/${first}/access`, 'bob')).toMatchObject({ latest_rerun: { run_id } });
   await expect
-    .poll(() => read(`/runs/${first}/access`, 'ada'), { timeout: 30_000 })
+    .poll(() => read(`/runs/${first}/access`, 'ada'))
     .toEqual({ questions: {}, tolerated_steps: [] });
   expect(await read(`/run-ids/${run_id.slice(0, 8)}`, 'bob')).toEqual({ run_id });
   for (const id of [run_id.slice(0, 8), 'not-hex'])
@@ -209,7 +209,7 @@ test('"Cannot reach the server" ends with the outage', async (context) => {
     await unreachable.first().waitFor();
     await page.unrouteAll();
     await comeBack();
-    await expect.poll(() => unreachable.count(), { timeout: 15_000 }).toBe(0);
+    await expect.poll(() => unreachable.count()).toBe(0);
   }
   const link = (name: string) => page.getByRole('link', { name }).first();
 

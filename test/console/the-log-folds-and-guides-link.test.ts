@@ -54,7 +54,7 @@ const isInView = (locator) =>
     const { left, top, height } = element.getBoundingClientRect();
     return element.contains(document.elementFromPoint(left + 4, top + height / 2));
   });
-const comesIntoView = (locator) => expect.poll(() => isInView(locator), { timeout: 15_000 }).toBe(true);
+const comesIntoView = (locator) => expect.poll(() => isInView(locator)).toBe(true);
 
 test('the log follows parallel steps, folds, searches, and links to a line', async (context) => {
   const runId = await start(api, 'roll');

@@ -165,7 +165,7 @@ describe('a run that 0.1.0 was cancelling', () => {
   test("keeps its clean-up after one of today's cancels", async () => {
     const runId = await inItsFinally();
     await ada.cancel(runId);
-    await expect.poll(() => core.isCancelRead(runId), { timeout: 30_000 }).toBe(true);
+    await expect.poll(() => core.isCancelRead(runId)).toBe(true);
     await ada.answer(runId, { step_id: 'tidied', value: 'yes' });
     expect(statesOf(await ended(api, runId)).tidied).toBe('completed');
   });

@@ -15,13 +15,13 @@ test('while the database is away a stream is not refused, and a watch goes on wh
 
   await query(elsewhere, `alter database ${name} allow_connections false`);
   await query(elsewhere, 'select pg_terminate_backend(pid) from pg_stat_activity where datname = $1', [name]);
-  await expect.poll(readiness, { timeout: 30_000 }).toBe(503);
+  await expect.poll(readiness).toBe(503);
   await expect(api.getRun(run_id)).rejects.toMatchObject({ status: 503, code: 'unavailable' });
   const stream = await request(`/playbook-runs/${run_id}/events`);
   expect([stream.status, await stream.text()]).toEqual([200, ': ok\n\n']);
 
   await query(elsewhere, `alter database ${name} allow_connections true`);
-  await expect.poll(readiness, { timeout: 30_000 }).toBe(200);
+  await expect.poll(readiness).toBe(200);
   await api.answer(run_id, { step_id: 'name' });
   expect((await watched).at(-1)).toMatchObject({ event: 'run_completed', state: 'completed' });
   expect(await watched).toEqual(await collect(api.watch(run_id)));

@@ -93,9 +93,7 @@ test('behind a default nginx, lines arrive as they are printed', async (context)
     await exited;
   });
   const proxy = `http://127.0.0.1:${port}`;
-  await expect
-    .poll(async () => (await fetch(`${proxy}/healthz`)).headers.get('Server'), { timeout: 30_000 })
-    .toMatch(/^nginx/);
+  await expect.poll(async () => (await fetch(`${proxy}/healthz`)).headers.get('Server')).toMatch(/^nginx/);
 
   const { events } = await watchLive(createClient({ url: proxy, token: 'initiator' }));
   expect(linesOf(events)).toEqual(['before', 'a', '', 'b']);

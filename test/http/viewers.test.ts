@@ -53,7 +53,7 @@ test('a quiet stream has heartbeats, and is released when the viewer leaves', as
     if (received === ': heartbeat' && ++beats === 3) break;
   expect(run.readers).toBe(1);
   response.destroy();
-  await expect.poll(() => run.readers, { timeout: 30_000 }).toBe(0);
+  await expect.poll(() => run.readers).toBe(0);
 });
 
 test('a viewer that stops reading holds the reader back, and is then dropped', async () => {
@@ -70,7 +70,7 @@ test('a viewer that stops reading holds the reader back, and is then dropped', a
   const core = scriptedCore({ openStream: async () => batches() });
   const response = await open((await serve(core, { viewers: new Viewers({ stallMs: 100 }) })).url);
 
-  await expect.poll(() => released, { timeout: 30_000 }).toBe(true);
+  await expect.poll(() => released).toBe(true);
   // The two sockets' buffers hold a few.
   expect(mebibytes).toBeLessThan(50);
   await expect(text(response)).rejects.toThrow('aborted');
@@ -88,7 +88,7 @@ test('past the limit a viewer is refused, until another leaves', async () => {
     detail: expect.stringContaining('2 viewers'),
   });
   first.destroy();
-  await expect.poll(() => run.readers, { timeout: 30_000 }).toBe(1);
+  await expect.poll(() => run.readers).toBe(1);
   expect((await open(server.url)).statusCode).toBe(200);
 });
 

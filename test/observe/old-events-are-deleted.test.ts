@@ -36,7 +36,7 @@ test('in batches, leaving rows, recent runs and waiting ones, and a stream then 
   });
   await other.serve();
   const rowsOfOld = () => sql('select kind from playbook_run_events where log_id = $1', old.run_id);
-  await expect.poll(rowsOfOld, { timeout: 30_000 }).toEqual([{ kind: 'run_completed' }]);
+  await expect.poll(rowsOfOld).toEqual([{ kind: 'run_completed' }]);
   await other.stop();
 
   const response = await (await serve(core)).request(`/playbook-runs/${old.run_id}/events`);

@@ -41,7 +41,7 @@ describe.each(Object.entries(SCENARIOS))('%s', (_, scenario) => {
       world = logic.transition(world, move);
       await run.make(move, world.run.now);
       await run.whenQuiet(world);
-      await expect.poll(run.view, { interval: 2, timeout: 10_000 }).toEqual(viewOfModel(world));
+      await expect.poll(run.view, { interval: 2 }).toEqual(viewOfModel(world));
     }
     await run.kill();
     // The model shares the charts, so this checks the clock against the path itself.

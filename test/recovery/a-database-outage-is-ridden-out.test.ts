@@ -38,7 +38,7 @@ async function startFirstStep({ expect, onTestFinished }, lease: string, { env, 
 test.concurrent('connections that go silent are replaced, and the step goes on', async (context) => {
   const { server, proxy, expectUndisturbed } = await startFirstStep(context, '6s');
   await proxy.before(HEARTBEAT, proxy.silenceAll);
-  await context.expect.poll(server.stderr, { timeout: 30_000 }).toContain('The database did not answer for');
+  await context.expect.poll(server.stderr).toContain('The database did not answer for');
   await expectUndisturbed();
 });
 
@@ -76,7 +76,7 @@ test.concurrent(
     context.onTestFinished(standby.stop);
     proxy.faults.divertsTo = standby.socket;
     proxy.cutAll();
-    await context.expect.poll(server.stderr, { timeout: 30_000 }).toMatch(/read-only.*Could not renew/);
+    await context.expect.poll(server.stderr).toMatch(/read-only.*Could not renew/);
     await context.expect(start(server.api, 'two')).rejects.toMatchObject({ status: 503 });
     proxy.faults.divertsTo = undefined;
     await expectUndisturbed();
@@ -90,7 +90,7 @@ test.concurrent('a connection whose server has turned read-only is dropped', asy
   context.onTestFinished(heir.stop);
   await query(own.url, 'alter system set default_transaction_read_only = on');
   await query(own.url, 'select pg_reload_conf()');
-  await context.expect.poll(server.stderr, { timeout: 30_000 }).toContain('Could not renew');
+  await context.expect.poll(server.stderr).toContain('Could not renew');
   await query(heir.url, 'select pg_promote()');
   proxy.faults.divertsTo = heir.socket;
   await expectUndisturbed();
@@ -133,7 +133,7 @@ test.concurrent('the queue is started again after an outage has stopped it', asy
   const { server, proxy } = await startFirstStep(context, '15s');
   const jobDone = /complete_job/;
   await Promise.all([proxy.before(jobDone, (cut) => cut()), start(server.api, 'two')]);
-  await context.expect.poll(server.stderr, { timeout: 30_000 }).toContain('Runner stopping');
+  await context.expect.poll(server.stderr).toContain('Runner stopping');
   const [, runId] = await Promise.all([proxy.before(jobDone, () => {}), start(server.api, 'two')]);
   await eventLike(server.api, runId, { event: 'stdout' });
 });
@@ -142,7 +142,7 @@ test.concurrent('a queue that loses its listener as it stops does not crash the 
   const { server, proxy } = await startFirstStep(context, '15s');
   await Promise.all([proxy.before(/(?<!UN)LISTEN "jobs:insert"/, proxy.silenceAll), proxy.cutAll()]);
   const stopped = server.kill('SIGTERM');
-  await context.expect.poll(server.stderr, { timeout: 30_000 }).toContain('stopping once');
+  await context.expect.poll(server.stderr).toContain('stopping once');
   await fetch(`${server.url}/healthz`);
   proxy.cutSilent();
   await stopped;
@@ -174,6 +174,6 @@ test('the private Postgres is started again after kill -9, and the step goes on'
   const { server, expectUndisturbed } = await startFirstStep(context, '60s', { env });
   const pidFile = await readFile(join(dataDir, 'postgres/data/postmaster.pid'), 'utf8');
   process.kill(Number.parseInt(pidFile), 'SIGKILL');
-  await context.expect.poll(server.stderr, { timeout: 40_000 }).toContain('has been started again');
+  await context.expect.poll(server.stderr).toContain('has been started again');
   await expectUndisturbed();
 });

@@ -193,9 +193,7 @@ test('a server that stays up notices that its database has gone back to a snapsh
   await endTheSleep(snapshot.url);
   proxy.faults.divertsTo = snapshot.socket;
   proxy.cutAll();
-  await expect
-    .poll(() => api.getRun(runId).then(({ state }) => state, String), { timeout: 60_000 })
-    .toBe('awaiting_input');
+  await expect.poll(() => api.getRun(runId).then(({ state }) => state, String)).toBe('awaiting_input');
   await expectToAskAboutWipe(api, cwd, runId);
 });
 

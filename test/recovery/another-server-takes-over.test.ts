@@ -73,7 +73,7 @@ test('a frozen server loses its step before its run, and writes nothing when it 
   const run = await ended(api, runId);
 
   server.child.kill('SIGCONT');
-  await expect.poll(server.stderr, { timeout: 30_000 }).toContain('taken for dead');
+  await expect.poll(server.stderr).toContain('taken for dead');
   expect(await server.api.getRun(runId)).toEqual(run);
   expect(await ledger()).toEqual(['first', 'second']);
 });

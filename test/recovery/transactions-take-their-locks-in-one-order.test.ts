@@ -45,7 +45,7 @@ async function open() {
       let hasEnded = false;
       void work.catch(() => {}).then(() => (hasEnded = true));
       const isStill = async () => hasEnded || (await query(databaseUrl, blocked, [rows[0].pid])).length > 0;
-      await expect.poll(isStill, { timeout: 60_000 }).toBe(true);
+      await expect.poll(isStill).toBe(true);
     }
     return { transaction, heldUp, commit: () => transaction.commit().execute() };
   }

@@ -196,7 +196,7 @@ test('a run past the unwritten timeout goes on, is shown as overdue, and notifie
 
   await eventLike(api, runId, { event: 'run_overdue' });
   expect((await api.listRuns()).runs[0]).toMatchObject({ run_id: runId, state: 'running', overdue: true });
-  await expect.poll(() => notices, { timeout: 30_000 }).toMatchObject([{ event: 'overdue', run_id: runId }]);
+  await expect.poll(() => notices).toMatchObject([{ event: 'overdue', run_id: runId }]);
   await writeFile(join(dir, `gate-${runId}`), 'done');
   expect(await finish(runId)).toMatchObject({ state: 'completed' });
   expect((await allEvents(api, runId)).filter(({ event }) => event === 'run_overdue')).toHaveLength(1);

@@ -283,7 +283,7 @@ test('a server without the key starts no such run, and leaves a waiting one for 
     message: expect.stringContaining('PLAYBOOK_VAULT_KEY'),
   });
   await answerNext(runId, 'prompt', 'ok');
-  await expect.poll(server.stderr, { timeout: 30_000 }).toContain('cannot take the run');
+  await expect.poll(server.stderr).toContain('cannot take the run');
   await restart();
   expect((await ended(server.api, runId)).state).toBe('completed');
 });

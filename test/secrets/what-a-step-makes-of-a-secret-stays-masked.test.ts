@@ -161,7 +161,7 @@ test('a rerun keeps the real result, masked, of a step that is no longer sensiti
   ];
   await writeFile(join(dir, 'playbooks/edited.yaml'), playbookText('edited', { steps }));
   const versionNow = async () => (await api.getPlaybook('service_runbook:edited')).version;
-  await expect.poll(versionNow, { timeout: 30_000 }).not.toBe(first.playbook_version);
+  await expect.poll(versionNow).not.toBe(first.playbook_version);
   const again = await endedClean((await api.rerun(first.run_id, { force: true })).run_id);
   expect(again).toMatchObject({ state: 'completed', steps: [{}, { outputs: { stdout: MASK } }] });
 });

@@ -203,7 +203,7 @@ test('with subject_header, the proxy names a person whose new name no sign-in ha
     join(company.cwd, 'playbook.config.yaml'),
     projectFiles({}, config)['playbook.config.yaml'],
   );
-  await expect.poll(() => who(proxyHeaders(person.newName)), { timeout: 30_000 }).toBe(401);
+  await expect.poll(() => who(proxyHeaders(person.newName))).toBe(401);
 
   const proxied = throughProxy(person.newName, { 'x-subject': person.subject });
   await expect(approve(proxied, half)).rejects.toMatchObject({ code: 'already_approved' });

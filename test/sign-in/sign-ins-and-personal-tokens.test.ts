@@ -143,7 +143,7 @@ describe('a sign-in', () => {
     onTestFinished(async () => void (await Promise.all([write(), api.setSecret('sso', CLIENT_SECRET)])));
     await Promise.all([write({ secrets: { command: ['false', '{{ name }}'] } }), api.removeSecret('sso')]);
     await expect
-      .poll(async () => refusalAt(await new Visitor().redirectOf(START)), { timeout: 30_000 })
+      .poll(async () => refusalAt(await new Visitor().redirectOf(START)))
       .toBe('secrets_unavailable');
     await write();
     await api.listPlaybooks();

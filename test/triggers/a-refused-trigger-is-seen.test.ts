@@ -51,7 +51,7 @@ const countOf = async (server, playbook) =>
       await scrape(server),
     )?.[1] ?? 0,
   );
-const eventually = (read) => expect.poll(read, { timeout: 60_000 });
+const eventually = (read) => expect.poll(read);
 
 async function startReplica() {
   const replica = await spawnServer({ cwd, databaseUrl, env: { PLAYBOOK_VAULT_KEY: VAULT_KEY } });

@@ -39,7 +39,7 @@ test('with three replicas each tick starts one run, also when one of them dies',
   async function moreTicks(count) {
     const { length } = await fired('often');
     await expect
-      .poll(async () => (await fired('often')).length, { timeout: 40_000, interval: 200 })
+      .poll(async () => (await fired('often')).length, { interval: 200 })
       .toBeGreaterThanOrEqual(length + count);
   }
   await moreTicks(3);

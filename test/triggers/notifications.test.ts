@@ -35,9 +35,7 @@ test("a notice is sent again until the hook takes it, and the hook's URL is kept
   const runId = await start(api, 'broken');
   const jobs = () =>
     query(databaseUrl, 'select * from playbook_queue._private_jobs where last_error is not null');
-  await expect
-    .poll(jobs, { timeout: 30_000 })
-    .toMatchObject([{ last_error: expect.stringContaining('answered 500') }]);
+  await expect.poll(jobs).toMatchObject([{ last_error: expect.stringContaining('answered 500') }]);
   expect(JSON.stringify(await jobs()) + stderr()).not.toContain('9d4z17');
   await expect
     .poll(stderr)

@@ -95,7 +95,7 @@ function standardHeaders(id, body, { ageSeconds = 0, secret = STANDARD_SECRET } 
 }
 
 const sha256 = (text) => createHash('sha256').update(text).digest('hex');
-const logged = (text) => expect.poll(stderr, { timeout: 30_000 }).toContain(text);
+const logged = (text) => expect.poll(stderr).toContain(text);
 const push = (ref, more = {}) => JSON.stringify({ ref, after: '{{ 1 }}', ...more });
 
 test("GitHub's published vector passes, and nothing near it does", async () => {
@@ -266,7 +266,7 @@ test('large deliveries at once hold 64 MiB at most, keep no small one out, and f
   expect((await deliver('push', push('refs/heads/other'))).status).toBe(204);
   for (const upload of unfinished) upload.destroy();
   const large = push('refs/heads/other', { pad: 'x'.repeat(20 * MIB) });
-  await expect.poll(async () => (await deliver('push', large)).status, { timeout: 30_000 }).toBe(204);
+  await expect.poll(async () => (await deliver('push', large)).status).toBe(204);
 });
 
 test('a false condition or a ping starts none, a form is read, and a payload that does not fit says why', async () => {
@@ -382,7 +382,7 @@ test('a real Alertmanager starts one run for an alert, through its repeats and i
 
   await raise([alert]);
   await witness.request(() => witness.requests.length >= 3);
-  await expect.poll(runs, { timeout: 30_000 }).not.toEqual([]);
+  await expect.poll(runs).not.toEqual([]);
   await raise([{ ...alert, endsAt: new Date() }]);
   const resolved = await witness.request(({ body }) => JSON.parse(body).status === 'resolved');
   // The same notice again, so that the server is known to have had it.
@@ -405,5 +405,5 @@ test("a real Alertmanager's group of 1,000 alerts of 1 KB starts its runs", asyn
   const { body } = await witness.request(({ body }) => JSON.parse(body).alerts.length === 1_000);
   expect(body.length).toBeGreaterThan(MIB);
   const runs = async () => (await api.listRuns({ playbook: 'service_runbook:stormed' })).runs;
-  await expect.poll(runs, { timeout: 30_000 }).toHaveLength(3);
+  await expect.poll(runs).toHaveLength(3);
 });
