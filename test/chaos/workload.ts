@@ -133,7 +133,8 @@ export function playbooksFor(ledger: string) {
     loop: { steps: [step('each', 'sleep 0.1', items)] },
     parent: { steps: [call('ask'), step('after', ':')] },
     locked: { lock, steps: [step('enter', 'sleep 0.05', holding), step('leave', ':', holding)] },
-    retry: { steps: [step('flaky', failOnce, { retry: { attempts: 3, delay: '200ms' } })] },
+    // Interrupted attempts count too, and must not use up the one that is to succeed.
+    retry: { steps: [step('flaky', failOnce, { retry: { attempts: 20, delay: '200ms' } })] },
     nap: { steps: [{ id: 'nap', type: 'sleep', duration: '1200ms' }, step('woken', ':')] },
     model: { steps: [agent([tool('look', { read_only: true }), tool('mend')]), step('after', ':')] },
     confirmed: {
