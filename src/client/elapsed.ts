@@ -3,7 +3,10 @@ export function elapsed(from: string, to?: string | null): string {
   return durationText((to ? Date.parse(to) : Date.now()) - Date.parse(from));
 }
 
-/** What goes before a step's duration. An interrupted step ends when that is noticed, which may be long after its work stopped. */
+/**
+ * The words before a step's duration: "up to" if it was interrupted. Such a step's recorded end is when the interruption
+ * was noticed, which may be long after its work stopped.
+ */
 export function durationBound({ error }: { readonly error?: { readonly code: string } | null }): string {
   return error?.code === 'interrupted' ? 'up to ' : '';
 }

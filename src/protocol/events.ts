@@ -150,6 +150,11 @@ export interface RetryApproval {
   readonly allow_self: boolean;
 }
 
+/** The question is about a step that has failed or was interrupted. */
+export function asksAboutFailure({ reason }: Pick<Prompt, 'reason'>): boolean {
+  return reason === 'failure' || reason === 'recovery';
+}
+
 /** The answer to this question that runs its step again, which is the one that `retry_approval` limits. */
 export function repeatingChoice({ reason }: Pick<Prompt, 'reason'>): 'resume' | 'retry' {
   return reason === 'recovery' ? 'resume' : 'retry';

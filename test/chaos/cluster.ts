@@ -47,7 +47,7 @@ export async function startCluster(runtime: object) {
       await waitUntilGone(pid);
     },
     startPostgres: () => ensurePrivatePostgres(dataDir),
-    /** What Postgres logged of each. The loser is repeated, so nothing else shows them. */
+    /** Postgres's log entry for each deadlock. The transaction that loses one is repeated, so nothing else shows it. */
     deadlocks: () =>
       readFileSync(join(dataDir, 'postgres.log'), 'utf8').match(/deadlock detected[^]*?HINT:/g) ?? [],
     /** Steps and launchers are known by the folder that they work in. Idle launchers are left out. It takes Linux's /proc. */

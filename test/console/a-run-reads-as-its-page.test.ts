@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { serveTeam } from '../access/team.js';
 import { ended, eventLike, playbookText, projectFiles, shell, start } from '../support/runs.js';
-import { expectSound, openPage, painted, press, pressEnter, signIn } from './browser.js';
+import { expectSound, openPage, painted, press, pressEnter, signIn, whenReady } from './browser.js';
 import { MARKUP } from './playbooks.js';
 
 vi.setConfig({ testTimeout: 300_000 });
@@ -261,8 +261,7 @@ test('without a page the question has its prose, and Enter does not send values 
   page.on('request', (request) => request.method() === 'POST' && answers.push(request.postDataJSON().values));
   await page.getByLabel('<word>').fill('early');
   // The button is ready, so only the form itself keeps Enter from sending. `pressEnter` would wait for it to be taken.
-  await painted(page);
-  await page.getByRole('button', { name: 'Fill in and run', disabled: false }).waitFor();
+  await whenReady(page, 'Fill in and run');
   await page.keyboard.press('Enter');
   await page.getByLabel('<word>').fill('meant');
   await press(button('Fill in and run'));

@@ -85,10 +85,15 @@ export const press = (button) => untilTaken(button.page(), () => button.click())
 /** Presses Enter once the button with this name has had its reading pause. The focus is on it, or in its form. */
 export const pressEnter = (page, name: string) =>
   untilTaken(page, async () => {
-    await painted(page);
-    await page.getByRole('button', { name, exact: true, disabled: false }).waitFor();
+    await whenReady(page, name);
     await page.keyboard.press('Enter');
   });
+
+/** Waits until the reading pause of the button with this name is over. */
+export async function whenReady(page, name: string) {
+  await painted(page);
+  await page.getByRole('button', { name, exact: true, disabled: false }).waitFor();
+}
 
 /** Waits until the page has been laid out and painted as it now is. */
 export const painted = (page) =>

@@ -1,11 +1,11 @@
 <script lang="ts">
-  import { durationText } from '#client/elapsed';
+  import { elapsed } from '#client/elapsed';
   import { currentTime } from './clock';
 
   let { from, to, bound = '' }: { from: string; to?: string | null | undefined; bound?: string } = $props();
 </script>
 
-<span>{bound}{durationText((to ? Date.parse(to) : currentTime()) - Date.parse(from))}</span>
+<span>{bound}{elapsed(from, to ?? new Date(currentTime()).toISOString())}</span>
 
 <style>
   span {

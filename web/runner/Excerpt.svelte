@@ -27,6 +27,7 @@ A command or some output, as text. A long one scrolls, so that it does not push 
   }
 
   function watch(pane: HTMLElement): () => void {
+    // A longer command may not change the pane's size, so this is attached again for each.
     void command;
     if (lines) pane.scrollTop = pane.scrollHeight;
     const size = new ResizeObserver(() => lookBelow(pane));

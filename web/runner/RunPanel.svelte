@@ -6,7 +6,7 @@ One run, with what matters most at its top: why it failed, what it asks, or what
   import type { Transport } from '#client/transport';
   import type { PlaybookApi, RunDetail } from '#protocol/api';
   import type { RunAccess, RunDeadlines, RunGuide } from '#protocol/console';
-  import type { Prompt } from '#protocol/events';
+  import { asksAboutFailure, type Prompt } from '#protocol/events';
   import { breachSections } from '#protocol/rules';
   import { onMount, tick, untrack, type Snippet } from 'svelte';
   import type { HTMLButtonAttributes } from 'svelte/elements';
@@ -194,7 +194,7 @@ One run, with what matters most at its top: why it failed, what it asks, or what
   >
     {#if expiry}<p class="expiry"><DeadlineNote deadline={expiry} /></p>{/if}
     <!-- On a page, the step's own block and output are just above its question. -->
-    {#if !around && (reason === 'failure' || reason === 'recovery')}
+    {#if !around && asksAboutFailure({ reason })}
       <HeldFailure {session} {prompt} />
     {:else if isPhone && !page && prompt_id === promptIds[0]}
       <LatestOutput {session} />

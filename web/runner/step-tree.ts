@@ -1,4 +1,5 @@
 import type { StepView } from '#client/run-view';
+import { asksAboutFailure } from '#protocol/events';
 import { ownerOfCall, partOf } from '#protocol/investigation';
 
 const UNDO = '/undo';
@@ -184,7 +185,7 @@ export function hasFailed(step: StepView | undefined): boolean {
 
 /** It has failed or was interrupted, and waits for someone to say how to go on. */
 export function isHeld(step: StepView | undefined): boolean {
-  return step?.prompt?.reason === 'failure' || step?.prompt?.reason === 'recovery';
+  return step?.prompt !== undefined && asksAboutFailure(step.prompt);
 }
 
 /** Nobody needs to look at it. */

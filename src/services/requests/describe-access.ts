@@ -8,6 +8,7 @@ import { readToleratedSteps } from '../../persistence/runs/steps.js';
 import type { Actor } from '../../protocol/actor.js';
 import type { PlaybookAccess, QuestionAccess, Refusal, RunAccess } from '../../protocol/console.js';
 import { ApiError } from '../../protocol/errors.js';
+import { asksAboutFailure } from '../../protocol/events.js';
 import { requireRunId, runNotFound } from '../../protocol/identifiers.js';
 import { hasEnded } from '../../protocol/states.js';
 import { requireMayOperate } from '../../security/permissions.js';
@@ -42,7 +43,7 @@ export async function runAccess(services: ReaderServices, actor: Actor, runId: s
   if (!run) throw runNotFound(runId);
   if (!hasEnded(run.state)) {
     const questions = await readAwaitingWithRules(db, run.lineage);
-    const holdsFailure = questions.some(({ prompt }) => ['failure', 'recovery'].includes(prompt.reason));
+    const holdsFailure = questions.some(({ prompt }) => asksAboutFailure(prompt));
     return {
       stop: await refusalOf(actor, (who) => requireMayCancel(who, run)),
       abandon: await refusalOf(actor, (who) => requireMayCancel(who, run, { abandon: true })),

@@ -4,7 +4,7 @@
   import type { AnswerRequest, PlaybookApi } from '#protocol/api';
   import type { QuestionAccess } from '#protocol/console';
   import { ApiError } from '#protocol/errors';
-  import { repeatingChoice, type Prompt } from '#protocol/events';
+  import { asksAboutFailure, repeatingChoice, type Prompt } from '#protocol/events';
   import { callToApprove } from '#protocol/investigation';
   import { untrack, type Snippet } from 'svelte';
   import Answers from '../Answers.svelte';
@@ -160,7 +160,7 @@
 {/snippet}
 
 <section
-  class={['notice stack', { bad: reason === 'recovery' || reason === 'failure' }]}
+  class={['notice stack', { bad: asksAboutFailure({ reason }) }]}
   aria-labelledby={id}
   {@attach hasForecast && forecast.watch}
 >
